@@ -1,0 +1,103 @@
+"""Measure `auto` and the peers in one run, and write the tables of docs/benchmarks.md.
+
+Usage: against_peers.py PYTHON_OF_THE_PEERS
+"""
+
+import json
+import statistics
+import sys
+import time
+from pathlib import Path
+
+from harness import NEXTLESSON, SHARED, machine, publish, run, score, short, split, table, train
+
+import nextlesson as nl
+
+SEEDS = (0, 1, 2)
+TARGETS = {
+    ("mars-en", "last"): 0.340,
+    ("mars-fr", "last"): 0.460,
+    ("deskdrop", "last"): 0.225,
+    ("xuetangx", "last"): 0.312,
+    ("mars-en", "replay"): 0.170,
+    ("mars-fr", "replay"): 0.255,
+    ("deskdrop", "replay"): None,
+    ("mars-en", "future"): None,
+    ("mars-fr", "future"): 0.086,
+    ("deskdrop", "future"): None,
+    ("mars-en", "cold"): 0.191,
+    ("mars-fr", "cold"): 0.148,
+}
+# Epochs, longest history, and how often to score.
+SASREC = {"mars-en": (70, 30, 10), "mars-fr": (40, 30, 5), "deskdrop": (80, 30, 10), "xuetangx": (32, 12, 4)}
+
+
+def best_peer(*arguments: object) -> dict:
+    lines = run(sys.argv[1], "-B", SHARED / "bench" / "peers.py", *arguments).output.splitlines()
+    return max((json.loads(line) for line in lines if line.startswith("{")), key=lambda each: each["ndcg@10"])
+
+
+def timed(call, repeats: int) -> float:
+    seconds = []
+    for number in range(repeats):
+        started = time.perf_counter()
+        call(number)
+        seconds.append(time.perf_counter() - started)
+    return statistics.median(seconds)
+
+
+def ranking_row(name: str, folder: Path, sasrec: dict) -> list[object]:
+    model = nl.load(folder / "model")
+    learners = model.recommend_all()["learner"].unique().sort().sample(1000, seed=0).to_list()
+    asked = (folder / "ask.csv").read_text().splitlines()[1:]
+    everyone = timed(lambda _: model.recommend_all(learners=asked), 3)
+    one = timed(lambda number: model.recommend(learners[number]), len(learners))
+    command = run(NEXTLESSON, "recommend", folder / "model", "--all", "-o", folder / "all.csv")
+    return [
+        *(name, f"{len(asked):,}", f"{everyone:.2f} s", f"{sasrec['rank_s']:.2f} s"),
+        *(f"{sasrec['rank_s'] / everyone:.1f}x", f"{one * 1000:.2f} ms", f"{command.seconds:.1f} s"),
+        f"{command.peak_mib:.0f} MiB",
+    ]
+
+
+def main() -> None:
+    train(split("mars-en", "last"))  # fills the cache of compiled loops
+    accuracy, training, ranking, ratios = [], [], [], []
+    for (name, protocol), target in TARGETS.items():
+        folder = split(name, protocol)
+        runs = [(train(folder, "--seed", seed), score(folder)) for seed in SEEDS]
+        ndcgs, classic = [figures["ndcg@10"] for _, figures in runs], best_peer("classic", folder)
+        sasrec = best_peer("sasrec", folder, *SASREC[name]) if protocol == "last" else None
+        mean = round(statistics.fmean(ndcgs), 3)
+        verdict = "none" if target is None else f"{short(target)}, {'met' if mean >= target else 'missed'}"
+        accuracy.append(
+            [
+                *(f"{name} `{protocol}`", f"**{short(mean)}**", " ".join(map(short, ndcgs))),
+                *(short(runs[0][1]["ndcg_95"]), short(sasrec["ndcg@10"]) if sasrec else ""),
+                *(f"{short(classic['ndcg@10'])} {classic['model']}", verdict),
+            ]
+        )
+        print(accuracy[-1], flush=True)
+        if sasrec:
+            seconds = statistics.median(finished.seconds for finished, _ in runs)
+            peak = max(finished.peak_mib for finished, _ in runs)
+            ratios.append(sasrec["fit_s"] / seconds)
+            peer = f"{sasrec['fit_s']:.0f} s ({sasrec['model'].removeprefix('sasrec ')})"
+            training.append([name, f"{seconds:.1f} s", peer, f"{ratios[-1]:.1f}x", f"{peak:.0f} MiB"])
+            ranking.append(ranking_row(name, folder, sasrec))
+            print(training[-1], ranking[-1], flush=True)
+    training.append(["Geometric mean", "", "", f"**{statistics.geometric_mean(ratios):.1f}x**", ""])
+    publish(
+        "benchmarks.md",
+        machine=f"Measured on {machine()}.",
+        accuracy=table(["Split", "`auto`", "By seed", "±", "SASRec", "Best other peer", "Target"], accuracy),
+        training=table(["Set", "`nextlesson train`", "SASRec", "Ratio", "Peak memory"], training),
+        ranking=table(
+            ["Set", "Learners", "`recommend_all`", "SASRec", "Ratio", "One learner", "`recommend --all`", "Its memory"],
+            ranking,
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main()

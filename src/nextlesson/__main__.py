@@ -1,0 +1,3 @@
+from nextlesson.cli.app import main
+
+main()

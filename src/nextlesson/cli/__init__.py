@@ -1,0 +1,1 @@
+"""Thin commands over the Python API. Heavy libraries are imported inside the commands that need them."""

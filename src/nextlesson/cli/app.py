@@ -1,0 +1,43 @@
+"""The `nextlesson` command."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+import nextlesson as nl
+from nextlesson.cli.demo import demo
+from nextlesson.cli.recommend import recommend, similar
+from nextlesson.cli.terminal import Notices, notice
+from nextlesson.cli.train import train
+
+BAD_INPUT = 2
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (demo, train, recommend):
+    app.command()(command)
+# An item's id may be a negative number, which would otherwise be read as an option.
+app.command(context_settings={"ignore_unknown_options": True})(similar)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"nextlesson {nl.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """What should this learner take next, and why?"""
+
+
+def main() -> None:
+    logging.getLogger("nextlesson").addHandler(Notices())
+    try:
+        app(prog_name="nextlesson")
+    except nl.NextlessonError as error:
+        notice(f"Error: {error}")
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,57 @@
+"""Results, which go to standard output or to a file."""
+
+import sys
+from pathlib import Path
+
+import polars as pl
+
+from nextlesson.cli.terminal import notice, printable
+from nextlesson.files import write_atomically
+
+MOST_ROWS_AS_TABLE = 200
+_FORMULA = r"^[=+\-@\t\r]"
+_PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+
+
+def deliver(results: pl.DataFrame, output: Path | None) -> None:
+    """CSV or Parquet in a file, a table on a terminal, and CSV down a pipe."""
+    if output is not None:
+        with write_atomically(output) as file:
+            if output.suffix.lower() == ".parquet":
+                results.write_parquet(file)
+            else:
+                _without_formulas(results).write_csv(file)
+        notice(f"Wrote {len(results):,} rows to {output}.")
+    elif not sys.stdout.isatty():
+        sys.stdout.buffer.write(_without_formulas(results).write_csv().encode())
+    elif len(results) <= MOST_ROWS_AS_TABLE:
+        show_table(results)
+    else:
+        print("\n".join(map(printable, _without_formulas(results).write_csv().splitlines())))
+
+
+def show_table(results: pl.DataFrame) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    shown = [column for column in results if not column.is_null().all()]
+    columns = (
+        Column(each.name, justify="right" if each.dtype.is_numeric() else "left", overflow="fold") for each in shown
+    )
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
+    for row in zip(*shown, strict=True):
+        table.add_row(*(Text(_as_text(cell)) for cell in row))
+    Console().print(table)
+
+
+def _as_text(cell: object) -> str:
+    return f"{cell:.3f}" if isinstance(cell, float) else printable("" if cell is None else str(cell))
+
+
+def _without_formulas(results: pl.DataFrame) -> pl.DataFrame:
+    """A leading apostrophe makes a spreadsheet show a cell as text."""
+    text = pl.col(pl.String)
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_PLAIN_NUMBER)
+    return results.with_columns(pl.when(is_formula).then("'" + text).otherwise(text).name.keep())

@@ -1,0 +1,36 @@
+"""`nextlesson train`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import nextlesson as nl
+from nextlesson.cli import options
+from nextlesson.cli.terminal import notice, progress_bar
+from nextlesson.ranking.registry import MODELS
+
+
+def train(
+    events: options.Events,
+    output: Annotated[Path, typer.Option("-o", "--output", help="The model file to write.")],
+    items: options.Items = None,
+    learners: options.Learners = None,
+    model: Annotated[str, typer.Option(help=f"One of: {', '.join(MODELS)}.")] = "auto",
+    seed: options.Seed = 0,
+    weight: options.Weights = None,
+    use_attribute: options.UseAttributes = None,
+) -> None:
+    """Learn from a log of who took what, and write a model file."""
+    options.check_output(output, *events, items, learners)
+    started = time.perf_counter()
+    data = options.read_data(events, items, learners, weight, use_attribute)
+    notice(f"Read {data.summary()}.")
+    with progress_bar() as progress:
+        trained = nl.train(data, model, seed=seed, progress=progress)
+    trained.save(output)
+    if learners:
+        notice(f"Attributes used: {', '.join(trained.attributes) or 'none'}.")
+    notice(f"Trained {model} in {time.perf_counter() - started:.1f} s and wrote {output}.")
+    notice(str(trained.quality))

@@ -1,0 +1,39 @@
+"""Array types, and the helpers that work on rows of uneven length."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+Arrays = dict[str, NDArray[Any]]
+Rows = Ints | slice
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """Where each row starts in a flat array, and at the end where the last one stops."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def row_numbers(lengths: Ints) -> Ints:
+    """For each entry of a flat array, the row that it belongs to."""
+    return np.repeat(np.arange(len(lengths)), lengths)
+
+
+def spans(starts: Ints, ends: Ints) -> Ints:
+    """Every position from each start up to its end, span after span."""
+    lengths = ends - starts
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def nested(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def unnested(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(f"{prefix}/"): array for name, array in arrays.items() if name.startswith(f"{prefix}/")}

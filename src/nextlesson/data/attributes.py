@@ -1,0 +1,151 @@
+"""Learners' attributes: which columns may be used, what kind each is, and their values as arrays."""
+
+import math
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+
+from nextlesson.data.arrays import Floats, Ints, Rows
+from nextlesson.errors import InputError
+
+SEPARATOR = "|"
+MOST_VALUES_PER_CELL = 16
+FEWEST_HOLDERS = 2  # a value that one learner alone holds teaches nothing, and points at that learner
+MOST_CODES = 20  # whole numbers with no more distinct values than this are read as categories
+
+_IDENTIFYING = re.compile(
+    r"^(name|nom|nombre|ip|login|initials)$|(^| )((first|last|full|given|family|middle|user|nick|display|alternate"
+    r"|preferred|legal|sortable|short|learner|student|employee|manager) ?name|surname|forename|prénom|apellidos?"
+    r"|e ?mail|(tele)?phone\d?|mobile|address|street|(last|first) ?ip|ssn|passport|password|id ?number)( |$)"
+)
+_SENSITIVE = re.compile(
+    r"gender|birth|ethnic|religio|disab|sexual|pregnan|marital|nationality|citizenship|veteran"
+    r"|(^| )(sex[eo]?|dob|yob|born|age|race|racial|faith|caste|health|medical|union|political)( |$)"
+)
+_CODE = re.compile(r"(id|codes?|zip)$")
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    kind: Literal["category", "categories", "number"]
+    values: Sequence[str] = ()
+    width: int = 1  # the most values that one learner has
+    mean: float = 0.0
+    spread: float = 1.0
+
+
+@dataclass(frozen=True)
+class AttributeValues:
+    """A row per learner. `tokens` numbers the values of all the categories in one range, padded with -1."""
+
+    tokens: Ints
+    numbers: Floats  # standardised; NaN where missing
+
+    def __getitem__(self, rows: Rows) -> "AttributeValues":
+        return AttributeValues(self.tokens[rows], self.numbers[rows])
+
+
+@dataclass(frozen=True)
+class AttributeSchema:
+    attributes: tuple[Attribute, ...] = ()
+
+    @classmethod
+    def infer(cls, learners: pl.DataFrame) -> Self:
+        return cls(tuple(_describe(column) for column in learners.drop("learner")))
+
+    @cached_property
+    def categories(self) -> list[Attribute]:
+        return [attribute for attribute in self.attributes if attribute.kind != "number"]
+
+    @cached_property
+    def numbers(self) -> list[Attribute]:
+        return [attribute for attribute in self.attributes if attribute.kind == "number"]
+
+    @cached_property
+    def tokens(self) -> dict[tuple[str, str], int]:
+        pairs = ((attribute.name, value) for attribute in self.categories for value in attribute.values)
+        return {pair: token for token, pair in enumerate(pairs)}
+
+    def encode(self, learners: pl.DataFrame) -> AttributeValues:
+        """Each distinct cell is worked out once, so the cost does not grow with the learners."""
+        tokens, numbers = [np.empty((len(learners), 0), np.int32)], [np.empty((len(learners), 0), np.float32)]
+        for attribute in self.attributes:
+            column = learners[attribute.name].fill_null("")
+            cells = column.unique().sort()
+            table = np.array([self._encode_cell(attribute, cell) for cell in [*cells, ""]])
+            (numbers if attribute.kind == "number" else tokens).append(table[cells.search_sorted(column).to_numpy()])
+        return AttributeValues(np.hstack(tokens, dtype=np.int32), np.hstack(numbers, dtype=np.float32))
+
+    def encode_one(self, cells: Mapping[str, str]) -> AttributeValues:
+        def row(attributes: list[Attribute]) -> list[list[float]]:
+            return [[entry for each in attributes for entry in self._encode_cell(each, cells.get(each.name, ""))]]
+
+        return AttributeValues(np.array(row(self.categories), np.int32), np.array(row(self.numbers), np.float32))
+
+    def _encode_cell(self, attribute: Attribute, cell: str) -> Sequence[float]:
+        if attribute.kind == "number":
+            try:
+                number = float(cell or "nan")
+            except ValueError:
+                raise InputError(f"The attribute {attribute.name!r} is a number, and {cell!r} is not one.") from None
+            return [float(np.clip((number - attribute.mean) / attribute.spread, -5, 5))]
+        known = [self.tokens[key] for value in _split(cell) if (key := (attribute.name, value)) in self.tokens]
+        return (known + [-1] * attribute.width)[: attribute.width]
+
+
+def unusable_columns(learners: pl.DataFrame, asked_for: Collection[str] = ()) -> dict[str, str]:
+    """The columns of a learners table that must not be used, each with the reason."""
+    reasons = {}
+    for column in learners.drop("learner"):
+        values = column.drop_nulls()
+        if values.is_empty():
+            reasons[column.name] = "empty"
+        elif _IDENTIFYING.search(_words(column.name)) or values.str.contains(r"\S@\S+\.\w").any():
+            reasons[column.name] = "identifies a person"
+        elif column.name in asked_for:
+            continue
+        elif _SENSITIVE.search(_words(column.name)):
+            reasons[column.name] = "sensitive, used only when asked for"
+        elif _nearly_unique(values):
+            reasons[column.name] = "nearly unique"
+    return reasons
+
+
+def _nearly_unique(values: pl.Series) -> bool:
+    numbers = values.cast(pl.Float64, strict=False)
+    if not numbers.has_nulls() and (numbers.abs() < 1000).all() and not _CODE.search(_words(values.name)):
+        return False  # a measure such as years of service, not a staff or telephone number
+    if values.str.contains(SEPARATOR, literal=True).any():
+        values = values.str.split(SEPARATOR).explode()
+    return len(values) >= 5 and values.n_unique() > 0.9 * len(values)
+
+
+def _describe(column: pl.Series) -> Attribute:
+    cells = column.drop_nulls()
+    numbers = cells.cast(pl.Float64, strict=False).to_numpy()
+    if len(numbers) and np.isfinite(numbers).all() and not _CODE.search(_words(column.name)):
+        mean, spread = float(numbers.mean()), float(numbers.std())
+        if (cells.n_unique() > MOST_CODES or (numbers % 1).any()) and math.isfinite(spread):
+            return Attribute(column.name, "number", mean=mean, spread=spread or 1.0)
+    holders: dict[str, int] = {}
+    width = 1
+    for cell, count in cells.rename("cell").value_counts().iter_rows():
+        width = max(width, len(values := _split(cell)))
+        for value in values:
+            holders[value] = holders.get(value, 0) + count
+    shared = sorted(value for value, count in holders.items() if count >= FEWEST_HOLDERS)
+    return Attribute(column.name, "categories" if width > 1 else "category", shared, min(width, MOST_VALUES_PER_CELL))
+
+
+def _split(cell: str) -> list[str]:
+    return sorted({value.strip().casefold() for value in cell.split(SEPARATOR)} - {""})
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).strip().casefold()

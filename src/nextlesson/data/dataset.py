@@ -1,0 +1,86 @@
+"""A log with its catalogue and learners, as clean tables: what every source yields."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from nextlesson.data.attributes import AttributeSchema
+from nextlesson.data.catalogue import Catalogue
+from nextlesson.data.event_types import EVENT_TYPES, EventType, event_weights
+from nextlesson.data.histories import Histories
+from nextlesson.data.log import Log, Queries
+
+EVENT_SCHEMA = pl.Schema(
+    {"learner": pl.String(), "item": pl.String(), "time": pl.Float64(), "type": EventType, "rating": pl.Float32()}
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Dataset:
+    """`events` follows `EVENT_SCHEMA`, oldest first, with times in Unix seconds. The other tables hold text."""
+
+    events: pl.DataFrame
+    items: pl.DataFrame | None = None
+    learners: pl.DataFrame | None = None
+    weights: Mapping[str, float] = field(default_factory=event_weights)
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.summary()})"
+
+    def summary(self) -> str:
+        learners, items = self.events["learner"].n_unique(), self.events["item"].n_unique()
+        return f"{len(self.events):,} events by {learners:,} learners on {items:,} items"
+
+    def roster(self) -> pl.DataFrame:
+        """Everyone in the log, then everyone else in the learners table, with their attributes."""
+        ids = self.events.select("learner")
+        if self.learners is None:
+            return ids.unique(maintain_order=True)
+        ids = pl.concat([ids, self.learners.select("learner")]).unique(maintain_order=True)
+        return ids.join(self.learners, on="learner", how="left", maintain_order="left")
+
+    def encoded(self) -> Log:
+        """The same data as arrays, with a row for each learner of the roster."""
+        roster, catalogue = self.roster(), Catalogue.of(self.items, self.events["item"])
+        schema = AttributeSchema.infer(roster)
+        histories = histories_of(self.events, roster["learner"], catalogue, self.weights)
+        return Log(Queries(histories, schema.encode(roster)), catalogue, schema)
+
+
+def positions(values: pl.Series, among: pl.Series) -> pl.Series:
+    """Where each value stands in a series of distinct ids; null where it does not."""
+    return values.cast(pl.Enum(among), strict=False).to_physical().cast(pl.Int64)
+
+
+def histories_of(
+    events: pl.DataFrame, learners: pl.Series, catalogue: Catalogue, weights: Mapping[str, float]
+) -> Histories:
+    """A history for each of `learners`, from events that are in order. Other learners and items are left out."""
+    numbered = events.with_columns(
+        learner=positions(events["learner"], learners), item=positions(events["item"], catalogue.ids)
+    )
+    grouped = numbered.drop_nulls(["learner", "item"]).sort("learner", maintain_order=True)
+    return Histories.of(
+        lengths=np.bincount(grouped["learner"].to_numpy(), minlength=len(learners)),
+        items=grouped["item"].to_numpy(),
+        times=grouped["time"].to_numpy(),
+        types=grouped["type"].to_physical().to_numpy(),
+        ratings=grouped["rating"].to_numpy(),
+        weights=weights,
+    )
+
+
+def events_in(histories: Histories, learners: pl.Series, catalogue: Catalogue) -> pl.DataFrame:
+    """The inverse of `histories_of`, learner after learner."""
+    rows, at = histories.flat()
+    events = histories.events[at]
+    columns = {
+        "learner": learners.gather(rows),
+        "item": catalogue.ids.gather(events.items),
+        "time": events.times,
+        "type": pl.Series(EVENT_TYPES, dtype=EventType).gather(events.types),
+        "rating": events.ratings,
+    }
+    return pl.DataFrame(columns, schema=EVENT_SCHEMA, nan_to_null=True)

@@ -1,0 +1,106 @@
+"""Learners' events as flat arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nextlesson.data.arrays import Flags, Floats, Ints, Rows, offsets_of, row_numbers, spans
+from nextlesson.data.event_types import EVENT_TYPES
+
+
+@dataclass(frozen=True)
+class Events:
+    """One entry per event. A learner's events lie side by side, oldest first."""
+
+    items: Ints
+    times: Floats  # Unix seconds in 64 bits; NaN where unknown
+    types: Ints
+    weights: Floats
+    ratings: Floats  # NaN where there is none
+    is_first: Flags  # the learner's first touch of this item
+
+    def __getitem__(self, at: Ints) -> "Events":
+        return Events(*(column[at] for column in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Histories:
+    """Each history is a span of shared events, so a subset or a prefix copies nothing."""
+
+    events: Events
+    starts: Ints
+    ends: Ints
+
+    @classmethod
+    def of(
+        cls, lengths: Ints, items: Ints, times: Floats, types: Ints, ratings: Floats, weights: Mapping[str, float]
+    ) -> Self:
+        """From events that are already grouped by learner and in order."""
+        is_first = np.zeros(len(items), np.bool_)
+        is_first[np.unique(row_numbers(lengths) << 32 | items, return_index=True)[1]] = True
+        events = Events(
+            items=np.array(items, np.int32),
+            times=np.array(times, np.float64),
+            types=np.array(types, np.uint8),
+            weights=np.array([weights[name] for name in EVENT_TYPES], np.float32)[types],
+            ratings=np.array(ratings, np.float32),
+            is_first=is_first,
+        )
+        offsets = offsets_of(lengths)
+        return cls(events, offsets[:-1], offsets[1:])
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: Rows) -> "Histories":
+        return Histories(self.events, self.starts[rows], self.ends[rows])
+
+    @property
+    def lengths(self) -> Ints:
+        return self.ends - self.starts
+
+    def until(self, ends: Ints) -> Self:
+        return replace(self, ends=ends)
+
+    def flat(self) -> tuple[Ints, Ints]:
+        """For every event of every history: the history's row, and the event's position in `events`."""
+        return row_numbers(self.lengths), spans(self.starts, self.ends)
+
+    def first_touches(self) -> tuple[Ints, Ints]:
+        """As `flat`, for the events at which a learner meets an item for the first time."""
+        rows, at = self.flat()
+        is_first = self.events.is_first[at]
+        return rows[is_first], at[is_first]
+
+    def compacted(self) -> "Histories":
+        """A copy that holds nothing outside these spans."""
+        offsets = offsets_of(self.lengths)
+        return Histories(self.events[spans(self.starts, self.ends)], offsets[:-1], offsets[1:])
+
+    def followed_by(self, items: Ints, weights: Mapping[str, float]) -> "Histories":
+        """A single history, with views of these items, at no known time, added to its end."""
+        own, unknown = self.compacted().events, np.full(len(items), np.nan)
+        views = np.full(len(items), EVENT_TYPES.index("view"))
+        return Histories.of(
+            lengths=np.array([len(own.items) + len(items)]),
+            items=np.append(own.items, items),
+            times=np.append(own.times, unknown),
+            types=np.append(own.types, views),
+            ratings=np.append(own.ratings, unknown),
+            weights=weights,
+        )
+
+    def select(self, rows: Ints) -> "Histories":
+        """As indexing, where the row -1 stands for an empty history."""
+        return Histories(self.events, np.where(rows < 0, 0, self.starts[rows]), np.where(rows < 0, 0, self.ends[rows]))
+
+    def interest(self) -> tuple[Ints, Ints, Floats]:
+        """Row, item and W of the hybrid paper's equation 1: over the event types, the sum of log(1 + weight)."""
+        rows, at = self.flat()
+        keys = (rows << 32 | self.events.items[at]) << 5 | self.events.types[at]
+        typed, entry = np.unique(keys, return_inverse=True)
+        pairs, pair = np.unique(typed >> 5, return_inverse=True)
+        interest = np.bincount(pair, np.log1p(np.bincount(entry, self.events.weights[at])))
+        return pairs >> 32, pairs & 0xFFFFFFFF, interest.astype(np.float32)

@@ -1,0 +1,93 @@
+"""What scorers are trained on and asked with. No ids: learners and items are row numbers."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nextlesson.data.arrays import Flags, Floats, Ints, Rows, offsets_of
+from nextlesson.data.attributes import AttributeSchema, AttributeValues
+from nextlesson.data.catalogue import Catalogue
+from nextlesson.data.histories import Histories
+
+
+@dataclass(frozen=True)
+class Queries:
+    """A batch of people to answer. Each carries its own history and attributes."""
+
+    histories: Histories
+    attributes: AttributeValues
+
+    def __len__(self) -> int:
+        return len(self.histories)
+
+    def __getitem__(self, rows: Rows) -> "Queries":
+        return Queries(self.histories[rows], self.attributes[rows])
+
+    def before(self, rows: Ints, ends: Ints) -> "Queries":
+        """The given learners as they stood just before the given events."""
+        return Queries(self.histories[rows].until(ends), self.attributes[rows])
+
+
+@dataclass(frozen=True)
+class Steps:
+    """One entry for each time that a learner took an item new to them, learner after learner."""
+
+    rows: Ints  # the learner
+    at: Ints  # the event
+    items: Ints
+    places: Ints  # how many steps this learner took before
+    lengths: Ints  # and in all
+    ages: Floats  # the share of all steps that came later; zero without times
+
+    def shares(self, weights: Floats | Flags, item_count: int) -> Floats:
+        """Each item's share of the weighted steps."""
+        sums = np.bincount(self.items, weights, item_count)
+        shares: Floats = (sums / max(sums.sum(), 1e-30)).astype(np.float32)
+        return shares
+
+
+@dataclass(frozen=True)
+class Log:
+    learners: Queries
+    catalogue: Catalogue
+    schema: AttributeSchema
+
+    @property
+    def histories(self) -> Histories:
+        return self.learners.histories
+
+    @property
+    def item_count(self) -> int:
+        return len(self.catalogue)
+
+    @cached_property
+    def is_timed(self) -> bool:
+        """Whether the times can tell early from late."""
+        times = self.histories.events.times
+        return bool(len(times) and times.min() < times.max())
+
+    @cached_property
+    def popularity(self) -> Floats:
+        """Equation 2 of the hybrid paper: each item's interest, summed over the learners."""
+        _, items, interest = self.histories.interest()
+        return np.bincount(items, interest, self.item_count).astype(np.float32)
+
+    @cached_property
+    def steps(self) -> Steps:
+        rows, at = self.histories.first_touches()
+        lengths, ages = np.bincount(rows), np.zeros(len(at))
+        if self.is_timed:
+            _, moment, counts = np.unique(self.histories.events.times[at], return_inverse=True, return_counts=True)
+            ages = 1 - counts.cumsum()[moment] / len(at)
+        places = np.arange(len(at)) - offsets_of(lengths)[rows]
+        return Steps(rows, at, self.histories.events.items[at], places, lengths[rows], ages)
+
+    def prefixes(self) -> Queries:
+        """For each step, the learner as they stood just before it. A first step has the empty history."""
+        return self.learners.before(self.steps.rows, self.steps.at)
+
+    def until(self, ends: Ints) -> Self:
+        """The log with each history cut short. It keeps no trace of what was cut."""
+        return replace(self, learners=replace(self.learners, histories=self.histories.until(ends).compacted()))

@@ -1,0 +1,1 @@
+"""One scorer per file, all under `contract.Scorer`. `ranking.registry` gives each its name."""

@@ -1,0 +1,63 @@
+"""Weighted bags of items: the form in which models read a history."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Arrays, Floats, Ints, offsets_of
+
+
+class Bags(NamedTuple):
+    """Bag `b` holds `members[offsets[b]:offsets[b + 1]]`. Each column of `weights` is one way to weight them."""
+
+    offsets: Ints
+    members: Ints
+    weights: Floats
+
+    @classmethod
+    def of(cls, rows: Ints, members: Ints, weights: Floats, count: int) -> "Bags":
+        """From entries that are sorted by row."""
+        offsets = offsets_of(np.bincount(rows, minlength=count))
+        return cls(offsets, members.astype(np.int32), np.ascontiguousarray(weights, np.float32))
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Bags":
+        return cls(arrays["offsets"], arrays["members"], arrays["weights"])
+
+    def pooled(self, table: Floats) -> Floats:
+        """For each bag and each weighting, the weighted sum of the members' rows of `table`, side by side."""
+        bags, width = len(self.offsets) - 1, self.weights.shape[1] * table.shape[1]
+        return _pool(*self, table).reshape(bags, width)
+
+    def spread(self, gradient: Floats, table_shape: tuple[int, int]) -> Floats:
+        """The transpose of `pooled`: from the gradient of its result to that of its table."""
+        return _spread(*self, gradient.reshape(len(gradient), self.weights.shape[1], table_shape[1]), table_shape[0])
+
+
+@compiled
+def _pool(offsets: Ints, members: Ints, weights: Floats, table: Floats) -> Floats:
+    pooled = np.zeros((len(offsets) - 1, weights.shape[1], table.shape[1]), np.float32)
+    for bag in range(len(offsets) - 1):
+        for entry in range(offsets[bag], offsets[bag + 1]):
+            for way in range(weights.shape[1]):
+                if weights[entry, way] != 0:
+                    add_scaled(pooled[bag, way], table[members[entry]], weights[entry, way])
+    return pooled
+
+
+@compiled
+def _spread(offsets: Ints, members: Ints, weights: Floats, gradient: Floats, table_rows: int) -> Floats:
+    table = np.zeros((table_rows, gradient.shape[2]), np.float32)
+    for bag in range(len(offsets) - 1):
+        for entry in range(offsets[bag], offsets[bag + 1]):
+            for way in range(weights.shape[1]):
+                if weights[entry, way] != 0:
+                    add_scaled(table[members[entry]], gradient[bag, way], weights[entry, way])
+    return table
+
+
+@compiled
+def add_scaled(total: Floats, vector: Floats, weight: np.float32) -> None:
+    for at in range(len(total)):
+        total[at] += weight * vector[at]

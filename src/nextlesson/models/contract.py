@@ -1,0 +1,100 @@
+"""What every scorer provides. Scorers only score: exclusions, the fallback and the cut to k belong to `ranking`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
+from nextlesson.data.attributes import AttributeSchema
+from nextlesson.data.log import Log, Queries
+
+Progress = Callable[[str, float], None]
+"""Called with the name of a step and the share of the whole that is done."""
+
+
+class Settings(BaseModel):
+    """A misspelt key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+S = TypeVar("S", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one training run shares with all its parts."""
+
+    seed: int = 0
+    progress: Progress = lambda step, done: None
+
+    def random(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+    def part(self, start: float, end: float) -> "Run":
+        """The same run, for a step that takes this stretch of the progress bar."""
+        return replace(self, progress=lambda step, done: self.progress(step, start + done * (end - start)))
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Scores for every item, and optionally a costlier second opinion on the best few."""
+
+    scores: Floats
+    rescore: Callable[[Ints], Floats] | None = None
+    is_popular: Flags | None = None  # by query and item: the score comes from popularity alone
+
+
+class Scorer(ABC, Generic[S]):
+    """A fitted model is its settings and its arrays, and nothing else. That is what makes saving generic."""
+
+    settings_type: ClassVar[type[Settings]] = Settings
+    shortlist: int = 0  # how many candidates `Proposal.rescore` wants
+
+    def __init__(self, settings: S, arrays: Arrays, schema: AttributeSchema) -> None:
+        self.settings, self.arrays, self.schema = settings, arrays, schema
+
+    @classmethod
+    def fit(cls, log: Log, settings: S, run: Run) -> Self:
+        return cls(settings, cls.learn(log, settings, run), log.schema)
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, log: Log, settings: S, run: Run) -> Arrays: ...
+
+    @abstractmethod
+    def score(self, queries: Queries) -> Floats:
+        """A new float32 array of queries by items. NaN means "no opinion"."""
+
+    def propose(self, queries: Queries) -> Proposal:
+        return Proposal(self.score(queries))
+
+    def uses_history(self, queries: Queries) -> Flags:
+        """For each query, whether its history shapes its scores."""
+        return queries.histories.lengths > 0
+
+    @property
+    def uses_attributes(self) -> bool:
+        return False
+
+    @property
+    def item_vectors(self) -> Floats | None:
+        """A row per item, if the model places items in a space; zeros for an item that it knows nothing of."""
+        return None
+
+    def similarity(self, item: int) -> Floats | None:
+        """How like `item` every item is: NaN where there is no telling, None if the model has no such notion."""
+        vectors = self.item_vectors
+        if vectors is None:
+            return None
+        norms = np.linalg.norm(vectors, axis=1)
+        norms[norms < 1e-6] = np.nan
+        cosines: Floats = vectors @ vectors[item] / (norms * norms[item])
+        return cosines
+
+
+AnyScorer = Scorer[Any]

@@ -1,0 +1,73 @@
+"""The hybrid paper's system: a cascade from popularity to SVD for new learners, SVD alone for standard ones."""
+
+from functools import cached_property
+
+import numpy as np
+from pydantic import Field
+
+from nextlesson.data.arrays import Arrays, Flags, Floats, Ints, nested, unnested
+from nextlesson.data.log import Log, Queries
+from nextlesson.models.bags import Bags
+from nextlesson.models.contract import Proposal, Run, Scorer
+from nextlesson.models.matrices import interest_bags
+from nextlesson.models.svd import Svd, SvdSettings
+
+SEED_INTEREST = np.log(2)  # a seed counts in the profile as one view would
+
+
+class HybridSettings(SvdSettings):
+    standard_from: int = Field(5, ge=0, description="Items taken from which a learner is no longer new.")
+    seeds: int = Field(5, ge=1, description="Popular items that open a new learner's list and seed the profile.")
+
+
+class Hybrid(Scorer[HybridSettings]):
+    settings_type = HybridSettings
+
+    @classmethod
+    def learn(cls, log: Log, settings: HybridSettings, run: Run) -> Arrays:
+        return {"popularity": log.popularity, **nested("collaborative", Svd.learn(log, settings, run))}
+
+    @cached_property
+    def _collaborative(self) -> Svd:
+        return Svd(self.settings, unnested("collaborative", self.arrays), self.schema)
+
+    @cached_property
+    def _most_popular(self) -> Ints:
+        """Enough of them to leave the seeds, whatever a new learner has taken."""
+        return np.argsort(-self.arrays["popularity"], kind="stable")[
+            : self.settings.seeds + self.settings.standard_from
+        ]
+
+    def score(self, queries: Queries) -> Floats:
+        return self.propose(queries).scores
+
+    def propose(self, queries: Queries) -> Proposal:
+        own = interest_bags(queries.histories)
+        lengths = np.diff(own.offsets)
+        own_rows = np.repeat(np.arange(len(queries)), lengths)
+        seed_rows, seeds, places = self._seeds(own_rows, own.members, lengths < self.settings.standard_from)
+
+        rows = np.concatenate([own_rows, seed_rows])
+        order = np.argsort(rows, kind="stable")
+        items = np.concatenate([own.members, seeds])
+        interest = np.concatenate([own.weights, np.full((len(seeds), 1), SEED_INTEREST)])
+        scores = self._collaborative.score_profiles(Bags.of(rows[order], items[order], interest[order], len(queries)))
+
+        best = np.fmax.reduce(scores, axis=1, initial=0)
+        scores[seed_rows, seeds] = best[seed_rows] + 1 / places
+        is_popular = np.repeat((lengths == 0)[:, None], scores.shape[1], axis=1)
+        is_popular[seed_rows, seeds] = True
+        return Proposal(scores, is_popular=is_popular)
+
+    def _seeds(self, rows: Ints, items: Ints, is_new: Flags) -> tuple[Ints, Ints, Ints]:
+        """Row, item and place in the list of each new learner's most popular untaken items."""
+        is_open = np.tile(is_new[:, None], len(self._most_popular))
+        entries, columns = np.nonzero(items[:, None] == self._most_popular)
+        is_open[rows[entries], columns] = False
+        places = is_open.cumsum(axis=1)
+        rows, columns = np.nonzero(is_open & (places <= self.settings.seeds))
+        return rows, self._most_popular[columns], places[rows, columns]
+
+    @property
+    def item_vectors(self) -> Floats:
+        return self._collaborative.item_vectors

@@ -1,0 +1,77 @@
+"""The deep sequence-aware paper's architecture: pooled item embeddings and attributes in, a softmax over items out."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nextlesson.data.arrays import Arrays, Floats, Ints
+from nextlesson.data.log import Log, Queries
+from nextlesson.models.bags import Bags
+from nextlesson.models.contract import S, Scorer
+from nextlesson.models.neural.attribute_inputs import AttributeInputs
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, normal
+
+if TYPE_CHECKING:
+    from nextlesson.models.neural.training import Loss, TorchBackend
+
+
+class NextItemNetwork(Scorer[S]):
+    """The table `items` has one row more than there are items: the default embedding of an empty history."""
+
+    @abstractmethod
+    def logits(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor: ...
+
+    def score(self, queries: Queries) -> Floats:
+        return softmax(self.logits(NUMPY, self.arrays, queries))
+
+    @property
+    def uses_attributes(self) -> bool:
+        return True
+
+    @property
+    def item_vectors(self) -> Floats:
+        vectors: Floats = self.arrays["items"][:-1] * self.arrays["is_trained"][:, None]
+        return vectors
+
+    @cached_property
+    def attribute_inputs(self) -> AttributeInputs:
+        return AttributeInputs(self.schema)
+
+    def new_embeddings(self, log: Log, width: int, spread: float, random: np.random.Generator) -> Arrays:
+        """An item with no events starts from zeros, so that it adds no noise when it turns up in a history."""
+        items = normal(random, (log.item_count + 1, width), spread)
+        items[:-1] *= trained_items(log)["is_trained"][:, None]
+        return {"items": items, "attributes": normal(random, self.attribute_inputs.table_shape, 0.1)}
+
+    def first_layer(self, backend: Backend, weights: Weights, queries: Queries, history: Bags) -> list[Tensor]:
+        if not self.schema.attributes:
+            return [backend.pool(weights["items"], history)]
+        return [
+            backend.pool(weights["items"], history),
+            backend.pool(weights["attributes"], self.attribute_inputs.bags(queries.attributes)),
+            backend.tensor(self.attribute_inputs.plain(queries.attributes)),
+        ]
+
+    def loss_on(self, log: Log) -> "Loss":
+        """Every step of the log is an example."""
+        prefixes, answers = log.prefixes(), log.steps.items
+
+        def loss(backend: "TorchBackend", weights: Weights, chosen: Ints) -> Tensor:
+            queries = prefixes[chosen]
+            return backend.next_item_loss(self.logits(backend, weights, queries), queries.histories, answers[chosen])
+
+        return loss
+
+
+def trained_items(log: Log) -> Arrays:
+    return {"is_trained": np.bincount(log.histories.events.items, minlength=log.item_count) > 0}
+
+
+def softmax(logits: Floats) -> Floats:
+    """In place, over the last axis."""
+    logits -= logits.max(axis=-1, keepdims=True)
+    np.exp(logits, out=logits)
+    logits *= 1 / logits.sum(axis=-1, keepdims=True)
+    return logits

@@ -1,0 +1,175 @@
+"""Gradient descent on PyTorch, for any forward pass that is written against `Backend`."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch.nn import functional
+from torch.optim.adamw import adamw  # the optimiser classes spend a second importing the compiler
+
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Arrays, Floats, Ints
+from nextlesson.data.histories import Histories
+from nextlesson.models.bags import Bags
+from nextlesson.models.contract import Run
+from nextlesson.models.neural.backend import LEAK, Activation, Backend, Tensor, Weights
+
+Loss = Callable[["TorchBackend", Weights, Ints], Tensor]
+"""The mean loss over the examples with the given numbers."""
+
+WARM_UP = 0.1
+EXCLUDED = -1e4
+USES_BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+class TorchBackend(Backend):
+    def __init__(self, random: np.random.Generator | None) -> None:
+        self.random = random  # None turns dropout off
+
+    def tensor(self, array: Floats | Ints) -> Tensor:
+        return torch.from_numpy(array)
+
+    def pool(self, table: Tensor, bags: Bags) -> Tensor:
+        return _Pool.apply(table, bags)  # type: ignore[no-untyped-call]
+
+    def join(self, parts: Sequence[Tensor]) -> Tensor:
+        return torch.cat(list(parts), dim=-1)
+
+    def linear(self, inputs: Tensor, weights: Weights, layer: str) -> Tensor:
+        return functional.linear(inputs, weights[layer], weights[f"{layer}.bias"])
+
+    def activate(self, inputs: Tensor, activation: Activation = "relu") -> Tensor:
+        if activation == "sigmoid":
+            return inputs.sigmoid()
+        return inputs.relu_() if activation == "relu" else functional.leaky_relu(inputs, LEAK)
+
+    def dropout(self, inputs: Tensor, rate: float) -> Tensor:
+        if self.random is None or not rate:
+            return inputs
+        # One random byte per entry: several times faster than PyTorch's own dropout on a processor.
+        words = self.random.bit_generator.random_raw(inputs.numel() // 8 + 1)
+        is_kept = words.view(np.uint8)[: inputs.numel()].reshape(inputs.shape) >= round(256 * rate)
+        return inputs * self.tensor(is_kept * np.float32(1 / (1 - rate)))
+
+    def next_item_loss(self, logits: Tensor, histories: Histories, answers: Ints) -> Tensor:
+        """Cross-entropy of a softmax over the items that each history has not taken. Overwrites `logits`."""
+        return _NextItemLoss.apply(logits, histories, answers)  # type: ignore[no-untyped-call]
+
+
+class Trainer:
+    """Holds weights and the optimiser's state, so that training can stop and go on."""
+
+    def __init__(
+        self, arrays: Arrays, random: np.random.Generator, decay: float, method: Literal["adam", "sgd"] = "adam"
+    ) -> None:
+        self.weights = {name: torch.tensor(array, requires_grad=True) for name, array in arrays.items()}
+        self.random, self.decay, self.method = random, decay, method
+        self._moments = [[torch.zeros_like(weight) for weight in self.weights.values()] for _ in range(2)]
+        self._steps = [torch.zeros(()) for _ in self.weights]
+
+    def arrays(self) -> Arrays:
+        return {name: weight.detach().numpy().copy() for name, weight in self.weights.items()}
+
+    def step(self, loss: Loss, examples: Ints, rate: float) -> float:
+        weights = list(self.weights.values())
+        with _precision():
+            value = loss(TorchBackend(self.random), self.weights, examples)
+        gradients = [each.contiguous() for each in torch.autograd.grad(value, weights, materialize_grads=True)]
+        with torch.no_grad():
+            if self.method == "sgd":
+                for weight, gradient in zip(weights, gradients, strict=True):
+                    weight.sub_(gradient, alpha=rate)
+            else:
+                adamw(
+                    weights, gradients, self._moments[0], self._moments[1], [], self._steps,
+                    fused=True, amsgrad=False, maximize=False,
+                    beta1=0.9, beta2=0.98, lr=rate, weight_decay=self.decay, eps=1e-8,
+                )  # fmt: skip
+        return float(value.detach())
+
+    def one_cycle(self, loss: Loss, examples: Ints, batch: int, peak_rate: float, run: Run, label: str) -> None:
+        """Go through `examples` once, with a rate that rises to its peak and falls to nothing."""
+        batches = _batches(examples, batch)
+        for number, chosen in enumerate(batches, 1):
+            done = number / (len(batches) + 1)
+            self.step(loss, chosen, peak_rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
+            run.progress(label, done)
+
+    def until_no_better(
+        self, loss: Loss, count: int, batch: int, rate: float, most_epochs: int, patience: int, run: Run
+    ) -> Arrays:
+        """Early stopping on a tenth of the examples. Returns the best epoch's weights, and `losses` by epoch."""
+        shuffled = self.random.permutation(count)
+        held_out, examples = shuffled[: count // 10], shuffled[count // 10 :]
+        # A small log would otherwise make too few updates in an epoch to show any progress.
+        passes = math.ceil(20 * batch / max(1, len(examples)))
+        losses: list[tuple[float, float]] = []
+        best, best_epoch = self.arrays(), 0
+        for epoch in range(most_epochs if count else 0):
+            batches = [
+                each for _ in range(min(passes, 20)) for each in _batches(self.random.permutation(examples), batch)
+            ]
+            training = float(np.mean([self.step(loss, chosen, rate) for chosen in batches]))
+            losses.append((training, self._mean(loss, held_out, batch) if len(held_out) else training))
+            run.progress(f"Training, epoch {epoch + 1}", (epoch + 1) / most_epochs)
+            if not epoch or losses[epoch][1] < losses[best_epoch][1]:
+                best, best_epoch = self.arrays(), epoch
+            elif epoch - best_epoch >= patience:
+                break
+        return {**best, "losses": np.array(losses, np.float32).reshape(-1, 2)}
+
+    def _mean(self, loss: Loss, examples: Ints, batch: int) -> float:
+        with torch.no_grad(), _precision():
+            sums = [
+                float(loss(TorchBackend(None), self.weights, each)) * len(each) for each in _batches(examples, batch)
+            ]
+        return sum(sums) / len(examples)
+
+
+def _batches(examples: Ints, size: int) -> list[Ints]:
+    return np.array_split(examples, math.ceil(len(examples) / size)) if len(examples) else []
+
+
+@contextmanager
+def _precision() -> Iterator[None]:
+    with torch.autocast("cpu", torch.bfloat16, enabled=USES_BFLOAT16):
+        yield
+
+
+class _Pool(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, table: Tensor, bags: Bags) -> Tensor:
+        context.bags, context.shape = bags, table.shape
+        return torch.from_numpy(bags.pooled(table.detach().numpy()))
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return torch.from_numpy(context.bags.spread(gradients[0].contiguous().numpy(), context.shape)), None
+
+
+class _NextItemLoss(torch.autograd.Function):
+    """One pass over the logits, where a mask, a log-softmax and their gradients would make five."""
+
+    @staticmethod
+    def forward(context: Any, logits: Tensor, histories: Histories, answers: Ints) -> Tensor:
+        logits = logits.detach().float()
+        _exclude(logits.numpy(), histories.starts, histories.ends, histories.events.items)
+        context.gradient = logits.softmax(dim=1)
+        chances, right = context.gradient.numpy(), (np.arange(len(answers)), answers)
+        loss = -np.log(chances[right] + 1e-30).mean()
+        chances[right] -= 1
+        return torch.tensor(loss)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return context.gradient.mul_(gradients[0] / len(context.gradient)), None, None
+
+
+@compiled
+def _exclude(logits: Floats, starts: Ints, ends: Ints, items: Ints) -> None:
+    for row in range(len(starts)):
+        for at in range(starts[row], ends[row]):
+            logits[row, items[at]] = EXCLUDED

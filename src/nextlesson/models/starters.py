@@ -1,0 +1,89 @@
+"""What newcomers begin with: always, lately, and among people with the same attributes."""
+
+from functools import cached_property
+
+import numpy as np
+
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
+from nextlesson.data.log import Log, Queries
+from nextlesson.models.bags import Bags
+from nextlesson.models.contract import Run, Settings
+from nextlesson.models.signal import Signal
+
+FIRST_ITEMS = 5
+HALF_LIFE = 0.03  # as a share of the log
+LATELY = 0.4
+DOUBT = 30.0  # a group's own counts weigh as much as everyone's once it has this many learners
+
+
+class Starters(Signal):
+    feature_count = 2
+
+    @classmethod
+    def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
+        steps, count = log.steps, log.item_count
+        is_early = steps.places < FIRST_ITEMS
+        weights = is_early / np.minimum(steps.lengths, FIRST_ITEMS) ** 0.7
+        always = steps.shares(weights, count) + 0.02 * steps.shares(np.ones(len(weights)), count) + 1e-9
+
+        tokens = log.learners.attributes.tokens[steps.rows[is_early]]
+        entries, slots = np.nonzero(tokens >= 0)
+        pairs, pair = np.unique(
+            tokens[entries, slots] * np.int64(count) + steps.items[is_early][entries], return_inverse=True
+        )
+        groups, items, counts = pairs // count, pairs % count, np.bincount(pair, weights[is_early][entries])
+        # A group's share of an item over everyone's is (count / always + DOUBT) / (size + DOUBT). The divisor is
+        # the same for all items, so only the items that the group has begun with need storing.
+        lifts = Bags.of(groups, items, np.log1p(counts / always[items] / DOUBT)[:, None], len(log.schema.tokens))
+        return {
+            "always": always,
+            "lately": steps.shares(weights * 0.5 ** (steps.ages / HALF_LIFE), count),
+            "item_count": np.array([count]),
+            **lifts._asdict(),
+        }
+
+    def score(self, queries: Queries) -> Floats:
+        """The chance of each item being among a newcomer's first."""
+        chances = np.tile(self._chances, (len(queries), 1))
+        _lift(queries.attributes.tokens, *Bags.from_arrays(self.arrays), chances)
+        return chances
+
+    def vote(self, queries: Queries, views: Bags, mix: Floats) -> None:
+        """Nothing: the network already proposes what suits the attributes."""
+
+    def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
+        features[:, :, first] += 1000 * self.arrays["always"][candidates]
+        if self.schema.tokens:
+            features[:, :, first + 1] += 1000 * np.take_along_axis(self.score(queries), candidates, axis=1)
+        else:
+            features[:, :, first + 1] += 1000 * self._chances[candidates]
+
+    def uses_history(self, queries: Queries) -> Flags:
+        return np.zeros(len(queries), np.bool_)
+
+    @property
+    def uses_attributes(self) -> bool:
+        return True
+
+    @cached_property
+    def _chances(self) -> Floats:
+        chances: Floats = (1 - LATELY) * self.arrays["always"] + LATELY * self.arrays["lately"]
+        return chances
+
+
+@compiled
+def _lift(tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, chances: Floats) -> None:
+    for row in range(len(tokens)):
+        known = 0
+        for token in tokens[row]:
+            known += token >= 0
+        for token in tokens[row]:
+            if token >= 0:
+                for entry in range(offsets[token], offsets[token + 1]):
+                    # Attributes overlap in what they say, so their lifts are damped rather than multiplied outright.
+                    chances[row, items[entry]] *= np.exp(log_lifts[entry, 0] / known**0.75)
+        if known:
+            total = chances[row].sum()
+            for item in range(chances.shape[1]):
+                chances[row, item] /= total

@@ -1,0 +1,60 @@
+"""Items' titles, descriptions and tags as TF-IDF vectors, in any language and with no download."""
+
+import numpy as np
+import polars as pl
+
+from nextlesson.data.attributes import SEPARATOR
+from nextlesson.data.catalogue import Catalogue
+from nextlesson.models.bags import Bags
+
+MOST_CHARACTERS = 5_000
+_SHARES = {"title": 0.45, "description": 0.3, "tags": 0.25}
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+# Scripts that put no spaces between words are read two characters at a time.
+_WORD = rf"[{_UNSPACED}]{{1,2}}|[\w--[{_UNSPACED}]]+"
+
+
+def item_terms(catalogue: Catalogue) -> tuple[Bags, int]:
+    """A unit-length bag of terms per item, and the number of terms. A term that only one item has is left out."""
+    table = catalogue.table.with_row_index("__row__")
+    terms: dict[str, pl.Expr] = {
+        name: _words(pl.col(name)) for name in ("title", "description") if name in table.columns
+    }
+    if catalogue.feature_columns:
+        terms["tags"] = pl.concat_list([_tags(number, name) for number, name in enumerate(catalogue.feature_columns)])
+    weight, row = pl.col("weight"), "__row__"
+    entries = (
+        pl.concat(
+            table.select(row, field=pl.lit(field), term=found).filter(pl.col("term").list.len() > 0).explode("term")
+            for field, found in terms.items()
+        )
+        .group_by(row, "field", "term")
+        .len()
+        .sort(row, "field", "term")
+        .with_columns(holders=pl.len().over("field", "term"))
+        .with_columns(weight=(1 + pl.col("len").log()) * ((len(table) + 1) / pl.col("holders")).log())
+        .with_columns(
+            weight
+            * (
+                pl.col("field").replace_strict(_SHARES, return_dtype=pl.Float64)
+                / weight.pow(2).sum().over(row, "field")
+            ).sqrt()
+        )
+        .with_columns(weight / weight.pow(2).sum().over(row).sqrt())
+        .filter(pl.col("holders") > 1)
+        .with_columns(number=pl.concat_str("field", "term").rank("dense") - 1)
+    )
+    numbers = entries["number"].to_numpy()
+    bags = Bags.of(entries[row].to_numpy(), numbers, entries["weight"].to_numpy()[:, None], len(table))
+    return bags._replace(weights=np.array(bags.weights)), int(numbers.max()) + 1 if len(numbers) else 0
+
+
+def _words(text: pl.Expr) -> pl.Expr:
+    text = text.fill_null("").str.head(MOST_CHARACTERS).str.to_lowercase()
+    offset_pairs = text.str.replace_all(rf"[^{_UNSPACED}]+|^", " ").str.replace_all(r" \S", " ")
+    return pl.concat_list(text.str.extract_all(_WORD), offset_pairs.str.extract_all(r"\S\S"))
+
+
+def _tags(number: int, column: str) -> pl.Expr:
+    pieces = pl.col(column).fill_null("").str.to_lowercase().str.extract_all(rf"[^{SEPARATOR}]+")
+    return pieces.list.eval(f"{number}=" + pl.element().str.strip_chars())

@@ -1,0 +1,91 @@
+"""Training `auto`. The ranker learns from choices that were hidden from the network and the signals."""
+
+from collections.abc import Collection
+from dataclasses import astuple
+
+import numpy as np
+
+from nextlesson.data.arrays import Arrays, Floats, Ints, nested
+from nextlesson.data.log import Log
+from nextlesson.models.contract import Run, Settings
+from nextlesson.models.signal import Signal
+from nextlesson.models.wide_sequence import Schooling
+from nextlesson.ranking.auto import ranker
+from nextlesson.ranking.auto.evidence import MIX, SIGNALS, Evidence, Sources
+from nextlesson.ranking.candidates import NONE, best_eligible
+from nextlesson.ranking.holdout import Questions, holdouts
+from nextlesson.ranking.path import in_batches
+from nextlesson.ranking.quality import FEWEST_QUESTIONS, Quality, hits, ndcg, popular_ndcg_of
+
+SHORTLIST = 50
+TRUSTS = (1.0, 0.5, 0.0)  # how much of the ranker's correction to apply
+
+
+def learn(log: Log, run: Run, signal_names: Collection[str]) -> Arrays:
+    random = run.random()
+    hidden = holdouts(log, random)
+    schooling = Schooling(log, run)
+    content = {name: SIGNALS[name].fit(log, Settings(), run) for name in signal_names if name == "content"}
+
+    def signals_of(known: Log) -> dict[str, Signal]:
+        return {name: content.get(name) or SIGNALS[name].fit(known, Settings(), run) for name in signal_names}
+
+    # The network is trained once: each holdout is handed to it as soon as it has been asked about.
+    described, popular_ndcgs, marks = [], [], [0, *np.linspace(0.5, 0.8, len(hidden) + 1)]
+    for number, holdout in enumerate(hidden):
+        ends = np.min([each.ends for each in hidden[number:]], axis=0)
+        network, known = schooling.extend(ends, run.part(*marks[number : number + 2])), log.until(holdout.ends)
+        described += _describe(Sources(network, signals_of(known)), known, holdout.questions)
+        popular_ndcgs.append(popular_ndcg_of(known, holdout.questions))
+    arrays = nested("network", schooling.extend(log.histories.ends, run.part(*marks[-2:])).arrays)
+    for name, signal in signals_of(log).items():
+        arrays |= nested(name, signal.arrays)
+
+    candidates, features, context = map(np.concatenate, zip(*described, strict=True))
+    del described
+    learners, answers, weights, is_newcomer = map(
+        np.concatenate,
+        zip(*(_facts(each.questions) for each in hidden), strict=True),
+    )
+    examples = ranker.Examples(
+        features,
+        context,
+        is_padding=candidates == NONE,
+        is_answer=hits(candidates, answers),
+        weights=weights * ~is_newcomer,
+        folds=random.integers(ranker.MEMBERS, size=len(log.histories))[learners],
+    )
+    added = np.zeros(candidates.shape, np.float32)
+    if np.count_nonzero(examples.weights * examples.is_answer.any(axis=1)) >= FEWEST_QUESTIONS:
+        weighed = ranker.learn(examples, run.part(0.8, 1))
+        arrays |= nested("ranker", weighed)
+        parts = in_batches(lambda rows: ranker.unseen_corrections(weighed, examples, rows), len(added), SHORTLIST)
+        added = np.concatenate(list(parts)) * ~is_newcomer[:, None]
+
+    def quality_at(trust: float) -> Quality:
+        scores = np.where(examples.is_padding, -np.inf, features[:, :, MIX] + trust * added)
+        is_hit = np.take_along_axis(examples.is_answer, np.argsort(-scores, axis=1, kind="stable"), axis=1)
+        return Quality.of(ndcg(is_hit, (answers != NONE).sum(axis=1)), np.concatenate(popular_ndcgs), weights)
+
+    qualities = {trust: quality_at(trust) for trust in (TRUSTS if added.any() else (0.0,))}
+    # One member tests worse than their average will, so a near tie goes to the ranker.
+    trust = max(qualities, key=lambda each: qualities[each].ndcg * (1 + 0.04 * each))
+    return arrays | {
+        "trust": np.array([trust]),
+        "quality": np.array(astuple(qualities[trust])[:3]),
+        "popularity": log.popularity,
+    }
+
+
+def _facts(questions: Questions) -> tuple[Ints, Ints, Floats, np.ndarray]:
+    return questions.learners, questions.answers, questions.weights, questions.queries.histories.lengths == 0
+
+
+def _describe(sources: Sources, known: Log, questions: Questions) -> list[tuple[Ints, Floats, Floats]]:
+    def describe_batch(rows: slice) -> tuple[Ints, Floats, Floats]:
+        queries = questions.queries[rows]
+        evidence = Evidence(sources, queries)
+        candidates = best_eligible(evidence.mix, known.popularity, queries, min(SHORTLIST, known.item_count))[0]
+        return candidates, *evidence.describe(candidates)
+
+    return list(in_batches(describe_batch, len(questions.queries), known.item_count))

@@ -1,0 +1,104 @@
+"""A small network that corrects the mix's order of the candidates, in the light of the learner's context.
+
+It is a committee. Each member trains without one fold of the learners, so every example can also test a member
+that has never seen it; answers use the members' average.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
+from nextlesson.models.contract import Run
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, normal
+from nextlesson.ranking.auto.evidence import MIX
+
+if TYPE_CHECKING:
+    from nextlesson.models.neural.training import TorchBackend
+
+MEMBERS = 3
+UNITS_PER_MEMBER = 24
+BATCH = 192
+PENALTY = 20.0  # per example, so thin data leaves the ranker close to the mix
+EPOCHS = 12
+MOST_STEPS = 600
+_MEMBER_OF_UNIT = np.repeat(np.eye(MEMBERS, dtype=np.float32), UNITS_PER_MEMBER, axis=0)
+_APART, _AVERAGED = np.eye(MEMBERS, dtype=np.float32), np.full((MEMBERS, 1), 1 / MEMBERS, np.float32)
+_FEATURE_SCALE = 1 / 1.5
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: Floats
+    context: Floats
+    is_padding: Flags
+    is_answer: Flags
+    weights: Floats
+    folds: Ints
+
+
+def corrections(arrays: Arrays, features: Floats, context: Floats) -> Floats:
+    """What to add to the logarithm of the mix."""
+    added: Floats = _forward(NUMPY, arrays, arrays, features, context, _AVERAGED)[:, :, 0]
+    return added
+
+
+def unseen_corrections(arrays: Arrays, examples: Examples, rows: slice) -> Floats:
+    """As `corrections`, each from the member that did not train on that example."""
+    by_member: Floats = _forward(NUMPY, arrays, arrays, examples.features[rows], examples.context[rows], _APART)
+    return by_member[np.arange(len(by_member)), :, examples.folds[rows]]
+
+
+def learn(examples: Examples, run: Run) -> Arrays:
+    from nextlesson.models.neural.training import EXCLUDED, Trainer
+
+    random, features, context = run.random(), examples.features, examples.context
+    weights = examples.weights * examples.is_answer.any(axis=1)
+    usable = int(np.count_nonzero(weights))
+    sample = random.integers(len(weights), size=min(len(weights), 2_000))
+    fixed = {
+        "centre": features[sample].mean(axis=(0, 1)),
+        "context_centre": context.mean(axis=0),
+        "context_spread": context.std(axis=0) + 0.3,
+    }
+
+    def loss(backend: "TorchBackend", trained: Weights, chosen: Ints) -> Tensor:
+        batch = features[chosen]
+        base = backend.tensor(batch[:, None, :, MIX] + np.float32(EXCLUDED) * examples.is_padding[chosen, None])
+        scores = base + _forward(backend, trained, fixed, batch, context[chosen], _APART).transpose(1, 2)
+        answers = examples.is_answer[chosen, None].astype(np.float32)
+        wanted = answers / answers.sum(axis=2, keepdims=True) * (1 - _APART[examples.folds[chosen], :, None])
+        surprise = -(scores.log_softmax(2) * backend.tensor(wanted)).sum() / (len(chosen) * (MEMBERS - 1) / MEMBERS)
+        return surprise + PENALTY / usable * backend.join([each.flatten() for each in trained.values()]).square().sum()
+
+    trainer = Trainer(_new_weights(features.shape[2], context.shape[1], random), random, decay=0)
+    drawn = random.choice(len(weights), min(EPOCHS * usable, MOST_STEPS * BATCH), p=weights / weights.sum())
+    trainer.one_cycle(loss, drawn, min(BATCH, max(16, len(drawn) // 100)), 0.012, run, "Training the ranker")
+    return trainer.arrays() | fixed
+
+
+def _new_weights(features: int, context: int, random: np.random.Generator) -> Arrays:
+    units = len(_MEMBER_OF_UNIT)
+    return {
+        "hidden": normal(random, (features, units), 0.5 / features**0.5),
+        "direct": np.zeros((features, MEMBERS), np.float32),
+        **new_layer(random, "shift", context, units, gain=0.4),
+        "gate": np.zeros((units, context), np.float32),
+        "gate.bias": normal(random, (units,), 0.05),
+    }
+
+
+def _forward(
+    backend: Backend, weights: Weights, fixed: Arrays, features: Floats, context: Floats, vote: Floats
+) -> Tensor:
+    """The context shifts each hidden unit and sets how much it counts. `vote` says how to combine the members."""
+    queries, candidates, width = features.shape
+    flat, centre = backend.tensor(features.reshape(-1, width)), backend.tensor(fixed["centre"])
+    situation = backend.tensor((context - fixed["context_centre"]) / fixed["context_spread"])
+    inward = weights["hidden"] * _FEATURE_SCALE
+    hidden = (flat @ inward).reshape(queries, candidates, len(_MEMBER_OF_UNIT))
+    hidden = hidden + (backend.linear(situation, weights, "shift") - centre @ inward)[:, None]
+    gates = backend.linear(situation, weights, "gate")[:, :, None] * backend.tensor(_MEMBER_OF_UNIT @ vote)
+    direct = flat @ (weights["direct"] @ backend.tensor(vote * _FEATURE_SCALE))
+    return backend.activate(hidden) @ gates + direct.reshape(queries, candidates, vote.shape[1])

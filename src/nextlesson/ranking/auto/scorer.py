@@ -1,0 +1,83 @@
+"""`auto` as a scorer."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from nextlesson.data.arrays import Arrays, Flags, Floats, Ints, unnested
+from nextlesson.data.log import Log, Queries
+from nextlesson.models.contract import Proposal, Run, Scorer, Settings
+from nextlesson.models.neural.next_item import softmax
+from nextlesson.models.popular import Popular
+from nextlesson.models.wide_sequence import WideSequence
+from nextlesson.ranking.auto import fitting, ranker
+from nextlesson.ranking.auto.evidence import MIX, SIGNALS, Evidence, Sources
+from nextlesson.ranking.candidates import NONE
+from nextlesson.ranking.quality import Quality
+
+
+class Auto(Scorer[Settings]):
+    shortlist = fitting.SHORTLIST
+
+    @classmethod
+    def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
+        return fitting.learn(log, run, list(SIGNALS))
+
+    def score(self, queries: Queries) -> Floats:
+        return self.propose(queries).scores
+
+    def propose(self, queries: Queries) -> Proposal:
+        if self.quality.serves_popular:
+            return Popular(self.settings, self.arrays, self.schema).propose(queries)
+        evidence = Evidence(self._sources, queries)
+        return Proposal(evidence.mix, lambda candidates: self._rescore(evidence, candidates))
+
+    @cached_property
+    def quality(self) -> Quality:
+        """Lists that lost to "most popular" on held-out choices are not served."""
+        ndcg, popular_ndcg, questions = self.arrays["quality"].tolist()
+        quality = Quality(ndcg, popular_ndcg, int(questions))
+        return replace(quality, serves_popular=quality.is_telling and ndcg < popular_ndcg)
+
+    def uses_history(self, queries: Queries) -> Flags:
+        return super().uses_history(queries) & (not self.quality.serves_popular)
+
+    @property
+    def uses_attributes(self) -> bool:
+        return not self.quality.serves_popular
+
+    @property
+    def item_vectors(self) -> Floats:
+        return self._sources.network.item_vectors
+
+    def similarity(self, item: int) -> Floats:
+        """The mean of three cosines: of the embeddings, of who took the items, and of their text."""
+        parts = [self._sources.network, *self._sources.signals.values()]
+        cosines = np.array([found for part in parts if (found := part.similarity(item)) is not None])
+        return np.where(np.isnan(cosines).all(axis=0), np.nan, np.nansum(cosines, axis=0) / len(cosines))
+
+    def _rescore(self, evidence: Evidence, candidates: Ints) -> Floats:
+        """Chances that add up to one over the shortlist. Items past it keep the mix's order, below all of those."""
+        shortlist, mix = candidates[:, : self.shortlist], evidence.mix_of(candidates) + np.float32(1e-30)
+        logits = np.log(mix[:, : self.shortlist])
+        if trust := self.arrays["trust"].item():
+            features, context = evidence.describe(shortlist)
+            corrected = features[:, :, MIX] + trust * ranker.corrections(self._ranker, features, context)
+            logits = np.where(evidence.is_newcomer[:, None], logits, corrected)
+        chances = softmax(np.where(shortlist == NONE, np.float32(-1e30), logits))
+        if candidates.shape[1] <= self.shortlist:
+            return chances
+        rest = mix[:, self.shortlist :] / mix[:, self.shortlist - 1, None] * chances.min(axis=1, keepdims=True)
+        return np.concatenate([chances, rest], axis=1)
+
+    @cached_property
+    def _sources(self) -> Sources:
+        network = WideSequence(Settings(), unnested("network", self.arrays), self.schema)
+        stored = {name: unnested(name, self.arrays) for name in SIGNALS}
+        signals = {name: SIGNALS[name](Settings(), arrays, self.schema) for name, arrays in stored.items() if arrays}
+        return Sources(network, signals)
+
+    @cached_property
+    def _ranker(self) -> Arrays:
+        return unnested("ranker", self.arrays)

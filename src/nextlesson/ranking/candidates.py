@@ -1,0 +1,110 @@
+"""Which items may be offered, and the best of those. Filtering comes before the cut, so lists stay full."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Flags, Floats, Ints
+from nextlesson.data.log import Queries
+
+NONE = -1
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a request rules out, beyond the items that each learner has taken."""
+
+    barred: Flags | None = None  # by item, for every query
+    among: Ints | None = None  # a row per query: only these items, padded with NONE
+
+    def __getitem__(self, rows: slice) -> "Limits":
+        return self if self.among is None else Limits(self.barred, self.among[rows])
+
+
+def best_eligible(
+    scores: Floats, popularity: Floats, queries: Queries, width: int, limits: Limits | None = None
+) -> tuple[Ints, Floats, Flags]:
+    """The best items of each row, their scores, and where popularity stood in. Overwrites `scores`.
+
+    Equal scores keep the catalogue's order. Items with no score come after all that have one.
+    """
+    if limits and limits.barred is not None:
+        scores[:, limits.barred] = -np.inf
+    if limits and limits.among is not None:
+        is_allowed = np.zeros((len(scores), scores.shape[1] + 1), np.bool_)
+        np.put_along_axis(is_allowed, limits.among, True, axis=1)
+        scores[~is_allowed[:, :NONE]] = -np.inf
+    histories = queries.histories
+    return _select(scores, popularity, histories.starts, histories.ends, histories.events.items, width)
+
+
+@compiled
+def _select(
+    scores: Floats, popularity: Floats, starts: Ints, ends: Ints, taken: Ints, width: int
+) -> tuple[Ints, Floats, Flags]:
+    items = np.full((len(scores), width), NONE, np.int32)
+    best = np.full((len(scores), width), -np.inf, np.float32)
+    is_fallback = np.zeros((len(scores), width), np.bool_)
+    scratch = np.empty(scores.shape[1] + 1, np.int32)
+    for row in range(len(scores)):
+        for at in range(starts[row], ends[row]):
+            scores[row, taken[at]] = -np.inf
+        found = _top(scores[row], items[row], best[row], scratch)
+        if found < width:
+            stand_ins = np.full(len(popularity), -np.inf, np.float32)
+            for item in range(len(popularity)):
+                if np.isnan(scores[row, item]):
+                    stand_ins[item] = popularity[item]
+            for place in range(found, found + _top(stand_ins, items[row, found:], best[row, found:], scratch)):
+                is_fallback[row, place] = True
+                if found:
+                    best[row, place] = best[row, found - 1] - 1 / (1 + best[row, place])
+    return items, best, is_fallback
+
+
+@compiled
+def _top(scores: Floats, items: Ints, best: Floats, scratch: Ints) -> int:
+    """Fill `items` and `best` with the highest scores above minus infinity, and say how many there were."""
+    floor, passed = _floor(scores, len(items)), 0
+    for item in range(len(scores)):
+        scratch[np.uint32(passed)] = item
+        passed += scores[item] >= floor
+    values = np.empty(passed, np.float32)
+    for at in range(passed):
+        values[at] = scores[scratch[at]]
+    if passed > 256:
+        for place, at in enumerate(np.argsort(-values, kind="mergesort")[: len(items)]):
+            items[place], best[place] = scratch[at], values[at]
+        return min(passed, len(items))
+    # For so few, counting how many beat each one vectorises, and is faster than any sort.
+    for at in range(passed):
+        ahead, value = np.int32(0), values[at]
+        for other in range(passed):
+            ahead = np.int32(ahead + ((values[other] > value) | ((values[other] == value) & (other < at))))
+        if ahead < len(items):
+            items[ahead], best[ahead] = scratch[at], value
+    return min(passed, len(items))
+
+
+@compiled
+def _floor(scores: Floats, wanted: int) -> np.float32:
+    """A value that at least `wanted` scores reach, if so many are eligible, and not many more."""
+    lowest = np.float32(np.finfo(np.float32).min)
+    lanes = 2 * wanted + 28
+    if len(scores) < 2 * lanes or lanes > 512:
+        return lowest
+    peaks = np.full(lanes, lowest, np.float32)
+    for start in range(0, len(scores), lanes):
+        part = scores[start : start + lanes]
+        for lane in range(len(part)):
+            peaks[lane] = part[lane] if part[lane] > peaks[lane] else peaks[lane]
+    floor = lowest
+    for peak in peaks:
+        if peak > floor:
+            reached = np.int32(0)
+            for lane in range(lanes):
+                reached = np.int32(reached + (peaks[lane] >= peak))
+            if reached >= wanted:
+                floor = peak
+    return floor

@@ -1,0 +1,106 @@
+"""A trained model as one safetensors file: plain arrays, and a JSON header with the format's version."""
+
+import hashlib
+import io
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import safetensors
+import safetensors.numpy
+
+from nextlesson.data.arrays import Arrays, nested, offsets_of, unnested
+from nextlesson.data.attributes import Attribute, AttributeSchema
+from nextlesson.data.catalogue import Catalogue
+from nextlesson.data.histories import Events, Histories
+from nextlesson.errors import ModelFileError
+from nextlesson.files import StrPath, write_atomically
+from nextlesson.ranking.quality import Quality
+from nextlesson.ranking.registry import MODELS, scorer_type, settings_of
+from nextlesson.ranking.trained import Trained
+
+FORMAT_VERSION = 1
+OWNER_ONLY = 0o600  # the file holds people's histories
+
+
+def save(trained: Trained, path: StrPath) -> None:
+    scorer, histories = trained.scorer, trained.histories.compacted()
+    header = {
+        "model": trained.name,
+        "settings": scorer.settings.model_dump(mode="json"),
+        "attributes": [asdict(attribute) for attribute in scorer.schema.attributes],
+        "weights": dict(trained.weights),
+        "quality": trained.quality and asdict(trained.quality),
+    }
+    arrays = {
+        "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
+        "catalogue": _packed(trained.catalogue.table),
+        "roster": _packed(trained.roster),
+        "popularity": trained.popularity,
+        "lengths": histories.lengths,
+        **nested("events", vars(histories.events)),
+        **nested("scorer", scorer.arrays),
+    }
+    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    stamp = {"nextlesson": json.dumps({"format": FORMAT_VERSION, "sha256": _digest(arrays)})}
+    with write_atomically(path, OWNER_ONLY) as file:
+        file.write(safetensors.numpy.save(arrays, stamp))
+
+
+def load(path: StrPath) -> Trained:
+    arrays = _verified_arrays(Path(path))
+    header = json.loads(arrays["header"].tobytes())
+    name = header["model"]
+    if name not in MODELS:
+        raise ModelFileError(f"{path} holds a {name!r} model, which this release lacks. Upgrade nextlesson.")
+    schema = AttributeSchema(tuple(Attribute(**attribute) for attribute in header["attributes"]))
+    offsets = offsets_of(arrays["lengths"])
+    return Trained(
+        name=name,
+        scorer=scorer_type(name)(settings_of(name, header["settings"]), unnested("scorer", arrays), schema),
+        popularity=arrays["popularity"],
+        catalogue=Catalogue(pl.read_parquet(arrays["catalogue"].tobytes())),
+        roster=pl.read_parquet(arrays["roster"].tobytes()),
+        histories=Histories(Events(**unnested("events", arrays)), offsets[:-1], offsets[1:]),
+        weights=header["weights"],
+        quality=header["quality"] and Quality(**header["quality"]),
+    )
+
+
+def _verified_arrays(path: Path) -> Arrays:
+    if not path.is_file():
+        raise ModelFileError(f"There is no model file at {path}. Make one with `nextlesson train`.")
+    damaged = f"{path} is damaged, or is not a nextlesson model. Restore it from a copy, or train again."
+    try:
+        path.open("rb").close()  # safetensors reports a lack of permission as a missing file
+        with safetensors.safe_open(path, framework="numpy") as file:
+            stamp = json.loads((file.metadata() or {})["nextlesson"])
+            if stamp["format"] != FORMAT_VERSION:
+                raise ModelFileError(
+                    f"{path} has format version {stamp['format']}, and this release reads version {FORMAT_VERSION}. "
+                    "Upgrade nextlesson, or train again."
+                )
+            arrays: Arrays = file.get_tensors()
+        if stamp["sha256"] != _digest(arrays):
+            raise ModelFileError(damaged)
+    except OSError as error:
+        raise ModelFileError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
+        raise ModelFileError(damaged) from None
+    return arrays
+
+
+def _digest(arrays: Arrays) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode())
+        digest.update(array.reshape(-1).data)
+    return digest.hexdigest()
+
+
+def _packed(table: pl.DataFrame) -> np.ndarray:
+    buffer = io.BytesIO()
+    table.write_parquet(buffer, statistics=False)
+    return np.frombuffer(buffer.getvalue(), np.uint8)

@@ -1,0 +1,64 @@
+"""The one path from queries to lists. Python, the command line and every check on quality go through it."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from nextlesson.data.arrays import Flags, Floats, Ints
+from nextlesson.data.log import Queries
+from nextlesson.models.contract import AnyScorer
+from nextlesson.ranking.candidates import NONE, Limits, best_eligible
+
+T = TypeVar("T")
+MOST_QUERIES_PER_BATCH = 256
+MOST_SCORES_PER_BATCH = 2_000_000
+
+
+@dataclass(frozen=True)
+class Lists:
+    """A row per query, best first. A list that runs out of eligible items ends in `NONE`."""
+
+    items: Ints
+    scores: Floats
+    is_fallback: Flags  # popularity stood in
+
+
+def rank(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int, limits: Limits | None = None) -> Lists:
+    k = min(k, len(popularity))
+
+    def rank_batch(rows: slice) -> tuple[Ints, Floats, Flags]:
+        batch = queries[rows]
+        proposal = scorer.propose(batch)
+        width = min(max(k, scorer.shortlist), len(popularity))
+        items, scores, is_fallback = best_eligible(proposal.scores, popularity, batch, width, limits and limits[rows])
+        if proposal.is_popular is not None:
+            is_fallback |= np.take_along_axis(proposal.is_popular, items, axis=1)
+        if proposal.rescore is None:
+            return items[:, :k], scores[:, :k], is_fallback[:, :k]
+        scores = np.where(items == NONE, -np.inf, proposal.rescore(items))
+        best = np.arange(len(items))[:, None], np.argsort(-scores, axis=1, kind="stable")[:, :k]
+        return items[best], scores[best], is_fallback[best]
+
+    return Lists(*map(np.concatenate, zip(*in_batches(rank_batch, len(queries), len(popularity)), strict=True)))
+
+
+def in_batches(work: Callable[[slice], T], query_count: int, item_count: int) -> Iterator[T]:
+    """Small batches bound the memory and stay in the cache; each core works on its own."""
+    size = max(1, min(MOST_QUERIES_PER_BATCH, MOST_SCORES_PER_BATCH // item_count))
+    if query_count <= size:
+        yield work(slice(0, query_count))
+        return
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(min(cores, 16)) as pool:
+        yield from pool.map(work, (slice(start, start + size) for start in range(0, query_count, size)))
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -1,0 +1,49 @@
+import subprocess
+import sys
+
+import pytest
+from logs import two_groups
+
+import nextlesson as nl
+from nextlesson.ranking.registry import MODELS
+from nextlesson.sources.academy import generate_academy
+
+
+@pytest.fixture(scope="session")
+def academy():
+    return generate_academy(learners=400)
+
+
+@pytest.fixture(scope="session")
+def academy_data(academy):
+    return nl.read(academy.events, items=academy.items, learners=academy.learners)
+
+
+@pytest.fixture(scope="session")
+def academy_model(academy_data):
+    return nl.train(academy_data)
+
+
+@pytest.fixture(scope="session")
+def groups():
+    return two_groups()
+
+
+@pytest.fixture(scope="session", params=MODELS)
+def model(request, groups):
+    """Each model in turn, trained on the log with two interest groups."""
+    return nl.train(groups, request.param)
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Run the real command in a fresh process, in a scratch folder."""
+
+    def run(*arguments, status=0):
+        line = [sys.executable, "-m", "nextlesson", *map(str, arguments)]
+        result = subprocess.run(line, capture_output=True, text=True, cwd=tmp_path)
+        assert "Traceback" not in result.stderr, result.stderr
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run
