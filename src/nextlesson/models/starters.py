@@ -1,7 +1,5 @@
 """What newcomers begin with: always, lately, and among people with the same attributes."""
 
-from functools import cached_property
-
 import numpy as np
 
 from nextlesson.compiled import compiled
@@ -13,7 +11,7 @@ from nextlesson.models.signal import Signal
 
 FIRST_ITEMS = 5
 HALF_LIFE = 0.03  # as a share of the log
-LATELY = 0.4
+MOST_LATELY, LATELY_DOUBT = 0.6, 400.0  # a trend counts for more, the more recent newcomers it rests on
 DOUBT = 30.0  # a group's own counts weigh as much as everyone's once it has this many learners
 
 
@@ -36,16 +34,19 @@ class Starters(Signal):
         # A group's share of an item over everyone's is (count / always + DOUBT) / (size + DOUBT). The divisor is
         # the same for all items, so only the items that the group has begun with need storing.
         lifts = Bags.of(groups, items, np.log1p(counts / always[items] / DOUBT)[:, None], len(log.schema.tokens))
+        fading = 0.5 ** (steps.ages / HALF_LIFE)
+        newcomers = fading[steps.places == 0].sum()
+        lately = np.float32(min(MOST_LATELY, newcomers / (newcomers + LATELY_DOUBT)))
         return {
             "always": always,
-            "lately": steps.shares(weights * 0.5 ** (steps.ages / HALF_LIFE), count),
+            "chances": (1 - lately) * always + lately * steps.shares(weights * fading, count),
             "item_count": np.array([count]),
             **lifts._asdict(),
         }
 
     def score(self, queries: Queries) -> Floats:
         """The chance of each item being among a newcomer's first."""
-        chances = np.tile(self._chances, (len(queries), 1))
+        chances = np.tile(self.arrays["chances"], (len(queries), 1))
         _lift(queries.attributes.tokens, *Bags.from_arrays(self.arrays), chances)
         return chances
 
@@ -57,7 +58,7 @@ class Starters(Signal):
         if self.schema.tokens:
             features[:, :, first + 1] += 1000 * np.take_along_axis(self.score(queries), candidates, axis=1)
         else:
-            features[:, :, first + 1] += 1000 * self._chances[candidates]
+            features[:, :, first + 1] += 1000 * self.arrays["chances"][candidates]
 
     def uses_history(self, queries: Queries) -> Flags:
         return np.zeros(len(queries), np.bool_)
@@ -65,11 +66,6 @@ class Starters(Signal):
     @property
     def uses_attributes(self) -> bool:
         return True
-
-    @cached_property
-    def _chances(self) -> Floats:
-        chances: Floats = (1 - LATELY) * self.arrays["always"] + LATELY * self.arrays["lately"]
-        return chances
 
 
 @compiled

@@ -31,6 +31,10 @@ class Transitions(NeighbourSignal):
         (NEWEST, NEXT_LATELY, 0.2),
         (LAST_VISITED, NEXT_AFTER_VISIT, 0.3),
         (RECENT, LATER, 0.2),
+        (RECENT, EARLIER, 0.1),
+        (SITTING, COSINE, 0.01),
+        (WHOLE, COSINE, 0.004),
+        (WHOLE, LEADS, 0.02),
     )
     features = (
         *((view, NEXT, 200) for view in (NEWEST, SECOND_NEWEST)),

@@ -22,6 +22,7 @@ PEAK_RATE = 0.008
 BATCH = 512
 FEWEST_STEPS = 60
 EPOCHS = 4
+SEEN_AGAIN, SEEN_LATE = 0.15, 0.8  # shares of the epochs, when the log is extended
 _VIEW_SCALES = np.array([1, 1, 1, 0.7, 0.4, 1], np.float32)  # brings the views' sums to a similar size
 
 
@@ -75,7 +76,7 @@ class Schooling:
         epochs = _epochs(len(is_known))
         visits = self._emphasis(is_known) * epochs
         if not is_first_part:
-            visits *= np.where(self._is_seen, 1 / 6, 0.4)
+            visits *= np.where(self._is_seen, SEEN_AGAIN, SEEN_LATE)
         examples = np.repeat(np.arange(len(visits)), (visits + self._random.random(len(visits))).astype(np.int64))
         batch = min(BATCH, max(16, math.ceil(len(examples) / FEWEST_STEPS)))
         rate = PEAK_RATE if is_first_part else PEAK_RATE / 2

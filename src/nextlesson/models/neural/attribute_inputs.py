@@ -8,6 +8,7 @@ from nextlesson.models.bags import Bags
 
 EMBEDDING_WIDTH = 16
 MOST_ONE_HOT_VALUES = 8
+BLANKED_IN_TRAINING = 0.1
 
 
 class AttributeInputs:
@@ -43,6 +44,12 @@ class AttributeInputs:
         is_used = (tokens >= 0) & self._is_embedded[self._field_of_slot]
         rows, slots = np.nonzero(is_used)
         return Bags.of(rows, tokens[rows, slots], self._ways[slots] / (is_used @ self._ways)[rows], len(tokens))
+
+    def thinned(self, values: AttributeValues, random: np.random.Generator) -> AttributeValues:
+        """With a few attributes blanked, so that "missing" is learnt even from a table with no gaps."""
+        is_blank = random.random((len(values.tokens), len(self._first_slots))) < BLANKED_IN_TRAINING
+        numbers = np.where(random.random(values.numbers.shape) < BLANKED_IN_TRAINING, np.nan, values.numbers)
+        return AttributeValues(np.where(is_blank[:, self._field_of_slot], -1, values.tokens), numbers)
 
     def plain(self, values: AttributeValues) -> Floats:
         is_missing = np.isnan(values.numbers)

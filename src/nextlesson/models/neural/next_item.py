@@ -60,6 +60,8 @@ class NextItemNetwork(Scorer[S]):
 
         def loss(backend: "TorchBackend", weights: Weights, chosen: Ints) -> Tensor:
             queries = prefixes[chosen]
+            if backend.random is not None:
+                queries = Queries(queries.histories, self.attribute_inputs.thinned(queries.attributes, backend.random))
             return backend.next_item_loss(self.logits(backend, weights, queries), queries.histories, answers[chosen])
 
         return loss

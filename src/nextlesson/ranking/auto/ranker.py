@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 MEMBERS = 3
 UNITS_PER_MEMBER = 24
 BATCH = 192
-PENALTY = 20.0  # per example, so thin data leaves the ranker close to the mix
+PENALTY = 35.0  # per example, so thin data leaves the ranker close to the mix
 EPOCHS = 12
 MOST_STEPS = 600
 _MEMBER_OF_UNIT = np.repeat(np.eye(MEMBERS, dtype=np.float32), UNITS_PER_MEMBER, axis=0)
