@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench papers
 
 demo: .venv/installed
 	$(BIN)/nextlesson demo
@@ -22,6 +22,9 @@ lint: .venv/installed
 
 bench: .venv/installed .venv-peers/installed
 	$(BIN)/python bench/against_peers.py .venv-peers/bin/python
+
+papers: .venv/installed
+	$(BIN)/python bench/papers.py
 
 # The peers need an older numpy, so they get an environment of their own.
 .venv-peers/installed:

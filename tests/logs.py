@@ -34,7 +34,7 @@ def two_groups(learners=300):
     events = events_of({who: taken.tolist() for who, taken in histories.items()} | {"crawler": ART + LAW})
     times = 1_700_000_000 + random.integers(0, 10**7, len(events))
     events = events.with_columns(time=times, rating=random.integers(1, 6, len(events)))
-    titles = [f"{'Painting colour' if item in ART else 'Contract court'} {item[4:]}" for item in ART + LAW]
+    titles = [f"{'Painting colour' if item in ART else 'Contract court'} {item[0]}{item[4:]}" for item in ART + LAW]
     catalogue = pl.DataFrame({"item": [*ART, *LAW, "new"], "title": [*titles, "Brand new"]})
     people = pl.DataFrame({"learner": list(histories), "country": ["fr", "fr", "es", "es"] * (learners // 4)})
     return nl.read(events, items=catalogue, learners=people)

@@ -111,7 +111,7 @@ def test_similar_items_come_from_the_same_group_or_say_that_they_are_popular(mod
     found = model.similar("art-3", k=5)
     assert len(found) == 5
     assert "art-3" not in items(found)
-    alike = [each.item for each in found if each.reason == "Similar to Painting colour 3"]
+    alike = [each.item for each in found if each.reason == "Similar to Painting colour a3"]
     assert len(alike) == (0 if model.name in IMPERSONAL else 5)
     assert len(set(alike) - set(ART)) <= 1
 

@@ -7,6 +7,8 @@ from nextlesson.errors import InputError, ModelFileError, NextlessonError, Train
 
 if TYPE_CHECKING:
     from nextlesson.data.dataset import Dataset
+    from nextlesson.evaluation.results import Evaluation
+    from nextlesson.evaluation.running import evaluate
     from nextlesson.ranking.quality import Quality
     from nextlesson.ranking.recommender import Recommendation, Recommender, load, train
     from nextlesson.sources.reading import read
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Dataset",
+    "Evaluation",
     "InputError",
     "ModelFileError",
     "NextlessonError",
@@ -21,6 +24,7 @@ __all__ = [
     "Recommendation",
     "Recommender",
     "TrainingError",
+    "evaluate",
     "load",
     "read",
     "train",
@@ -29,6 +33,8 @@ __all__ = [
 # Loaded on first use, so that `nextlesson --help` does not wait for the numerical libraries.
 _HOMES = {
     "Dataset": "data.dataset",
+    "Evaluation": "evaluation.results",
+    "evaluate": "evaluation.running",
     "Quality": "ranking.quality",
     "Recommendation": "ranking.recommender",
     "Recommender": "ranking.recommender",

@@ -8,6 +8,7 @@ import typer
 
 import nextlesson as nl
 from nextlesson.cli.demo import demo
+from nextlesson.cli.evaluate import evaluate, tune
 from nextlesson.cli.recommend import recommend, similar
 from nextlesson.cli.terminal import Notices, notice
 from nextlesson.cli.train import train
@@ -15,7 +16,7 @@ from nextlesson.cli.train import train
 BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (demo, train, recommend):
+for command in (demo, train, recommend, evaluate, tune):
     app.command()(command)
 # An item's id may be a negative number, which would otherwise be read as an option.
 app.command(context_settings={"ignore_unknown_options": True})(similar)

@@ -19,6 +19,7 @@ UseAttributes = Annotated[
 Seed = Annotated[int, typer.Option("--seed", min=0, help="The same data and seed give the same lists.")]
 ModelFile = Annotated[Path, typer.Argument(help="A file that `nextlesson train` wrote.", show_default=False)]
 Length = Annotated[int, typer.Option("-k", min=1, help="Items per list.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Output = Annotated[Path | None, typer.Option("-o", "--output", help="Write to this .csv or .parquet file.")]
 
 

@@ -17,20 +17,27 @@ def train(
     output: Annotated[Path, typer.Option("-o", "--output", help="The model file to write.")],
     items: options.Items = None,
     learners: options.Learners = None,
-    model: Annotated[str, typer.Option(help=f"One of: {', '.join(MODELS)}.")] = "auto",
+    model: Annotated[str | None, typer.Option(help=f"One of: {', '.join(MODELS)}. Default: auto.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A model and its settings, as `nextlesson tune` writes.")] = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting. Repeatable.")
+    ] = None,
     seed: options.Seed = 0,
     weight: options.Weights = None,
     use_attribute: options.UseAttributes = None,
 ) -> None:
     """Learn from a log of who took what, and write a model file."""
-    options.check_output(output, *events, items, learners)
+    from nextlesson.cli.config import chosen
+
+    options.check_output(output, *events, items, learners, config)
+    choice = chosen(model, config, options.pairs(changes, "--set"))
     started = time.perf_counter()
     data = options.read_data(events, items, learners, weight, use_attribute)
     notice(f"Read {data.summary()}.")
     with progress_bar() as progress:
-        trained = nl.train(data, model, seed=seed, progress=progress)
+        trained = nl.train(data, choice.model, seed=seed, settings=choice.settings, progress=progress)
     trained.save(output)
     if learners:
         notice(f"Attributes used: {', '.join(trained.attributes) or 'none'}.")
-    notice(f"Trained {model} in {time.perf_counter() - started:.1f} s and wrote {output}.")
+    notice(f"Trained {trained.name} in {time.perf_counter() - started:.1f} s and wrote {output}.")
     notice(str(trained.quality))

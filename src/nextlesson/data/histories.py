@@ -96,6 +96,14 @@ class Histories:
         """As indexing, where the row -1 stands for an empty history."""
         return Histories(self.events, np.where(rows < 0, 0, self.starts[rows]), np.where(rows < 0, 0, self.ends[rows]))
 
+    def latest_ratings(self) -> tuple[Ints, Ints, Floats]:
+        """Row, item and rating, for each item that a history has rated. Of several ratings the last counts."""
+        rows, at = self.flat()
+        is_rated = ~np.isnan(self.events.ratings[at])
+        rows, at = rows[is_rated][::-1], at[is_rated][::-1]
+        latest = np.unique(rows << 32 | self.events.items[at], return_index=True)[1]
+        return rows[latest], self.events.items[at[latest]], self.events.ratings[at[latest]]
+
     def interest(self) -> tuple[Ints, Ints, Floats]:
         """Row, item and W of the hybrid paper's equation 1: over the event types, the sum of log(1 + weight)."""
         rows, at = self.flat()

@@ -84,6 +84,15 @@ class Log:
         places = np.arange(len(at)) - offsets_of(lengths)[rows]
         return Steps(rows, at, self.histories.events.items[at], places, lengths[rows], ages)
 
+    @cached_property
+    def step_ratings(self) -> Floats:
+        """The rating that each step's item got from its learner in the end; NaN for none."""
+        rows, items, given = self.histories.latest_ratings()
+        keys, ratings = self.steps.rows << 32 | self.steps.items, np.full(len(self.steps.at), np.nan, np.float32)
+        order = np.argsort(keys)
+        ratings[order[np.searchsorted(keys, rows << 32 | items, sorter=order)]] = given
+        return ratings
+
     def prefixes(self) -> Queries:
         """For each step, the learner as they stood just before it. A first step has the empty history."""
         return self.learners.before(self.steps.rows, self.steps.at)

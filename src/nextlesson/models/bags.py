@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Arrays, Floats, Ints, offsets_of
+from nextlesson.data.arrays import Arrays, Flags, Floats, Ints, offsets_of, row_numbers, spans
 
 
 class Bags(NamedTuple):
@@ -24,6 +24,25 @@ class Bags(NamedTuple):
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Bags":
         return cls(arrays["offsets"], arrays["members"], arrays["weights"])
+
+    @property
+    def rows(self) -> Ints:
+        """The bag of each entry."""
+        return row_numbers(np.diff(self.offsets))
+
+    def take(self, rows: Ints) -> "Bags":
+        starts, ends = self.offsets[rows], self.offsets[rows + 1]
+        entries = spans(starts, ends)
+        return Bags(offsets_of(ends - starts), self.members[entries], self.weights[entries])
+
+    def where(self, is_kept: Flags) -> "Bags":
+        return Bags.of(self.rows[is_kept], self.members[is_kept], self.weights[is_kept], len(self.offsets) - 1)
+
+    def dense(self, columns: int) -> Floats:
+        """The first weighting, as a matrix."""
+        matrix = np.zeros((len(self.offsets) - 1, columns), np.float32)
+        matrix[self.rows, self.members] = self.weights[:, 0]
+        return matrix
 
     def pooled(self, table: Floats) -> Floats:
         """For each bag and each weighting, the weighted sum of the members' rows of `table`, side by side."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Arrays, Floats, Ints, row_numbers
+from nextlesson.data.arrays import Arrays, Floats, Ints
 from nextlesson.data.log import Log
 from nextlesson.models.bags import Bags
 from nextlesson.models.contract import Run, Settings
@@ -25,8 +25,7 @@ class Content(NeighbourSignal):
     def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
         terms, term_count = item_terms(log.catalogue)
         order = np.argsort(terms.members, kind="stable")
-        items = row_numbers(np.diff(terms.offsets))
-        holders = Bags.of(terms.members[order], items[order], terms.weights[order], term_count)
+        holders = Bags.of(terms.members[order], terms.rows[order], terms.weights[order], term_count)
         offsets, members, weights = _nearest(*terms, *holders)
         return {"offsets": offsets, "members": members, "weights": weights, "item_count": np.array([log.item_count])}
 

@@ -22,6 +22,13 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
+@dataclass(frozen=True)
+class Tuned:
+    """Marks a setting for `nextlesson tune`, with the values worth trying."""
+
+    choices: tuple[object, ...]
+
+
 S = TypeVar("S", bound=Settings)
 
 
@@ -35,9 +42,13 @@ class Run:
     def random(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
-    def part(self, start: float, end: float) -> "Run":
+    def part(self, start: float, end: float, name: str = "") -> "Run":
         """The same run, for a step that takes this stretch of the progress bar."""
-        return replace(self, progress=lambda step, done: self.progress(step, start + done * (end - start)))
+
+        def progress(step: str, done: float) -> None:
+            self.progress(f"{name}: {step}" if name else step, start + done * (end - start))
+
+        return replace(self, progress=progress)
 
 
 @dataclass(frozen=True)
@@ -80,6 +91,14 @@ class Scorer(ABC, Generic[S]):
     @property
     def uses_attributes(self) -> bool:
         return False
+
+    @property
+    def predicts_ratings(self) -> bool:
+        return False
+
+    def rate(self, queries: Queries, items: Ints) -> Floats:
+        """The rating that each query would give its one item. Only where `predicts_ratings`."""
+        raise NotImplementedError
 
     @property
     def item_vectors(self) -> Floats | None:

@@ -1,6 +1,6 @@
 """The deep sequence-aware candidate generator, as published."""
 
-from itertools import pairwise
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -10,49 +10,64 @@ from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
 from nextlesson.data.histories import Histories
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.bags import Bags
-from nextlesson.models.contract import Run, Settings
-from nextlesson.models.neural.backend import Backend, Tensor, Weights, new_layer
+from nextlesson.models.bpr import Bpr, BprSettings
+from nextlesson.models.contract import Run, Tuned
+from nextlesson.models.neural.backend import (
+    NUMPY,
+    Activation,
+    Backend,
+    Tensor,
+    Weights,
+    new_layer,
+    new_layers,
+    through_layers,
+)
 from nextlesson.models.neural.next_item import NextItemNetwork, trained_items
+from nextlesson.models.neural.ratings import RatesPairs
+from nextlesson.models.neural.schedule import Schedule
 
 MOST_ITEMS = 200  # of a longer history only the newest are read, which keeps training linear in the events
 
 
-class DeepSequenceSettings(Settings):
-    embedding: int = Field(32, ge=1, le=1024)
-    layers: tuple[PositiveInt, ...] = Field((64, 32, 16), min_length=1)
-    learning_rate: float = Field(0.005, gt=0)
-    weight_decay: float = Field(0.05, ge=0)
-    batch: int = Field(256, ge=1)
-    most_epochs: int = Field(40, ge=1)
-    patience: int = Field(3, ge=1, description="Epochs with no better validation loss before training stops.")
+class DeepSequenceSettings(Schedule):
+    embedding: Annotated[int, Tuned((16, 32, 64, 128))] = Field(default=32, ge=1, le=1024)
+    layers: Annotated[tuple[PositiveInt, ...], Tuned(((64, 32, 16), (128, 64), (128,)))] = Field(
+        default=(64, 32, 16), min_length=1
+    )
+    activation: Annotated[Activation, Tuned(get_args(Activation))] = "relu"
+    start_from: Annotated[Literal["random", "bpr"], Tuned(("random", "bpr"))] = "random"
 
 
-class DeepSequence(NextItemNetwork[DeepSequenceSettings]):
+class DeepSequence(RatesPairs[DeepSequenceSettings], NextItemNetwork[DeepSequenceSettings]):
     settings_type = DeepSequenceSettings
+    averages = 2  # how many of `paper_bags`' weightings it reads
 
     @classmethod
-    def learn(cls, log: Log, settings: DeepSequenceSettings, run: Run) -> Arrays:
-        from nextlesson.models.neural.training import Trainer
+    def learn_ranking(cls, log: Log, settings: DeepSequenceSettings, run: Run) -> Arrays:
+        from nextlesson.models.neural.training import fit
 
         network, random = cls(settings, {}, log.schema), run.random()
         weights = network.new_embeddings(log, settings.embedding, 0.1, random)
-        widths = (2 * settings.embedding + network.attribute_inputs.width, *settings.layers)
-        for number, (inputs, outputs) in enumerate(pairwise(widths)):
-            weights |= new_layer(random, f"layer{number}", inputs, outputs, gain=2**0.5)
-        weights |= new_layer(random, "output", widths[-1], log.item_count)
+        if settings.start_from == "bpr":
+            weights["items"][:-1] = Bpr.learn(log, BprSettings(factors=settings.embedding), run.part(0, 0))["factors"]
+        inputs = cls.averages * settings.embedding + network.attribute_inputs.width
+        weights |= new_layers(random, "layer", (inputs, *settings.layers))
+        weights |= new_layer(random, "output", settings.layers[-1], log.item_count)
         weights["output.bias"] = np.log1p(log.popularity)
-
-        loss, count = network.loss_on(log), len(log.steps.items)
-        return trained_items(log) | Trainer(weights, random, settings.weight_decay).until_no_better(
-            loss, count, settings.batch, settings.learning_rate, settings.most_epochs, settings.patience, run
-        )
+        return trained_items(log) | fit(weights, network.loss_on(log), len(log.steps.items), settings, random, run)
 
     def logits(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor:
-        history = paper_bags(queries.histories, len(weights["output"]))
-        hidden = backend.join(self.first_layer(backend, weights, queries, history))
-        for number in range(len(self.settings.layers)):
-            hidden = backend.activate(backend.linear(hidden, weights, f"layer{number}"))
-        return backend.linear(hidden, weights, "output")
+        return backend.linear(self._last_layer(backend, weights, queries), weights, "output")
+
+    def pair_vectors(self, queries: Queries, items: Ints) -> Floats:
+        learner, item = self._last_layer(NUMPY, self.arrays, queries), self.arrays["output"][items]
+        return np.concatenate([learner, item, learner * item], axis=1)
+
+    def _last_layer(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor:
+        offsets, members, ways = paper_bags(queries.histories, len(weights["output"]))
+        history = Bags(offsets, members, np.ascontiguousarray(ways[:, : self.averages]))
+        inputs = backend.join(self.first_layer(backend, weights, queries, history))
+        return through_layers(backend, weights, "layer", inputs, self.settings.activation)
 
 
 def paper_bags(histories: Histories, item_count: int) -> Bags:

@@ -1,23 +1,35 @@
 """The hybrid paper's system: a cascade from popularity to SVD for new learners, SVD alone for standard ones."""
 
 from functools import cached_property
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from nextlesson.data.arrays import Arrays, Flags, Floats, Ints, nested, unnested
+from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.bags import Bags
-from nextlesson.models.contract import Proposal, Run, Scorer
-from nextlesson.models.matrices import interest_bags
+from nextlesson.models.contract import Proposal, Run, Scorer, Tuned
+from nextlesson.models.matrices import blend, interest_bags
+from nextlesson.models.neural_mf import NeuralMf, NeuralMfSettings
 from nextlesson.models.svd import Svd, SvdSettings
 
 SEED_INTEREST = np.log(2)  # a seed counts in the profile as one view would
 
 
 class HybridSettings(SvdSettings):
-    standard_from: int = Field(5, ge=0, description="Items taken from which a learner is no longer new.")
-    seeds: int = Field(5, ge=1, description="Popular items that open a new learner's list and seed the profile.")
+    standard_from: Annotated[int, Tuned((1, 3, 5, 10))] = Field(
+        default=5, ge=0
+    )  # items taken by a learner who is not new
+    seeds: Annotated[int, Tuned((1, 2, 3, 5, 8))] = Field(
+        default=5, ge=1
+    )  # popular items that open a new learner's list
+    collaborative: Literal["svd", "neural-mf"] = "svd"
+    popularity_weight: Annotated[float | None, Tuned((None, 0.05, 0.2, 0.5))] = Field(default=None, ge=0, le=1)
+
+    @property
+    def neural_mf(self) -> NeuralMfSettings:
+        return NeuralMfSettings(embedding=self.factors)
 
 
 class Hybrid(Scorer[HybridSettings]):
@@ -25,11 +37,15 @@ class Hybrid(Scorer[HybridSettings]):
 
     @classmethod
     def learn(cls, log: Log, settings: HybridSettings, run: Run) -> Arrays:
-        return {"popularity": log.popularity, **nested("collaborative", Svd.learn(log, settings, run))}
+        is_svd = settings.collaborative == "svd"
+        arrays = Svd.learn(log, settings, run) if is_svd else NeuralMf.learn(log, settings.neural_mf, run)
+        return {"popularity": log.popularity, **arrays}
 
     @cached_property
-    def _collaborative(self) -> Svd:
-        return Svd(self.settings, unnested("collaborative", self.arrays), self.schema)
+    def _collaborative(self) -> Svd | NeuralMf:
+        if self.settings.collaborative == "svd":
+            return Svd(self.settings, self.arrays, self.schema)
+        return NeuralMf(self.settings.neural_mf, self.arrays, self.schema)
 
     @cached_property
     def _most_popular(self) -> Ints:
@@ -43,8 +59,9 @@ class Hybrid(Scorer[HybridSettings]):
 
     def propose(self, queries: Queries) -> Proposal:
         own = interest_bags(queries.histories)
-        lengths = np.diff(own.offsets)
-        own_rows = np.repeat(np.arange(len(queries)), lengths)
+        if (weight := self.settings.popularity_weight) is not None:
+            return Proposal(blend(self.arrays["popularity"][None], self._collaborative.score_profiles(own), weight))
+        lengths, own_rows = np.diff(own.offsets), own.rows
         seed_rows, seeds, places = self._seeds(own_rows, own.members, lengths < self.settings.standard_from)
 
         rows = np.concatenate([own_rows, seed_rows])

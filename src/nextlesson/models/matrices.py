@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nextlesson.data.arrays import Floats
+from nextlesson.data.arrays import Arrays, Floats
 from nextlesson.data.histories import Histories
 from nextlesson.models.bags import Bags
 
@@ -48,3 +48,23 @@ def right_factors(matrix: "csr_array[np.float32]", rank: int, random: np.random.
         return factors
     factors[used_columns] = vectors[:rank].T * (values[:rank] > 1e-8)
     return factors
+
+
+def blend(first: Floats, second: Floats, first_weight: float) -> Floats:
+    """A weighted sum, after scaling each row's best score to 1. NaN only where neither has an opinion."""
+
+    def scaled(scores: Floats) -> Floats:
+        return np.nan_to_num(scores / np.fmax.reduce(scores, axis=1, initial=1e-9, keepdims=True))
+
+    blended = first_weight * scaled(first) + (1 - first_weight) * scaled(second)
+    return np.where(np.isnan(first) & np.isnan(second), np.float32(np.nan), blended)
+
+
+def matrix_arrays(matrix: "csr_array[np.float32]") -> Arrays:
+    """For a model file; `stored_matrix` is the way back."""
+    bags = Bags(matrix.indptr, matrix.indices, matrix.data[:, None])
+    return {**bags._asdict(), "columns": np.array([matrix.shape[1]])}
+
+
+def stored_matrix(arrays: Arrays) -> "csr_array[np.float32]":
+    return as_matrix(Bags.from_arrays(arrays), arrays["columns"].item())

@@ -1,19 +1,21 @@
 """The hybrid paper's truncated SVD of the utility matrix."""
 
+from typing import Annotated
+
 import numpy as np
 from pydantic import Field
 
 from nextlesson.data.arrays import Arrays, Floats
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.bags import Bags
-from nextlesson.models.contract import Run, Scorer, Settings
+from nextlesson.models.contract import Run, Scorer, Settings, Tuned
 from nextlesson.models.matrices import as_matrix, interest_bags, right_factors
 
 LEARNERS_PER_FACTOR = 20
 
 
 class SvdSettings(Settings):
-    factors: int = Field(32, ge=1, le=1024)
+    factors: Annotated[int, Tuned((4, 8, 16, 32, 64, 128, 256))] = Field(default=32, ge=1, le=1024)
 
 
 class Svd(Scorer[SvdSettings]):

@@ -14,9 +14,11 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = rf"[{_UNSPACED}]{{1,2}}|[\w--[{_UNSPACED}]]+"
 
 
-def item_terms(catalogue: Catalogue) -> tuple[Bags, int]:
+def item_terms(catalogue: Catalogue, *, tags_only: bool = False) -> tuple[Bags, int]:
     """A unit-length bag of terms per item, and the number of terms. A term that only one item has is left out."""
     table = catalogue.table.with_row_index("__row__")
+    if tags_only:
+        table = table.with_columns(title=pl.lit(""), description=pl.lit(""))
     terms: dict[str, pl.Expr] = {
         name: _words(pl.col(name)) for name in ("title", "description") if name in table.columns
     }

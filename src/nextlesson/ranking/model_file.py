@@ -32,7 +32,7 @@ def save(trained: Trained, path: StrPath) -> None:
         "settings": scorer.settings.model_dump(mode="json"),
         "attributes": [asdict(attribute) for attribute in scorer.schema.attributes],
         "weights": dict(trained.weights),
-        "quality": trained.quality and asdict(trained.quality),
+        "quality": asdict(trained.quality),
     }
     arrays = {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
@@ -65,7 +65,7 @@ def load(path: StrPath) -> Trained:
         roster=pl.read_parquet(arrays["roster"].tobytes()),
         histories=Histories(Events(**unnested("events", arrays)), offsets[:-1], offsets[1:]),
         weights=header["weights"],
-        quality=header["quality"] and Quality(**header["quality"]),
+        quality=Quality(**header["quality"]),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
+from numbers import Integral
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from nextlesson.data.arrays import Flags, Floats, Ints
 from nextlesson.data.log import Queries
+from nextlesson.errors import InputError
 from nextlesson.models.contract import AnyScorer
 from nextlesson.ranking.candidates import NONE, Limits, best_eligible
 
@@ -27,6 +29,12 @@ class Lists:
     items: Ints
     scores: Floats
     is_fallback: Flags  # popularity stood in
+
+
+def checked_length(k: int) -> int:
+    if not isinstance(k, Integral) or k < 1:
+        raise InputError(f"k is {k!r}. Ask for a whole number of items, 1 or more.")
+    return int(k)
 
 
 def rank(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int, limits: Limits | None = None) -> Lists:
@@ -46,6 +54,13 @@ def rank(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int, limits
         return items[best], scores[best], is_fallback[best]
 
     return Lists(*map(np.concatenate, zip(*in_batches(rank_batch, len(queries), len(popularity)), strict=True)))
+
+
+def rate(scorer: AnyScorer, queries: Queries, items: Ints) -> Floats:
+    """The rating that each query would give its one item."""
+    if not len(items):
+        return np.zeros(0, np.float32)
+    return np.concatenate(list(in_batches(lambda rows: scorer.rate(queries[rows], items[rows]), len(items), 1)))
 
 
 def in_batches(work: Callable[[slice], T], query_count: int, item_count: int) -> Iterator[T]:

@@ -1,6 +1,6 @@
 """The quick check that closes training: the model beside "most popular", on choices hidden from both."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,14 +68,14 @@ def popular_ndcg_of(log: Log, questions: Questions) -> Floats:
     return ndcg_of(Popular.fit(log, Settings(), Run()), log, questions)
 
 
-def check(scorer_type: type[AnyScorer], settings: Settings, log: Log, run: Run) -> Quality:
+def check(fit: Callable[[Log], AnyScorer], log: Log, run: Run) -> Quality:
     """Fit a copy of the model without the hidden parts, and ask it about them."""
     hidden = holdouts(log, run.random())
     known = log.until(np.min([each.ends for each in hidden], axis=0))
-    asked: Sequence[Questions] = [each.questions for each in hidden]
+    asked = [each.questions for each in hidden]
     if not len(known.steps.at):
         return Quality(0, 0, 0)
-    scorer = scorer_type.fit(known, settings, run)
+    scorer = fit(known)
     return Quality.of(
         np.concatenate([ndcg_of(scorer, known, questions) for questions in asked]),
         np.concatenate([popular_ndcg_of(known, questions) for questions in asked]),

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,13 +15,13 @@ from nextlesson.data.dataset import Dataset, events_in, histories_of, positions
 from nextlesson.data.log import Queries
 from nextlesson.errors import InputError
 from nextlesson.files import StrPath
-from nextlesson.models.contract import Progress, Run
+from nextlesson.models.contract import Progress
 from nextlesson.ranking import model_file
 from nextlesson.ranking.candidates import NONE, Limits, best_eligible
-from nextlesson.ranking.path import rank
+from nextlesson.ranking.path import checked_length, rank, rate
 from nextlesson.ranking.quality import Quality
 from nextlesson.ranking.reasons import POPULAR, REASONS, reasons_for
-from nextlesson.ranking.trained import Trained, fit
+from nextlesson.ranking.trained import Trained, fit, new_run
 from nextlesson.sources.reading import read_events
 from nextlesson.sources.tables import Source
 
@@ -53,7 +52,7 @@ class Recommender:
         return self._trained.name
 
     @property
-    def quality(self) -> Quality | None:
+    def quality(self) -> Quality:
         """The model beside "most popular", on choices that were hidden from it while it trained."""
         return self._trained.quality
 
@@ -86,15 +85,8 @@ class Recommender:
         `history` (oldest first) and `attributes` add to what is stored for `learner`. `only` and `exclude` narrow
         the items that may be offered.
         """
-        trained, row = self._trained, NONE if learner is None else self._rows.get(_text(learner), NONE)
-        histories = trained.histories.select(np.array([row]))
-        if len(added := self._numbers(history, "history")):
-            histories = histories.followed_by(added, trained.weights)
-        cells = {} if row == NONE else trained.roster.row(row, named=True)
-        cells = {name: cell or "" for name, cell in cells.items()} | self._cells(attributes or {})
-        query = Queries(histories, trained.scorer.schema.encode_one(cells))
-
-        lists = rank(trained.scorer, trained.popularity, query, _checked(k), Limits(self._barred(only, exclude)))
+        trained, query = self._trained, self._query(learner, history, attributes)
+        lists = rank(trained.scorer, trained.popularity, query, checked_length(k), Limits(self._barred(only, exclude)))
         reasons = reasons_for(trained.scorer, query, lists.is_fallback)
         return self._listed(lists.items[0], lists.scores[0], [REASONS[reason] for reason in reasons[0].tolist()])
 
@@ -108,7 +100,7 @@ class Recommender:
             roster = asked.to_frame().join(roster, on="learner", how="left", maintain_order="left")
         queries = Queries(histories, trained.scorer.schema.encode(roster))
 
-        lists = rank(trained.scorer, trained.popularity, queries, _checked(k))
+        lists = rank(trained.scorer, trained.popularity, queries, checked_length(k))
         is_listed = lists.items != NONE
         rows, places = np.nonzero(is_listed)
         items = pl.Series(lists.items[is_listed])
@@ -130,12 +122,24 @@ class Recommender:
             raise InputError(f"The model has no item {_text(item)!r}. Give an item's id, such as {examples}.")
         similarity = trained.scorer.similarity(number)
         scores = np.full(len(trained.catalogue), np.nan) if similarity is None else similarity
-        nobody = trained.histories.select(np.array([NONE]))
-        query = Queries(nobody.followed_by(np.array([number]), trained.weights), trained.scorer.schema.encode_one({}))
-        width = min(_checked(k), len(scores))
+        query, width = self._query(None, [item], None), min(checked_length(k), len(scores))
         items, scores, is_fallback = best_eligible(scores[None].astype(np.float32), trained.popularity, query, width)
         like = f"Similar to {trained.catalogue.titles[number]}"
         return self._listed(items[0], scores[0], [REASONS[POPULAR] if each else like for each in is_fallback[0]])
+
+    def predict_ratings(
+        self, items: Iterable[Id], learner: Id | None = None, *, attributes: Mapping[str, object] | None = None
+    ) -> dict[str, float]:
+        """The rating that one person, known or not, would give each item."""
+        trained = self._trained
+        if not trained.scorer.predicts_ratings:
+            raise InputError(
+                f"This {self.name!r} model predicts no ratings. "
+                "Train deep-sequence, youtube, autorec, din or ddpg on a log that has ratings."
+            )
+        numbers = self._numbers(items, "items")
+        ratings = rate(trained.scorer, self._query(learner, (), attributes)[np.zeros(len(numbers), np.int64)], numbers)
+        return dict(zip(trained.catalogue.ids.gather(numbers), ratings.tolist(), strict=True))
 
     def with_events(self, events: "Source | Sequence[Source]") -> "Recommender":
         """The same model, with later events added to the histories. Nothing is refitted."""
@@ -159,6 +163,15 @@ class Recommender:
     @cached_property
     def _rows(self) -> dict[str, int]:
         return {learner: row for row, learner in enumerate(self._trained.roster["learner"].to_list())}
+
+    def _query(self, learner: Id | None, history: Iterable[Id], attributes: Mapping[str, object] | None) -> Queries:
+        trained, row = self._trained, NONE if learner is None else self._rows.get(_text(learner), NONE)
+        histories = trained.histories.select(np.array([row]))
+        if len(added := self._numbers(history, "history")):
+            histories = histories.followed_by(added, trained.weights)
+        stored = {} if row == NONE else trained.roster.row(row, named=True)
+        cells = {name: cell or "" for name, cell in stored.items()} | self._cells(attributes or {})
+        return Queries(histories, trained.scorer.schema.encode_one(cells))
 
     def _numbers(self, items: Iterable[Id], role: str) -> Ints:
         numbers, ids = self._trained.catalogue.numbers, _texts(items, role)
@@ -200,20 +213,12 @@ def train(
     progress: Progress | None = None,
 ) -> Recommender:
     """Fit a model. `progress` is called with the name of a step and the share of the work that is done."""
-    if not isinstance(data, Dataset):
-        raise InputError(f"train takes what nextlesson.read returns, not {type(data).__name__}.")
-    return Recommender(fit(data, model, settings, Run(seed, progress) if progress else Run(seed)))
+    return Recommender(fit(data, model, settings, new_run(data, seed, progress)))
 
 
 def load(path: StrPath) -> Recommender:
     """Open a file that `Recommender.save` or `nextlesson train` wrote."""
     return Recommender(model_file.load(path))
-
-
-def _checked(k: int) -> int:
-    if not isinstance(k, Integral) or k < 1:
-        raise InputError(f"k is {k!r}. Ask for a whole number of items, 1 or more.")
-    return int(k)
 
 
 def _text(value: object) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from nextlesson.data.arrays import Floats
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.dataset import Dataset
 from nextlesson.data.histories import Histories
+from nextlesson.data.log import Log
 from nextlesson.errors import InputError, TrainingError
-from nextlesson.models.contract import AnyScorer, Run
+from nextlesson.models.contract import AnyScorer, Progress, Run
 from nextlesson.ranking.auto.scorer import Auto
 from nextlesson.ranking.quality import Quality, check
 from nextlesson.ranking.registry import scorer_type, settings_of
@@ -27,22 +29,33 @@ class Trained:
     roster: pl.DataFrame  # the learners' ids and attributes
     histories: Histories  # a row per learner of the roster
     weights: Mapping[str, float]
-    quality: Quality | None
+    quality: Quality
 
 
-def fit(data: Dataset, name: str, changes: Mapping[str, Any] | None, run: Run, *, checked: bool = True) -> Trained:
-    kind, settings = scorer_type(name), settings_of(name, changes)
-    if not isinstance(run.seed, int) or run.seed < 0:
-        raise InputError(f"The seed is {run.seed!r}. Give a whole number, 0 or more.")
+def new_run(data: Dataset, seed: int, progress: Progress | None) -> Run:
+    """Checks the arguments that every kind of training takes."""
+    if not isinstance(data, Dataset):
+        raise InputError(f"Give what nextlesson.read returns, not {type(data).__name__}.")
     if data.events.is_empty():
         raise InputError("There are no events to train on.")
-    log = data.encoded()
-    needs_check = checked and kind is not Auto  # `auto` checks itself as it trains
-    quality = check(kind, settings, log, run.part(0, 0.5)) if needs_check else None
-    scorer = kind.fit(log, settings, run.part(0.5 if needs_check else 0, 1))
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
+    return Run(int(seed), progress) if progress else Run(int(seed))
+
+
+def fit_scorer(log: Log, name: str, changes: Mapping[str, Any] | None, run: Run) -> AnyScorer:
+    scorer = scorer_type(name).fit(log, settings_of(name, changes), run)
     for label, array in scorer.arrays.items():
         if not np.isfinite(array).all():
             raise TrainingError(f"Training {name!r} diverged: {label!r} is not finite. Try a lower learning rate.")
-    if isinstance(scorer, Auto):
+    return scorer
+
+
+def fit(data: Dataset, name: str, changes: Mapping[str, Any] | None, run: Run) -> Trained:
+    log = data.encoded()
+    scorer = fit_scorer(log, name, changes, run.part(0, 1 if name == "auto" else 0.5))
+    if isinstance(scorer, Auto):  # it checks itself as it trains
         quality = scorer.quality
+    else:
+        quality = check(lambda known: fit_scorer(known, name, changes, run.part(0.5, 1, "Checking")), log, run)
     return Trained(name, scorer, log.popularity, log.catalogue, data.roster(), log.histories, data.weights, quality)

@@ -1,11 +1,12 @@
 """The few operations in which numpy and PyTorch differ, so that a forward pass is written once for both."""
 
 from collections.abc import Mapping, Sequence
+from itertools import count, pairwise, takewhile
 from typing import Any, Literal
 
 import numpy as np
 
-from nextlesson.data.arrays import Arrays, Floats
+from nextlesson.data.arrays import Arrays, Floats, Ints
 from nextlesson.models.bags import Bags
 
 Tensor = Any  # a numpy array when answering, a torch tensor when training
@@ -23,13 +24,19 @@ class Backend:
     def pool(self, table: Tensor, bags: Bags) -> Tensor:
         return bags.pooled(table)
 
+    def rows(self, table: Tensor, numbers: Ints) -> Tensor:
+        return table[numbers]
+
     def join(self, parts: Sequence[Tensor]) -> Tensor:
         return np.concatenate(parts, axis=-1)
 
+    def join_broadcast(self, parts: Sequence[Tensor]) -> Tensor:
+        return self.join(np.broadcast_arrays(*parts))
+
     def linear(self, inputs: Tensor, weights: Weights, layer: str) -> Tensor:
-        outputs = inputs @ weights[layer].T
+        outputs = inputs.reshape(-1, inputs.shape[-1]) @ weights[layer].T  # one product, not one per leading row
         outputs += weights[f"{layer}.bias"]
-        return outputs
+        return outputs.reshape(*inputs.shape[:-1], len(weights[layer]))
 
     def activate(self, inputs: Tensor, activation: Activation = "relu") -> Tensor:
         """May overwrite its input."""
@@ -46,6 +53,20 @@ NUMPY = Backend()
 
 def normal(random: np.random.Generator, shape: tuple[int, ...], spread: float) -> Floats:
     return random.standard_normal(shape, np.float32) * np.float32(spread)
+
+
+def new_layers(random: np.random.Generator, name: str, widths: Sequence[int]) -> Arrays:
+    """The weights of `through_layers`."""
+    layers = (new_layer(random, f"{name}{number}", *pair, gain=2**0.5) for number, pair in enumerate(pairwise(widths)))
+    return {key: array for layer in layers for key, array in layer.items()}
+
+
+def through_layers(
+    backend: Backend, weights: Weights, name: str, inputs: Tensor, activation: Activation = "relu"
+) -> Tensor:
+    for number in takewhile(lambda number: f"{name}{number}" in weights, count()):
+        inputs = backend.activate(backend.linear(inputs, weights, f"{name}{number}"), activation)
+    return inputs
 
 
 def new_layer(random: np.random.Generator, name: str, inputs: int, outputs: int, gain: float = 1.0) -> Arrays:

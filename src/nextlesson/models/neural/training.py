@@ -16,12 +16,14 @@ from nextlesson.data.histories import Histories
 from nextlesson.models.bags import Bags
 from nextlesson.models.contract import Run
 from nextlesson.models.neural.backend import LEAK, Activation, Backend, Tensor, Weights
+from nextlesson.models.neural.schedule import Schedule
 
 Loss = Callable[["TorchBackend", Weights, Ints], Tensor]
 """The mean loss over the examples with the given numbers."""
 
 WARM_UP = 0.1
 EXCLUDED = -1e4
+HUBER_BEND = 0.5
 USES_BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
@@ -35,8 +37,14 @@ class TorchBackend(Backend):
     def pool(self, table: Tensor, bags: Bags) -> Tensor:
         return _Pool.apply(table, bags)  # type: ignore[no-untyped-call]
 
+    def rows(self, table: Tensor, numbers: Ints) -> Tensor:
+        return functional.embedding(self.tensor(numbers), table)  # plain indexing sums its gradient in no fixed order
+
     def join(self, parts: Sequence[Tensor]) -> Tensor:
         return torch.cat(list(parts), dim=-1)
+
+    def join_broadcast(self, parts: Sequence[Tensor]) -> Tensor:
+        return self.join(torch.broadcast_tensors(*parts))  # type: ignore[no-untyped-call]
 
     def linear(self, inputs: Tensor, weights: Weights, layer: str) -> Tensor:
         return functional.linear(inputs, weights[layer], weights[f"{layer}.bias"])
@@ -53,6 +61,13 @@ class TorchBackend(Backend):
         words = self.random.bit_generator.random_raw(inputs.numel() // 8 + 1)
         is_kept = words.view(np.uint8)[: inputs.numel()].reshape(inputs.shape) >= round(256 * rate)
         return inputs * self.tensor(is_kept * np.float32(1 / (1 - rate)))
+
+    def draws(self, examples: Ints) -> np.random.Generator:
+        """Fresh in training; the same every epoch in validation, so that its losses compare."""
+        return self.random or np.random.default_rng(int(examples[0]))
+
+    def huber_loss(self, predicted: Tensor, wanted: Floats) -> Tensor:
+        return functional.smooth_l1_loss(predicted.float(), self.tensor(wanted), beta=HUBER_BEND)
 
     def next_item_loss(self, logits: Tensor, histories: Histories, answers: Ints) -> Tensor:
         """Cross-entropy of a softmax over the items that each history has not taken. Overwrites `logits`."""
@@ -98,10 +113,9 @@ class Trainer:
             self.step(loss, chosen, peak_rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
             run.progress(label, done)
 
-    def until_no_better(
-        self, loss: Loss, count: int, batch: int, rate: float, most_epochs: int, patience: int, run: Run
-    ) -> Arrays:
+    def until_no_better(self, loss: Loss, count: int, schedule: Schedule, run: Run) -> Arrays:
         """Early stopping on a tenth of the examples. Returns the best epoch's weights, and `losses` by epoch."""
+        batch, rate, most_epochs = schedule.batch, schedule.learning_rate, schedule.most_epochs
         shuffled = self.random.permutation(count)
         held_out, examples = shuffled[: count // 10], shuffled[count // 10 :]
         # A small log would otherwise make too few updates in an epoch to show any progress.
@@ -117,7 +131,7 @@ class Trainer:
             run.progress(f"Training, epoch {epoch + 1}", (epoch + 1) / most_epochs)
             if not epoch or losses[epoch][1] < losses[best_epoch][1]:
                 best, best_epoch = self.arrays(), epoch
-            elif epoch - best_epoch >= patience:
+            elif epoch - best_epoch >= schedule.patience:
                 break
         return {**best, "losses": np.array(losses, np.float32).reshape(-1, 2)}
 
@@ -127,6 +141,12 @@ class Trainer:
                 float(loss(TorchBackend(None), self.weights, each)) * len(each) for each in _batches(examples, batch)
             ]
         return sum(sums) / len(examples)
+
+
+def fit(weights: Arrays, loss: Loss, count: int, schedule: Schedule, random: np.random.Generator, run: Run) -> Arrays:
+    return Trainer(weights, random, schedule.weight_decay, schedule.optimiser).until_no_better(
+        loss, count, schedule, run
+    )
 
 
 def _batches(examples: Ints, size: int) -> list[Ints]:

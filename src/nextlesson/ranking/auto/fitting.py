@@ -21,8 +21,8 @@ SHORTLIST = 50
 TRUSTS = (1.0, 0.5, 0.0)  # how much of the ranker's correction to apply
 
 
-def learn(log: Log, run: Run, signal_names: Collection[str]) -> Arrays:
-    random = run.random()
+def learn(log: Log, run: Run, without: Collection[str]) -> Arrays:
+    random, signal_names = run.random(), [name for name in SIGNALS if name not in without]
     hidden = holdouts(log, random)
     schooling = Schooling(log, run)
     content = {name: SIGNALS[name].fit(log, Settings(), run) for name in signal_names if name == "content"}
@@ -34,10 +34,10 @@ def learn(log: Log, run: Run, signal_names: Collection[str]) -> Arrays:
     described, popular_ndcgs, marks = [], [], [0, *np.linspace(0.5, 0.8, len(hidden) + 1)]
     for number, holdout in enumerate(hidden):
         ends = np.min([each.ends for each in hidden[number:]], axis=0)
-        network, known = schooling.extend(ends, run.part(*marks[number : number + 2])), log.until(holdout.ends)
+        network, known = schooling.extend(ends, run.part(marks[number], marks[number + 1])), log.until(holdout.ends)
         described += _describe(Sources(network, signals_of(known)), known, holdout.questions)
         popular_ndcgs.append(popular_ndcg_of(known, holdout.questions))
-    arrays = nested("network", schooling.extend(log.histories.ends, run.part(*marks[-2:])).arrays)
+    arrays = nested("network", schooling.extend(log.histories.ends, run.part(marks[-2], marks[-1])).arrays)
     for name, signal in signals_of(log).items():
         arrays |= nested(name, signal.arrays)
 
@@ -56,7 +56,10 @@ def learn(log: Log, run: Run, signal_names: Collection[str]) -> Arrays:
         folds=random.integers(ranker.MEMBERS, size=len(log.histories))[learners],
     )
     added = np.zeros(candidates.shape, np.float32)
-    if np.count_nonzero(examples.weights * examples.is_answer.any(axis=1)) >= FEWEST_QUESTIONS:
+    if (
+        "ranker" not in without
+        and np.count_nonzero(examples.weights * examples.is_answer.any(axis=1)) >= FEWEST_QUESTIONS
+    ):
         weighed = ranker.learn(examples, run.part(0.8, 1))
         arrays |= nested("ranker", weighed)
         parts = in_batches(lambda rows: ranker.unseen_corrections(weighed, examples, rows), len(added), SHORTLIST)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -17,12 +18,17 @@ from nextlesson.ranking.candidates import NONE
 from nextlesson.ranking.quality import Quality
 
 
-class Auto(Scorer[Settings]):
+class AutoSettings(Settings):
+    without: tuple[Literal["transitions", "trending", "starters", "content", "series", "ranker"], ...] = ()
+
+
+class Auto(Scorer[AutoSettings]):
+    settings_type = AutoSettings
     shortlist = fitting.SHORTLIST
 
     @classmethod
-    def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
-        return fitting.learn(log, run, list(SIGNALS))
+    def learn(cls, log: Log, settings: AutoSettings, run: Run) -> Arrays:
+        return fitting.learn(log, run, settings.without)
 
     def score(self, queries: Queries) -> Floats:
         return self.propose(queries).scores

@@ -1,0 +1,51 @@
+"""The items on a plane, by the first two principal components of a model's item vectors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextlesson.data.log import Log
+from nextlesson.models.contract import AnyScorer
+
+MOST_ITEMS = 3_000
+NEIGHBOURS = 6
+
+
+@dataclass(frozen=True)
+class MapPoint:
+    title: str
+    x: float  # from 0 to 1
+    y: float
+    size: float  # from 0 to 1, by popularity
+    neighbours: list[tuple[int, float]]  # other points, with their cosines in the full space
+
+
+def item_map(scorer: AnyScorer, log: Log) -> list[MapPoint]:
+    """The most popular items that the model knows. Empty if it has no item vectors."""
+    vectors = scorer.item_vectors
+    if vectors is None or vectors.shape[1] < 2:
+        return []
+    norms = np.linalg.norm(vectors, axis=1)
+    by_popularity = np.argsort(-log.popularity, kind="stable")
+    shown = by_popularity[norms[by_popularity] > 1e-6][:MOST_ITEMS]
+    if len(shown) < 3:
+        return []
+    directions = vectors[shown] / norms[shown, None]
+    centred = directions - directions.mean(axis=0)
+    plane = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
+    plane = (plane - plane.min(axis=0)) / np.ptp(plane, axis=0).clip(min=1e-9)
+    sizes = np.sqrt(log.popularity[shown] / max(log.popularity.max(), 1e-9))
+
+    cosines = directions @ directions.T
+    np.fill_diagonal(cosines, -np.inf)
+    nearest = np.argsort(-cosines, axis=1)[:, : min(NEIGHBOURS, len(shown) - 1)]
+    return [
+        MapPoint(
+            log.catalogue.titles[int(item)],
+            x=round(float(plane[at, 0]), 3),
+            y=round(float(plane[at, 1]), 3),
+            size=round(float(sizes[at]), 2),
+            neighbours=[(int(other), round(float(cosines[at, other]), 2)) for other in nearest[at]],
+        )
+        for at, item in enumerate(shown)
+    ]

@@ -1,0 +1,64 @@
+"""From lists and answers to figures with intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from nextlesson.data.arrays import Floats, Ints
+from nextlesson.ranking.candidates import NONE
+from nextlesson.ranking.quality import hits, ndcg
+
+POPULAR_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and its 95% interval. With one learner there is no interval, and the ends are None."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+def mean_of(values: Floats, learners: Ints, lowest: float = 0.0, highest: float = 1.0) -> Estimate:
+    """A learner's questions are not independent, so each learner counts as one draw."""
+    mean, count = float(values.mean()), len(np.unique(learners))
+    if count < 2:
+        return Estimate(mean)
+    deviations = np.bincount(learners, values - mean)
+    margin = float(stdtrit(count - 1, 0.975) * np.sqrt((deviations**2).sum() * count / (count - 1)) / len(values))
+    return Estimate(mean, max(lowest, mean - margin), min(highest, mean + margin))
+
+
+def list_metrics(items: Ints, answers: Ints, k: int, among: Ints | None = None) -> dict[str, Floats]:
+    """Each metric for each question. An empty or short list simply finds less."""
+    is_hit, wanted = hits(items, answers), (answers != NONE).sum(axis=1)
+    found = is_hit.sum(axis=1)
+    metrics = {
+        "ndcg": ndcg(is_hit, wanted, min(k, max(items.shape[1], answers.shape[1]))),
+        "precision": found / k,
+        "recall": found / wanted,
+        "f1": 2 * found / (k + wanted),
+        "hit": (found > 0).astype(np.float64),
+        "mrr": (found > 0) / (is_hit.argmax(axis=1) + 1),
+    }
+    if among is not None:
+        wrong = (items != NONE).sum(axis=1) + wanted - 2 * found
+        metrics["accuracy"] = 1 - wrong / ((among[:, 1:] != NONE).sum(axis=1) + 1)
+    return metrics
+
+
+def catalogue_metrics(items: Ints, popularity: Floats) -> dict[str, Estimate]:
+    listed = items[items != NONE]
+    most_popular = np.argsort(-popularity, kind="stable")[: max(1, round(POPULAR_SHARE * len(popularity)))]
+    return {
+        "coverage": Estimate(len(np.unique(listed)) / len(popularity)),
+        "popularity_bias": Estimate(float(np.isin(listed, most_popular).sum() / max(1, len(listed)))),
+    }
+
+
+def rating_metrics(errors: Floats, learners: Ints) -> dict[str, Estimate]:
+    squared = mean_of(errors**2, learners, highest=np.inf)
+    roots = (None if end is None else end**0.5 for end in (squared.low, squared.high))
+    return {"mae": mean_of(abs(errors), learners, highest=np.inf), "rmse": Estimate(squared.value**0.5, *roots)}

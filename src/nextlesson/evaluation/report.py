@@ -1,0 +1,100 @@
+"""An evaluation as one HTML file that opens offline."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from nextlesson.data.arrays import Floats
+from nextlesson.evaluation.exam import UNKNOWN
+from nextlesson.evaluation.item_map import item_map
+from nextlesson.evaluation.protocols import PROTOCOLS
+from nextlesson.files import StrPath, write_atomically
+from nextlesson.ranking.candidates import NONE
+
+if TYPE_CHECKING:
+    from nextlesson.evaluation.results import Evaluation
+
+SAMPLES = 6
+SHOWN_HISTORY = 6
+SHOWN_ITEMS = 10
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Training and validation loss, as points in a box of 100 by 100."""
+
+    model: str
+    training: list[tuple[float, float]]
+    validation: list[tuple[float, float]]
+    best: int
+    lowest: float
+    highest: float
+
+
+@dataclass(frozen=True)
+class Sample:
+    history: list[str]
+    earlier: int
+    answers: list[str]
+    items: list[tuple[str, bool]]
+
+
+def write_report(evaluation: "Evaluation", path: StrPath) -> None:
+    results = evaluation.results
+    mapped = next(
+        ((each.model, points) for each in results if (points := item_map(each.scorer, evaluation.exam.log))), None
+    )
+    loader = PackageLoader("nextlesson.evaluation")
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    page = environment.get_template("report.html").render(
+        evaluation=evaluation,
+        facts=evaluation.to_dict(),
+        protocol=PROTOCOLS[evaluation.protocol],
+        ranked=sorted(results, key=lambda each: -each.metrics["ndcg"].value),
+        scale=max(each.metrics["ndcg"].high or each.metrics["ndcg"].value for each in results) or 1,
+        curves=[
+            _curve(each.model, losses)
+            for each in results
+            if len(losses := each.scorer.arrays.get("losses", np.zeros(0)))
+        ],
+        map_model=mapped and mapped[0],
+        points=[asdict(point) for point in mapped[1]] if mapped else [],
+        samples=_samples(evaluation),
+    )
+    with write_atomically(path) as file:
+        file.write(page.encode())
+
+
+def _curve(model: str, losses: Floats) -> Curve:
+    lowest, highest = float(losses.min()), float(losses.max())
+    heights = 100 - 100 * (losses - lowest) / max(highest - lowest, 1e-9)
+    training, validation = (
+        list(zip(np.linspace(0, 100, len(losses)).tolist(), line, strict=True)) for line in heights.T.tolist()
+    )
+    return Curve(model, training, validation, int(losses[:, 1].argmin()), lowest, highest)
+
+
+def _samples(evaluation: "Evaluation") -> list[Sample]:
+    """Spread from short histories to long ones, and picked without looking at how the lists did."""
+    exam, titles = evaluation.exam, evaluation.exam.log.catalogue.titles
+    histories = exam.queries.histories
+    one_each = np.unique(exam.learners, return_index=True)[1]
+    by_length = one_each[np.argsort(histories.lengths[one_each], kind="stable")]
+    samples = []
+    for row in by_length[np.unique(np.linspace(0, 0.95 * (len(by_length) - 1), SAMPLES).round().astype(int))]:
+        taken = histories.events.items[histories[row : row + 1].first_touches()[1]]
+        answers = [item for item in exam.answers[row].tolist() if item != NONE]
+        listed = [item for item in evaluation.results[0].items[row, :SHOWN_ITEMS].tolist() if item != NONE]
+        samples.append(
+            Sample(
+                history=titles.gather(taken[-SHOWN_HISTORY:]).to_list(),
+                earlier=max(0, len(taken) - SHOWN_HISTORY),
+                answers=["(an item that came later)" if item == UNKNOWN else titles[item] for item in answers],
+                items=[(titles[item], item in answers) for item in listed],
+            )
+        )
+    return samples

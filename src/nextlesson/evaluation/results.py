@@ -1,0 +1,143 @@
+"""What an evaluation found, as figures and in plain words."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import polars as pl
+
+from nextlesson.data.arrays import Floats, Ints
+from nextlesson.evaluation.exam import UNKNOWN, Exam
+from nextlesson.evaluation.metrics import Estimate, mean_of
+from nextlesson.evaluation.protocols import PROTOCOLS
+from nextlesson.evaluation.slices import Slice
+from nextlesson.files import StrPath
+from nextlesson.models.contract import AnyScorer
+
+BASELINE = "popular"
+FEWEST_LEARNERS = 30
+EXCLUSION_RULE = "Items in a learner's history are never offered, for every model alike, as when serving."
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    model: str
+    metrics: Mapping[str, Estimate]
+    by_question: Mapping[str, Floats]
+    items: Ints
+    empty_lists: int
+    train_seconds: float
+    rank_seconds: float
+    scorer: AnyScorer
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    protocol: str
+    k: int
+    exam: Exam
+    results: Sequence[Result]
+    slices: Sequence[Slice]
+    rating_baselines: Mapping[str, Mapping[str, Estimate]]
+
+    def __repr__(self) -> str:
+        return f"Evaluation({self.protocol!r}: {self.verdict})"
+
+    @property
+    def learners(self) -> int:
+        return self.exam.people["learner"].n_unique()
+
+    @property
+    def baseline(self) -> Result:
+        return next(result for result in self.results if result.model == BASELINE)
+
+    def versus_popular(self, result: Result) -> Estimate:
+        """The paired difference in NDCG."""
+        return mean_of(result.by_question["ndcg"] - self.baseline.by_question["ndcg"], self.exam.learners, lowest=-1)
+
+    def outcome(self, result: Result) -> str:
+        difference = self.versus_popular(result)
+        if self.learners < FEWEST_LEARNERS or difference.low is None or difference.high is None:
+            return "too few learners"
+        return "better" if difference.low > 0 else "worse" if difference.high < 0 else "no clear difference"
+
+    def in_slice(self, result: Result, group: Slice) -> Estimate:
+        return mean_of(result.by_question["ndcg"][group.has], self.exam.learners[group.has])
+
+    @property
+    def verdict(self) -> str:
+        """About the first model that was named. The best of many would look better than it is."""
+        result = self.results[0]
+        found, popular = (each.by_question["hit"].mean() for each in (result, self.baseline))
+        figures = f"A list of {self.k} held something that the learner went on to take {found:.0%} of the time"
+        if result is self.baseline:
+            return f'Only "most popular" was evaluated. {figures}.'
+        opening = {
+            "better": f'The lists from {result.model} beat "most popular".',
+            "worse": f'The lists from {result.model} are worse than "most popular".',
+            "no clear difference": f'The lists from {result.model} are not clearly different from "most popular".',
+            "too few learners": f"Only {self.learners} learners could be asked: too few to judge {result.model}.",
+        }
+        return f'{opening[self.outcome(result)]} {figures}, against {popular:.0%} for "most popular".'
+
+    @property
+    def caveat(self) -> str:
+        return PROTOCOLS[self.protocol].flattery
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row per model, and a column per metric."""
+        return pl.DataFrame([self._figures(result) for result in self.results], infer_schema_length=None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure, in types that JSON has."""
+        return {
+            "protocol": self.protocol,
+            "k": self.k,
+            "verdict": self.verdict,
+            "caveat": self.caveat or None,
+            "exclusion": EXCLUSION_RULE,
+            "learners": self.learners,
+            "questions": len(self.exam.answers),
+            "unknown_answers": int((self.exam.answers == UNKNOWN).sum()),
+            "results": [self._figures(result) | self._details(result) for result in self.results],
+            "rating_baselines": {
+                name: {metric: each.value for metric, each in metrics.items()}
+                for name, metrics in self.rating_baselines.items()
+            },
+        }
+
+    def write_report(self, path: StrPath) -> None:
+        """One HTML file that opens offline."""
+        from nextlesson.evaluation.report import write_report
+
+        write_report(self, path)
+
+    def _label(self, metric: str) -> str:
+        return metric if metric in ("mae", "rmse") else f"{metric}@{self.k}"
+
+    def _figures(self, result: Result) -> dict[str, Any]:
+        return {
+            "model": result.model,
+            **{self._label(name): estimate.value for name, estimate in result.metrics.items()},
+            "empty_lists": result.empty_lists,
+            "train_seconds": result.train_seconds,
+            "rank_seconds": result.rank_seconds,
+        }
+
+    def _details(self, result: Result) -> dict[str, Any]:
+        return {
+            "intervals": {
+                self._label(name): [each.low, each.high]
+                for name, each in result.metrics.items()
+                if each.high is not None
+            },
+            "vs_popular": asdict(self.versus_popular(result)) | {"outcome": self.outcome(result)},
+            "slices": [
+                {"by": group.by, "name": group.name, "learners": group.learners}
+                | {
+                    self._label("ndcg"): (found := self.in_slice(result, group)).value,
+                    "interval": [found.low, found.high],
+                }
+                for group in self.slices
+            ],
+        }

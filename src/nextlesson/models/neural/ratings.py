@@ -1,0 +1,116 @@
+"""Predicting ratings, for the models that the sequence paper compares by MAE."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nextlesson.data.arrays import Arrays, Floats, Ints, nested, unnested
+from nextlesson.data.log import Log, Queries
+from nextlesson.models.context import rating_scale
+from nextlesson.models.contract import Run, S, Scorer
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, new_layers, through_layers
+from nextlesson.models.neural.schedule import Schedule
+
+if TYPE_CHECKING:
+    from nextlesson.models.neural.training import TorchBackend
+
+FEWEST_RATINGS = 20
+MOST_EXAMPLES = 500_000
+RECENT_EVENTS = (1, 5, 50)
+
+
+class Rates(Scorer[S]):
+    """Learns to rank, then to rate if the log has ratings. Subclasses work in standardised ratings."""
+
+    @classmethod
+    @abstractmethod
+    def learn_ranking(cls, log: Log, settings: S, run: Run) -> Arrays: ...
+
+    @abstractmethod
+    def learn_rating(self, log: Log, run: Run) -> Arrays: ...
+
+    @abstractmethod
+    def rate_standardised(self, queries: Queries, items: Ints) -> Floats: ...
+
+    @classmethod
+    def learn(cls, log: Log, settings: S, run: Run) -> Arrays:
+        given = log.step_ratings[~np.isnan(log.step_ratings)]
+        if len(given) < FEWEST_RATINGS:
+            return cls.learn_ranking(log, settings, run)
+        arrays = cls.learn_ranking(log, settings, run.part(0, 0.8))
+        arrays |= {"rating_scale": rating_scale(log.histories), "rating_range": np.array([given.min(), given.max()])}
+        return arrays | nested("rating", cls(settings, arrays, log.schema).learn_rating(log, run.part(0.8, 1)))
+
+    @property
+    def predicts_ratings(self) -> bool:
+        return "rating_range" in self.arrays
+
+    def rate(self, queries: Queries, items: Ints) -> Floats:
+        (mean, spread), (lowest, highest) = self.arrays["rating_scale"], self.arrays["rating_range"]
+        ratings: Floats = np.clip(mean + spread * self.rate_standardised(queries, items), lowest, highest)
+        return ratings
+
+    def standardised(self, ratings: Floats) -> Floats:
+        mean, spread = self.arrays["rating_scale"].tolist()
+        standardised: Floats = ((ratings - mean) / spread).astype(np.float32)
+        return standardised
+
+    @cached_property
+    def rating_weights(self) -> Arrays:
+        return unnested("rating", self.arrays)
+
+
+class RatesPairs(Rates[S]):
+    """Rates through a small head on the frozen model's view of a learner and an item."""
+
+    @abstractmethod
+    def pair_vectors(self, queries: Queries, items: Ints) -> Floats: ...
+
+    def learn_rating(self, log: Log, run: Run) -> Arrays:
+        from nextlesson.models.neural.training import fit
+
+        random = run.random()
+        rated = random.permutation(np.flatnonzero(~np.isnan(log.step_ratings)))[:MOST_EXAMPLES]
+        queries, items, wanted = (
+            log.prefixes()[rated],
+            log.steps.items[rated],
+            self.standardised(log.step_ratings[rated]),
+        )
+        parts = (slice(start, start + 2048) for start in range(0, len(rated), 2048))
+        inputs = np.concatenate([self._inputs(queries[part], items[part]) for part in parts])
+        fixed = {"centre": inputs.mean(axis=0), "spread": 3 * inputs.std(axis=0) + 0.1}
+        inputs = (inputs - fixed["centre"]) / fixed["spread"]
+
+        def loss(backend: "TorchBackend", weights: Weights, chosen: Ints) -> Tensor:
+            return backend.huber_loss(_head(backend, weights, inputs[chosen], items[chosen]), wanted[chosen])
+
+        weights = new_layers(random, "layer", (inputs.shape[1], 32)) | new_layer(random, "output", 32, 1, gain=0.1)
+        weights["item_bias"] = np.zeros((log.item_count, 1), np.float32)
+        return fixed | fit(weights, loss, len(rated), Schedule(batch=512, most_epochs=20, patience=2), random, run)
+
+    def rate_standardised(self, queries: Queries, items: Ints) -> Floats:
+        weights = self.rating_weights
+        ratings: Floats = _head(
+            NUMPY, weights, (self._inputs(queries, items) - weights["centre"]) / weights["spread"], items
+        )
+        return ratings
+
+    def _inputs(self, queries: Queries, items: Ints) -> Floats:
+        """Beside the pair: how generous the learner has been over the last few events."""
+        histories = queries.histories
+        at = histories.ends[:, None] - 1 - np.arange(max(RECENT_EVENTS))
+        ratings = np.full(at.shape, np.nan, np.float32)
+        is_own = at >= histories.starts[:, None]
+        ratings[is_own] = self.standardised(histories.events.ratings[at[is_own]])
+        means = [
+            np.nansum(ratings[:, :last], axis=1) / ((~np.isnan(ratings[:, :last])).sum(axis=1) + 1)
+            for last in RECENT_EVENTS
+        ]
+        return np.column_stack([self.pair_vectors(queries, items), *means]).astype(np.float32)
+
+
+def _head(backend: Backend, weights: Weights, inputs: Floats, items: Ints) -> Tensor:
+    hidden = through_layers(backend, weights, "layer", backend.tensor(inputs))
+    return (backend.linear(hidden, weights, "output") + backend.rows(weights["item_bias"], items))[:, 0]

@@ -1,0 +1,56 @@
+"""The report, in a real browser."""
+
+import os
+import shutil
+from dataclasses import replace
+
+import polars as pl
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import nextlesson as nl
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+MARKUP = "</script><b id='made'>&amp; {{ 7 * 7 }}"
+
+pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium")
+
+
+@pytest.fixture(scope="module")
+def opened(academy_data, tmp_path_factory):
+    data = replace(academy_data, items=academy_data.items.with_columns(pl.col("title") + f" {MARKUP}"))
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    nl.evaluate(data, ["deep-sequence", "svd"], protocol="prefixes").write_report(path)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(offline=True)
+        requests, errors = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(path.as_uri())
+        yield page, requests, errors
+
+
+def test_it_opens_offline_with_the_verdict_first(opened):
+    page, requests, errors = opened
+    assert (len(requests), errors) == (1, [])
+    expect(page.locator("h1 + section")).to_contain_text('The lists from deep-sequence beat "most popular".')
+    expect(page.locator("#verdict")).to_contain_text("they flatter")
+    expect(page.locator("#comparison tbody tr")).to_have_count(3)
+    expect(page.locator("#slices")).to_contain_text("job: analyst")
+    expect(page.locator(".curve .stop")).to_have_count(1)
+
+
+def test_the_map_finds_an_item_and_its_neighbours(opened):
+    page = opened[0]
+    page.get_by_label("Search titles").fill("sql joins")
+    page.locator("#found button").click()
+    expect(page.locator("#picked")).to_contain_text(f"Nearest to “SQL Joins {MARKUP}")
+    expect(page.locator("#found button")).to_have_count(6)
+    expect(page.locator("#map .lit")).to_have_count(6)
+
+
+def test_titles_stay_text_and_learners_stay_unnamed(opened):
+    page = opened[0]
+    expect(page.locator("#samples")).to_contain_text(MARKUP)
+    expect(page.locator("#made")).to_have_count(0)
+    assert "learner-" not in page.content()
