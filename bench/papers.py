@@ -69,6 +69,7 @@ def claim(name: str, evaluations: list[nl.Evaluation], gains: list[np.ndarray]) 
 def hybrid_paper() -> None:
     variants = {
         "`hybrid`": ("hybrid", {}),
+        "`hybrid` with the plain SVD": ("hybrid", {"damping": 0, "factors": 32}),
         "`hybrid` with `neural-mf`": ("hybrid", {"collaborative": "neural-mf"}),
         "`hybrid`, blended half and half": ("hybrid", {"popularity_weight": 0.5}),
         **{f"`{name}`": (name, {}) for name in ("auto", "popular", "svd", "tfidf", "tfidf-svd")},

@@ -179,7 +179,7 @@ def test_the_command_prints_json_or_a_table(command, log_file):
 
 @pytest.mark.parametrize("protocol", ["replay", "cold"])
 def test_tune_writes_a_config_that_train_accepts(command, log_file, groups, tmp_path, protocol):
-    assert "7 trials" in command("tune", log_file, "--model", "svd", "--protocol", protocol, "-o", "svd.json").stderr
+    assert "21 trials" in command("tune", log_file, "--model", "svd", "--protocol", protocol, "-o", "svd.json").stderr
     command("train", log_file, "--config", "svd.json", "-o", "model")
     expected = nl.train(
         nl.read(groups.events), "svd", settings=json.loads((tmp_path / "svd.json").read_text())["settings"]

@@ -41,7 +41,7 @@ def test_svd_equals_the_truncated_product_and_folds_in_an_unseen_history(groups)
     row = table["learner"].to_list().index("u4")
     expected = dict(zip(table.columns[1:], (u[row, :4] * s[:4]) @ vt[:4], strict=True))
 
-    model = nl.train(nl.read(events), "svd", settings={"factors": 4})
+    model = nl.train(nl.read(events), "svd", settings={"factors": 4, "damping": 0})
     found = scores(model.recommend("u4"))
     assert found == pytest.approx({item: expected[item] for item in found}, abs=1e-5)
     assert scores(model.recommend(history=model.history("u4"))) == pytest.approx(found)

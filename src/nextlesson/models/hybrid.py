@@ -27,10 +27,6 @@ class HybridSettings(SvdSettings):
     collaborative: Literal["svd", "neural-mf"] = "svd"
     popularity_weight: Annotated[float | None, Tuned((None, 0.05, 0.2, 0.5))] = Field(default=None, ge=0, le=1)
 
-    @property
-    def neural_mf(self) -> NeuralMfSettings:
-        return NeuralMfSettings(embedding=self.factors)
-
 
 class Hybrid(Scorer[HybridSettings]):
     settings_type = HybridSettings
@@ -38,14 +34,14 @@ class Hybrid(Scorer[HybridSettings]):
     @classmethod
     def learn(cls, log: Log, settings: HybridSettings, run: Run) -> Arrays:
         is_svd = settings.collaborative == "svd"
-        arrays = Svd.learn(log, settings, run) if is_svd else NeuralMf.learn(log, settings.neural_mf, run)
+        arrays = Svd.learn(log, settings, run) if is_svd else NeuralMf.learn(log, NeuralMfSettings(), run)
         return {"popularity": log.popularity, **arrays}
 
     @cached_property
     def _collaborative(self) -> Svd | NeuralMf:
         if self.settings.collaborative == "svd":
             return Svd(self.settings, self.arrays, self.schema)
-        return NeuralMf(self.settings.neural_mf, self.arrays, self.schema)
+        return NeuralMf(NeuralMfSettings(), self.arrays, self.schema)
 
     @cached_property
     def _most_popular(self) -> Ints:
