@@ -17,7 +17,7 @@ class MapPoint:
     x: float  # from 0 to 1
     y: float
     size: float  # from 0 to 1, by popularity
-    neighbours: list[tuple[int, float]]  # other points, with their cosines in the full space
+    neighbours: list[tuple[int, float]]  # other points, as `similar` would give them
 
 
 def item_map(scorer: AnyScorer, log: Log) -> list[MapPoint]:
@@ -36,7 +36,7 @@ def item_map(scorer: AnyScorer, log: Log) -> list[MapPoint]:
     plane = (plane - plane.min(axis=0)) / np.ptp(plane, axis=0).clip(min=1e-9)
     sizes = np.sqrt(log.popularity[shown] / max(log.popularity.max(), 1e-9))
 
-    cosines = directions @ directions.T
+    cosines = np.nan_to_num([found[shown] for item in shown if (found := scorer.similarity(item)) is not None])
     np.fill_diagonal(cosines, -np.inf)
     nearest = np.argsort(-cosines, axis=1)[:, : min(NEIGHBOURS, len(shown) - 1)]
     return [
