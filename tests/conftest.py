@@ -47,3 +47,12 @@ def command(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="events.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write

@@ -12,15 +12,6 @@ import nextlesson as nl
 CSV = "learner,item,time,type,rating\n007,b,1700000002,Completed,4\n007,a,1700000001,VIEW,\nNA,1e3,1700000003,like,\n"
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="events.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
-
-
 def test_ids_stay_text_and_close_times_keep_their_order(write):
     assert nl.read(write(CSV)).events.rows() == [
         ("007", "a", 1700000001, "view", None),
@@ -82,7 +73,6 @@ def test_a_resent_event_counts_once_and_a_repeat_counts_again(write):
     ("content", "message"),
     [
         ("", "is empty"),
-        ("learner,item\n", "no events"),
         ("colour,item\nana,a\n", "learner.*colour"),
         ("learner,item\nana,a\n,b\n", "row 3: 'learner' is empty"),
         ("learner,item,time\nana,a,soon\n", "row 2: 'time' is 'soon'"),
@@ -94,6 +84,13 @@ def test_a_resent_event_counts_once_and_a_repeat_counts_again(write):
 def test_bad_files_are_named_with_the_cause(write, content, message):
     with pytest.raises(nl.InputError, match=f"events.csv.*{message}|{message}.*events.csv"):
         nl.read(write(content))
+
+
+def test_a_log_with_no_events_can_be_inspected_and_not_trained_on(write):
+    data = nl.read(write("learner,item\n"))
+    assert nl.inspect(data)["rows"] == 0
+    with pytest.raises(nl.InputError, match="no events"):
+        nl.train(data)
 
 
 def test_catalogue_rows_that_disagree_are_refused(write):

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from nextlesson.evaluation.running import evaluate
     from nextlesson.ranking.quality import Quality
     from nextlesson.ranking.recommender import Recommendation, Recommender, load, train
+    from nextlesson.sources.inspection import inspect
     from nextlesson.sources.reading import read
 
 __version__ = "0.1.0"
@@ -25,6 +26,7 @@ __all__ = [
     "Recommender",
     "TrainingError",
     "evaluate",
+    "inspect",
     "load",
     "read",
     "train",
@@ -38,6 +40,7 @@ _HOMES = {
     "Quality": "ranking.quality",
     "Recommendation": "ranking.recommender",
     "Recommender": "ranking.recommender",
+    "inspect": "sources.inspection",
     "load": "ranking.recommender",
     "read": "sources.reading",
     "train": "ranking.recommender",

@@ -10,6 +10,7 @@ from typing import BinaryIO
 from nextlesson.errors import InputError
 
 StrPath = str | os.PathLike[str]
+OWNER_ONLY = 0o600  # for files that hold people's histories
 
 
 def check_writable(path: StrPath) -> None:

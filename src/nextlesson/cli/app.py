@@ -7,8 +7,11 @@ from typing import Annotated
 import typer
 
 import nextlesson as nl
+from nextlesson.cli import pull
 from nextlesson.cli.demo import demo
 from nextlesson.cli.evaluate import evaluate, tune
+from nextlesson.cli.inputs import spread
+from nextlesson.cli.inspect import inspect
 from nextlesson.cli.recommend import recommend, similar
 from nextlesson.cli.terminal import Notices, notice
 from nextlesson.cli.train import train
@@ -16,8 +19,9 @@ from nextlesson.cli.train import train
 BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (demo, train, recommend, evaluate, tune):
-    app.command()(command)
+for command in (demo, inspect, train, recommend, evaluate, tune):
+    app.command()(spread(command))
+app.add_typer(pull.app, name="pull")
 # An item's id may be a negative number, which would otherwise be read as an option.
 app.command(context_settings={"ignore_unknown_options": True})(similar)
 

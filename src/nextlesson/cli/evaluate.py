@@ -8,6 +8,8 @@ import typer
 
 import nextlesson as nl
 from nextlesson.cli import options
+from nextlesson.cli.inputs import Hints, Inputs
+from nextlesson.cli.inspect import read_aloud
 from nextlesson.cli.terminal import notice, progress_bar
 
 Protocol = Annotated[
@@ -19,9 +21,8 @@ Protocol = Annotated[
 
 
 def evaluate(
-    events: options.Events,
-    items: options.Items = None,
-    learners: options.Learners = None,
+    inputs: Inputs,
+    hints: Hints,
     models: Annotated[
         str | None, typer.Option(metavar="A,B", help="Models to compare, or `all`. Default: auto.")
     ] = None,
@@ -31,18 +32,16 @@ def evaluate(
     seed: options.Seed = 0,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report to this file.")] = None,
     as_json: options.Json = False,
-    weight: options.Weights = None,
-    use_attribute: options.UseAttributes = None,
 ) -> None:
     """Measure whether the lists beat "most popular", on a hidden part of the log."""
     from nextlesson.cli.config import read_config
 
-    options.check_output(report, *events, items, learners, *(config or ()))
+    options.check_output(report, *inputs.paths, *(config or ()))
     settings = {each.model: each.settings for each in map(read_config, config or ())}
     if len(settings) < len(config or ()):
         raise nl.InputError("Two configs are for the same model. Evaluate them in separate runs.")
     named = [name.strip() for name in (models or "").split(",") if name.strip()]
-    data = options.read_data(events, items, learners, weight, use_attribute)
+    data = read_aloud(inputs, hints)
     with progress_bar() as progress:
         evaluation = nl.evaluate(
             data,
@@ -84,24 +83,21 @@ def _show(evaluation: "nl.Evaluation") -> None:
 
 
 def tune(
-    events: options.Events,
+    inputs: Inputs,
+    hints: Hints,
     model: Annotated[str, typer.Option(help="The model whose settings to search.")],
     output: Annotated[Path, typer.Option("-o", "--output", help="The config to write, for `train --config`.")],
-    items: options.Items = None,
-    learners: options.Learners = None,
     seconds: Annotated[float, typer.Option(min=0.1, help="The time budget.")] = 300,
     protocol: Protocol = None,
     seed: options.Seed = 0,
-    weight: options.Weights = None,
-    use_attribute: options.UseAttributes = None,
 ) -> None:
     """Search a model's settings on validation data, and write the best as a config."""
     from nextlesson.cli.config import Config
     from nextlesson.evaluation import tuning
     from nextlesson.files import write_atomically
 
-    options.check_output(output, *events, items, learners)
-    data = options.read_data(events, items, learners, weight, use_attribute)
+    options.check_output(output, *inputs.paths)
+    data = read_aloud(inputs, hints)
     with progress_bar() as progress:
         found = tuning.tune(data, model, seconds, protocol, seed, progress)
     with write_atomically(output) as file:

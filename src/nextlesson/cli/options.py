@@ -7,15 +7,6 @@ import typer
 
 import nextlesson as nl
 
-Events = Annotated[list[Path], typer.Argument(help="Who took what: CSV, gzipped CSV or Parquet.", show_default=False)]
-Items = Annotated[Path | None, typer.Option("--items", help="The catalogue: titles, descriptions and tags.")]
-Learners = Annotated[Path | None, typer.Option("--learners", help="Learners' attributes, such as job or company.")]
-Weights = Annotated[
-    list[str] | None, typer.Option("--weight", metavar="TYPE=N", help="The weight of an event type. Repeatable.")
-]
-UseAttributes = Annotated[
-    list[str] | None, typer.Option("--use-attribute", metavar="COLUMN", help="Use this sensitive column. Repeatable.")
-]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="The same data and seed give the same lists.")]
 ModelFile = Annotated[Path, typer.Argument(help="A file that `nextlesson train` wrote.", show_default=False)]
 Length = Annotated[int, typer.Option("-k", min=1, help="Items per list.")]
@@ -31,21 +22,6 @@ def pairs(texts: list[str] | None, option: str) -> dict[str, str]:
             raise nl.InputError(f"{option} takes NAME=VALUE, and {text!r} has no '='.")
         found[name.strip()] = value.strip()
     return found
-
-
-def read_data(
-    events: list[Path],
-    items: Path | None,
-    learners: Path | None,
-    weights: list[str] | None,
-    sensitive: list[str] | None,
-) -> "nl.Dataset":
-    texts = pairs(weights, "--weight")
-    try:
-        numbers = {name: float(value) for name, value in texts.items()}
-    except ValueError:
-        raise nl.InputError(f"--weight takes a number, as in comment=2.5, not {' '.join(weights or ())}.") from None
-    return nl.read(events, items=items, learners=learners, weights=numbers, use_attributes=sensitive or ())
 
 
 def check_output(output: Path | None, *inputs: Path | None) -> None:

@@ -9,6 +9,7 @@ import typer
 
 import nextlesson as nl
 from nextlesson.cli import options
+from nextlesson.cli.inputs import Hints
 from nextlesson.cli.terminal import notice
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 def recommend(
     model: options.ModelFile,
+    hints: Hints,
     learner: Annotated[str | None, typer.Option(metavar="ID", help="One learner, known or not.")] = None,
     ask: Annotated[Path | None, typer.Option(help="Everyone in this table's `learner` column.")] = None,
     everyone: Annotated[bool, typer.Option("--all", help="Everyone that the model knows.")] = False,
@@ -24,20 +26,21 @@ def recommend(
     attribute: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Someone with this attribute. Repeatable.")
     ] = None,
-    events: Annotated[list[Path] | None, typer.Option(help="Events that came after training. Repeatable.")] = None,
+    events: Annotated[list[str] | None, typer.Option(help="Events that came after training. Repeatable.")] = None,
     k: options.Length = 10,
     output: options.Output = None,
 ) -> None:
     """List what learners should take next."""
     from nextlesson.cli.results import deliver
-    from nextlesson.sources.reading import read_learner_ids
 
     is_one = learner is not None or history is not None or bool(attribute)
     if is_one + everyone + (ask is not None) != 1:
         raise nl.InputError("Say whom to recommend for, in one way: --learner ID, --ask FILE, --all or --history A,B.")
-    options.check_output(output, model, ask, *(events or ()))
-    recommender = nl.load(model).with_events(events) if events else nl.load(model)
+    options.check_output(output, model, ask, *map(Path, events or ()))
+    recommender = nl.load(model).with_events(events, **hints.given()) if events else nl.load(model)
     if not is_one:
+        from nextlesson.sources.reading import read_learner_ids
+
         deliver(recommender.recommend_all(k, learners=read_learner_ids(ask) if ask else None), output)
         return
     if learner is not None and not recommender.knows(learner):
@@ -63,6 +66,9 @@ def similar(
 def as_frame(found: "Sequence[nl.Recommendation]", learner: str | None = None) -> "pl.DataFrame":
     import polars as pl
 
-    schema = {"learner": str, "item": str, "rank": int, "score": pl.Float32, "title": str, "reason": str}
-    rows = [(learner, each.item, rank, each.score, each.title, each.reason) for rank, each in enumerate(found, 1)]
-    return pl.DataFrame(rows, schema=schema, orient="row")
+    schema = {"learner": str, "item": str, "rank": int, "score": pl.Float32, "title": str, "reason": str, "url": str}
+    rows = [
+        (learner, each.item, rank, each.score, each.title, each.reason, each.url) for rank, each in enumerate(found, 1)
+    ]
+    frame = pl.DataFrame(rows, schema=schema, orient="row")
+    return frame if frame["url"].count() else frame.drop("url")

@@ -16,6 +16,18 @@ def notice(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
+def counter(things: str) -> Callable[[int], None]:
+    """For work of unknown length: a line whenever the count has doubled."""
+    shown: set[int] = set()
+
+    def report(count: int) -> None:
+        if count >= 16 and count.bit_length() not in shown:
+            shown.add(count.bit_length())
+            notice(f"{count:,} {things} so far")
+
+    return report
+
+
 class Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         notice(f"Note: {record.getMessage()}")

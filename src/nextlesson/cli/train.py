@@ -8,36 +8,34 @@ import typer
 
 import nextlesson as nl
 from nextlesson.cli import options
+from nextlesson.cli.inputs import Hints, Inputs
+from nextlesson.cli.inspect import read_aloud
 from nextlesson.cli.terminal import notice, progress_bar
 from nextlesson.ranking.registry import MODELS
 
 
 def train(
-    events: options.Events,
+    inputs: Inputs,
+    hints: Hints,
     output: Annotated[Path, typer.Option("-o", "--output", help="The model file to write.")],
-    items: options.Items = None,
-    learners: options.Learners = None,
     model: Annotated[str | None, typer.Option(help=f"One of: {', '.join(MODELS)}. Default: auto.")] = None,
     config: Annotated[Path | None, typer.Option(help="A model and its settings, as `nextlesson tune` writes.")] = None,
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting. Repeatable.")
     ] = None,
     seed: options.Seed = 0,
-    weight: options.Weights = None,
-    use_attribute: options.UseAttributes = None,
 ) -> None:
     """Learn from a log of who took what, and write a model file."""
     from nextlesson.cli.config import chosen
 
-    options.check_output(output, *events, items, learners, config)
+    options.check_output(output, *inputs.paths, config)
     choice = chosen(model, config, options.pairs(changes, "--set"))
     started = time.perf_counter()
-    data = options.read_data(events, items, learners, weight, use_attribute)
-    notice(f"Read {data.summary()}.")
+    data = read_aloud(inputs, hints)
     with progress_bar() as progress:
         trained = nl.train(data, choice.model, seed=seed, settings=choice.settings, progress=progress)
     trained.save(output)
-    if learners:
+    if inputs.learners:
         notice(f"Attributes used: {', '.join(trained.attributes) or 'none'}.")
     notice(f"Trained {trained.name} in {time.perf_counter() - started:.1f} s and wrote {output}.")
     notice(str(trained.quality))

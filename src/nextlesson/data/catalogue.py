@@ -4,10 +4,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import polars as pl
 
+from nextlesson.data.arrays import Flags, Floats
+
 TEXT_COLUMNS = ("title", "description")
-RESERVED_COLUMNS = ("item", *TEXT_COLUMNS, "url", "hidden", "opens", "closes", "audience")
+RESERVED_COLUMNS = ("item", *TEXT_COLUMNS, "url", "hidden", "opens", "closes", "audience", "parent", "availability")
+
+
+def natural_order(ids: pl.Expr) -> pl.Expr:
+    """A sort key under which "part-2" comes before "part-10"."""
+    return ids.str.replace_all(r"\d+", "0" * 20 + "$0").str.replace_all(r"0*(\d{20})", "$1")
 
 
 @dataclass(frozen=True)
@@ -18,11 +26,10 @@ class Catalogue:
 
     @classmethod
     def of(cls, listed: pl.DataFrame | None, touched: pl.Series) -> Self:
-        """The listed items in their order, then those that only the log names, with "part-2" before "part-10"."""
+        """The listed items in their order, then those that only the log names."""
         table = pl.DataFrame(schema={"item": pl.String}) if listed is None else listed
         unlisted = touched.unique().to_frame("item").join(table, on="item", how="anti")
-        padded = pl.col("item").str.replace_all(r"\d+", "0" * 20 + "$0").str.replace_all(r"0*(\d{20})", "$1")
-        table = pl.concat([table, unlisted.sort(padded, "item")], how="diagonal")
+        table = pl.concat([table, unlisted.sort(natural_order(pl.col("item")), "item")], how="diagonal")
         return cls(table if "title" in table.columns else table.with_columns(title=pl.lit(None, pl.String)))
 
     def __len__(self) -> int:
@@ -42,9 +49,27 @@ class Catalogue:
         return {item: number for number, item in enumerate(self.ids.to_list())}
 
     @cached_property
-    def labels(self) -> list[tuple[str, str]]:
-        """Id and title by number, for answers too small to be worth a frame."""
-        return list(zip(self.ids.to_list(), self.titles.to_list(), strict=True))
+    def urls(self) -> pl.Series:
+        return self._column("url")
+
+    @cached_property
+    def labels(self) -> list[tuple[str, str, str | None]]:
+        """Id, title and link by number, for answers too small to be worth a frame."""
+        return list(zip(self.ids.to_list(), self.titles.to_list(), self.urls.to_list(), strict=True))
+
+    def unavailable(self, now: float) -> Flags:
+        """Hidden, not yet open, or closed."""
+        opens, closes = self._open_spans
+        is_unavailable: Flags = (now < opens) | (now >= closes)
+        return is_unavailable
+
+    @cached_property
+    def _open_spans(self) -> tuple[Floats, Floats]:
+        opens, closes = (self._column(name).cast(pl.Float64).to_numpy() for name in ("opens", "closes"))
+        return np.where(self._column("hidden").eq_missing("true").to_numpy(), np.inf, opens), closes
+
+    def _column(self, name: str) -> pl.Series:
+        return self.table.get_column(name, default=pl.Series(name, [None] * len(self), pl.String)).rechunk()
 
     @property
     def feature_columns(self) -> list[str]:

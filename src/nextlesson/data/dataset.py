@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from nextlesson.data.account import Account
 from nextlesson.data.attributes import AttributeSchema
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.event_types import EVENT_TYPES, EventType, event_weights
@@ -25,6 +26,7 @@ class Dataset:
     items: pl.DataFrame | None = None
     learners: pl.DataFrame | None = None
     weights: Mapping[str, float] = field(default_factory=event_weights)
+    account: Account = field(default_factory=Account)
 
     def __repr__(self) -> str:
         return f"Dataset({self.summary()})"

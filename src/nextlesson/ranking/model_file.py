@@ -16,13 +16,12 @@ from nextlesson.data.attributes import Attribute, AttributeSchema
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.histories import Events, Histories
 from nextlesson.errors import ModelFileError
-from nextlesson.files import StrPath, write_atomically
+from nextlesson.files import OWNER_ONLY, StrPath, write_atomically
 from nextlesson.ranking.quality import Quality
 from nextlesson.ranking.registry import MODELS, scorer_type, settings_of
 from nextlesson.ranking.trained import Trained
 
 FORMAT_VERSION = 1
-OWNER_ONLY = 0o600  # the file holds people's histories
 
 
 def save(trained: Trained, path: StrPath) -> None:
@@ -32,6 +31,7 @@ def save(trained: Trained, path: StrPath) -> None:
         "settings": scorer.settings.model_dump(mode="json"),
         "attributes": [asdict(attribute) for attribute in scorer.schema.attributes],
         "weights": dict(trained.weights),
+        "reading": dict(trained.reading),
         "quality": asdict(trained.quality),
     }
     arrays = {
@@ -65,6 +65,7 @@ def load(path: StrPath) -> Trained:
         roster=pl.read_parquet(arrays["roster"].tobytes()),
         histories=Histories(Events(**unnested("events", arrays)), offsets[:-1], offsets[1:]),
         weights=header["weights"],
+        reading=header["reading"],
         quality=Quality(**header["quality"]),
     )
 

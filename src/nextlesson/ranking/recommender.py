@@ -1,10 +1,11 @@
 """The Recommender: ids and titles on the outside, the ranking path on the inside."""
 
 import logging
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -22,8 +23,10 @@ from nextlesson.ranking.path import checked_length, rank, rate
 from nextlesson.ranking.quality import Quality
 from nextlesson.ranking.reasons import POPULAR, REASONS, reasons_for
 from nextlesson.ranking.trained import Trained, fit, new_run
-from nextlesson.sources.reading import read_events
-from nextlesson.sources.tables import Source
+
+if TYPE_CHECKING:
+    from nextlesson.sources.opening import Source
+    from nextlesson.sources.options import Given
 
 logger = logging.getLogger(__name__)
 Id = str | int
@@ -35,6 +38,7 @@ class Recommendation:
     score: float
     title: str
     reason: str
+    url: str | None = None
 
 
 class Recommender:
@@ -100,7 +104,7 @@ class Recommender:
             roster = asked.to_frame().join(roster, on="learner", how="left", maintain_order="left")
         queries = Queries(histories, trained.scorer.schema.encode(roster))
 
-        lists = rank(trained.scorer, trained.popularity, queries, checked_length(k))
+        lists = rank(trained.scorer, trained.popularity, queries, checked_length(k), Limits(self._barred()))
         is_listed = lists.items != NONE
         rows, places = np.nonzero(is_listed)
         items = pl.Series(lists.items[is_listed])
@@ -112,7 +116,7 @@ class Recommender:
             "title": trained.catalogue.titles.gather(items),
             "reason": pl.Series(REASONS).gather(reasons_for(trained.scorer, queries, lists.is_fallback)[is_listed]),
         }
-        return pl.DataFrame(columns)
+        return pl.DataFrame(columns | ({"url": urls.gather(items)} if (urls := trained.catalogue.urls).count() else {}))
 
     def similar(self, item: Id, k: int = 10) -> list[Recommendation]:
         """The items most like one item. Popular ones fill in where the model cannot tell."""
@@ -123,7 +127,9 @@ class Recommender:
         similarity = trained.scorer.similarity(number)
         scores = np.full(len(trained.catalogue), np.nan) if similarity is None else similarity
         query, width = self._query(None, [item], None), min(checked_length(k), len(scores))
-        items, scores, is_fallback = best_eligible(scores[None].astype(np.float32), trained.popularity, query, width)
+        items, scores, is_fallback = best_eligible(
+            scores[None].astype(np.float32), trained.popularity, query, width, Limits(self._barred())
+        )
         like = f"Similar to {trained.catalogue.titles[number]}"
         return self._listed(items[0], scores[0], [REASONS[POPULAR] if each else like for each in is_fallback[0]])
 
@@ -141,9 +147,12 @@ class Recommender:
         ratings = rate(trained.scorer, self._query(learner, (), attributes)[np.zeros(len(numbers), np.int64)], numbers)
         return dict(zip(trained.catalogue.ids.gather(numbers), ratings.tolist(), strict=True))
 
-    def with_events(self, events: "Source | Sequence[Source]") -> "Recommender":
-        """The same model, with later events added to the histories. Nothing is refitted."""
-        trained, added = self._trained, read_events(events)
+    def with_events(self, events: "Source | Sequence[Source]", **options: Unpack["Given"]) -> "Recommender":
+        """The same model, with later events added to the histories. Nothing is refitted. `options` are `read`'s."""
+        from nextlesson.sources.reading import read
+
+        trained = self._trained
+        added = read(events, **{**trained.reading, **options}).events
         if unknown := positions(added["item"], trained.catalogue.ids).null_count():
             logger.warning(
                 "Left out %s events on items that the model does not have. Train again to add them.", unknown
@@ -179,11 +188,12 @@ class Recommender:
             logger.warning("Left out of %s, because the model has no such item: %s.", role, ", ".join(unknown[:8]))
         return np.array([numbers[item] for item in ids if item in numbers], np.int32)
 
-    def _barred(self, only: Iterable[Id] | None, exclude: Iterable[Id]) -> Flags | None:
+    def _barred(self, only: Iterable[Id] | None = None, exclude: Iterable[Id] = ()) -> Flags | None:
         barred = np.full(len(self._trained.catalogue), only is not None)
         if only is not None:
             barred[self._numbers(only, "only")] = False
         barred[self._numbers(exclude, "exclude")] = True
+        barred |= self._trained.catalogue.unavailable(time.time())
         return barred if barred.any() else None
 
     def _cells(self, attributes: Mapping[str, object]) -> dict[str, str]:
@@ -198,7 +208,7 @@ class Recommender:
     def _listed(self, items: Ints, scores: Floats, reasons: list[str]) -> list[Recommendation]:
         labels = self._trained.catalogue.labels
         return [
-            Recommendation(labels[item][0], score, labels[item][1], reason)
+            Recommendation(labels[item][0], score, labels[item][1], reason, labels[item][2])
             for item, score, reason in zip(items.tolist(), scores.tolist(), reasons, strict=True)
             if item != NONE
         ]

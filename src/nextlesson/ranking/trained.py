@@ -29,6 +29,7 @@ class Trained:
     roster: pl.DataFrame  # the learners' ids and attributes
     histories: Histories  # a row per learner of the roster
     weights: Mapping[str, float]
+    reading: Mapping[str, Any]  # the options with which later events must be read
     quality: Quality
 
 
@@ -37,7 +38,7 @@ def new_run(data: Dataset, seed: int, progress: Progress | None) -> Run:
     if not isinstance(data, Dataset):
         raise InputError(f"Give what nextlesson.read returns, not {type(data).__name__}.")
     if data.events.is_empty():
-        raise InputError("There are no events to train on.")
+        raise InputError("There are no events to train on. `nextlesson inspect` shows what became of each row.")
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
     return Run(int(seed), progress) if progress else Run(int(seed))
@@ -58,4 +59,5 @@ def fit(data: Dataset, name: str, changes: Mapping[str, Any] | None, run: Run) -
         quality = scorer.quality
     else:
         quality = check(lambda known: fit_scorer(known, name, changes, run.part(0.5, 1, "Checking")), log, run)
-    return Trained(name, scorer, log.popularity, log.catalogue, data.roster(), log.histories, data.weights, quality)
+    learnt = (name, scorer, log.popularity, log.catalogue)
+    return Trained(*learnt, data.roster(), log.histories, data.weights, data.account.options, quality)

@@ -1,17 +1,22 @@
 """Putting events, items and learners together."""
 
-import logging
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Unpack
 
 import polars as pl
 
+from nextlesson.data.catalogue import natural_order
 from nextlesson.data.dataset import Dataset
 from nextlesson.data.event_types import event_weights
-from nextlesson.errors import InputError
-from nextlesson.sources.plain import events_of, items_of, learners_of
-from nextlesson.sources.tables import Source, open_table
-
-logger = logging.getLogger(__name__)
+from nextlesson.sources.assembling import assemble
+from nextlesson.sources.gathering import gather
+from nextlesson.sources.id_map import read_id_map
+from nextlesson.sources.opening import Source
+from nextlesson.sources.options import Given, Options
+from nextlesson.sources.platform_ids import listed_item
+from nextlesson.sources.side_tables import ITEM_IDS, LEARNER_IDS, items_of, learners_of, open_table
 
 
 def read(
@@ -21,39 +26,85 @@ def read(
     learners: "Source | None" = None,
     weights: Mapping[str, float] | None = None,
     use_attributes: Collection[str] = (),
+    **given: Unpack[Given],
 ) -> Dataset:
     """Read a log, with its catalogue and its learners' attributes if there are any.
 
-    Each source is a path to a CSV (also gzipped) or Parquet file, or a polars or pandas frame. `weights` changes
-    the weights of event types. `use_attributes` names sensitive columns that may be used all the same.
+    A source is a file or folder in any format of docs/importing.md, a database URL with `query`, or a polars or pandas
+    frame. `weights` changes the weights of event types. `use_attributes` names sensitive columns that may be used all
+    the same. The other options are those of the command line.
     """
-    return Dataset(
-        events=read_events(events, may_be_empty=False),
-        items=None if items is None else items_of(open_table(items, "items")),
-        learners=None if learners is None else learners_of(open_table(learners, "learners"), use_attributes),
-        weights=event_weights(weights),
+    options, chosen_weights = Options(**given), event_weights(weights)
+    item_ids, learner_ids = _ids(options, "item", ITEM_IDS), _ids(options, "learner", LEARNER_IDS)
+    item_table = None if items is None else open_table(items, "items", options, item_ids)
+    learner_table = None if learners is None else open_table(learners, "learners", options, learner_ids)
+    id_map, harvest = read_id_map(options), gather(events, options)
+    has_parents = item_table is not None and item_table.has("item", "parent")
+    parents = (
+        item_table.dump("item", "parent").select("item", "parent").drop_nulls() if item_table and has_parents else None
     )
+    found = assemble(harvest, id_map, {} if parents is None else dict(parents.iter_rows()))
+    level, matched, listed, people = found.account.level, {}, None, None
 
+    def as_in_log(ids: pl.Series) -> pl.Series:
+        for platform in sorted(harvest.platforms):
+            ids = ids.map_elements(partial(listed_item, platform, level), pl.String)
+        return ids.replace(id_map.items)
 
-def read_events(sources: "Source | Sequence[Source]", *, may_be_empty: bool = True) -> pl.DataFrame:
-    """Events from one source or several, oldest first. At equal times, or with none, row order decides."""
-    several = sources if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]
-    if not several:
-        raise InputError("Give at least one file of events.")
-    tables = [open_table(source, "events") for source in several]
-    events = pl.concat(map(events_of, tables))
-    if events.is_empty() and not may_be_empty:
-        raise InputError(f"{tables[0].name} has a header and no events. Export a longer period.")
-    if events["id"].count():
-        events = events.filter(pl.col("id").is_null() | pl.struct(pl.all()).is_first_distinct())
-    time = pl.col("time")
-    if 0 < (untimed := events["time"].null_count()) < len(events):
-        logger.warning("%s events have no time; each is placed by its row among its learner's events.", f"{untimed:,}")
-        events = events.with_columns(time.forward_fill().backward_fill().over("learner").fill_null(time.min()))
-    return events.drop("id").sort(time, maintain_order=True)
+    if item_table is not None:
+        in_log = found.events["item"].unique(maintain_order=True)
+        listed = items_of(item_table, item_ids, in_log, as_in_log, options)
+        if has_parents and level:  # it lists both courses and their resources
+            listed = listed.filter(pl.col("parent").is_null() == (level == "course"))
+        matched["items"] = (int(in_log.is_in(listed["item"].implode()).sum()), len(in_log))
+    if learner_table is not None:
+        in_log = found.events["learner"].unique(maintain_order=True)
+        people = learners_of(
+            learner_table, learner_ids, in_log, lambda ids: ids.replace(id_map.learners), use_attributes
+        )
+        matched["learners"] = (int(in_log.is_in(people["learner"].implode()).sum()), len(in_log))
+    catalogue = _catalogue(listed, found.labels, found.events["item"], options)
+    return Dataset(found.events, catalogue, people, chosen_weights, replace(found.account, matched=matched))
 
 
 def read_learner_ids(source: "Source") -> pl.Series:
-    table = open_table(source, "learners")
-    table.require("learner")
-    return table.ids("learner")
+    table = open_table(source, "learners", Options(), LEARNER_IDS)
+    return table.ids(table.matching(LEARNER_IDS)[0]).drop_nulls()
+
+
+def _ids(options: Options, role: str, usual: list[str]) -> list[str]:
+    return [options.columns[role], *usual] if role in options.columns else usual
+
+
+def _catalogue(
+    listed: pl.DataFrame | None, labels: pl.DataFrame, touched: pl.Series, options: Options
+) -> pl.DataFrame | None:
+    """The items table, with what the log says filling its gaps."""
+    labels = labels.rename({"course": "parent"})
+    labels = labels.select("item", *(column for column in labels.drop("item") if column.count()))
+    if listed is None and labels.width == 1:
+        return None
+    # An item that only a dropped row named, such as a teacher's draft, is not offered.
+    is_listed = pl.col("hidden") == "false" if "hidden" in labels.columns else pl.lit(False)
+    labels = labels.filter(pl.col("item").is_in(touched.unique().implode()) | is_listed) if len(labels) else labels
+    labels = labels.sort(natural_order(pl.col("item")), "item")
+    if listed is not None and "complete_list" in listed.columns:
+        # The platform itself made this list, so what it lacks has been deleted.
+        gone = (
+            touched.unique()
+            .to_frame()
+            .join(listed, on="item", how="anti")
+            .sort("item")
+            .with_columns(hidden=pl.lit("true"))
+        )
+        listed = pl.concat([listed.drop("complete_list"), gone], how="diagonal")
+    catalogue = pl.concat([labels] if listed is None else [listed, labels], how="diagonal")
+    catalogue = (
+        catalogue.group_by("item", maintain_order=True).agg(pl.all().drop_nulls().first()) if len(labels) else catalogue
+    )
+    if "url" not in catalogue.columns:
+        return catalogue
+    url, site = pl.col("url"), pl.lit(options.site_url and options.site_url.rstrip("/"), pl.String)
+    return catalogue.with_columns(
+        url=pl.when(url.str.contains(r"(?i)^https?://")).then(url).when(url.str.starts_with("/")).then(site + url)
+    )

@@ -1,43 +1,68 @@
-"""Opening a file or frame as a table, whatever its columns mean."""
+"""A table that remembers where its rows came from, and finds its columns however they are spelt."""
 
-import os
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn, TypeAlias
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
 from nextlesson.errors import InputError
-from nextlesson.files import StrPath
+from nextlesson.sources import limits
 
-if TYPE_CHECKING:
-    import pandas as pd
+ROW, OVERFLOW = "__row__", "__overflow__"
+_NULLS_IN_DUMPS = ["\\N", "NULL"]
 
-Source: TypeAlias = "StrPath | pl.DataFrame | pl.LazyFrame | pd.DataFrame"
-ROW = "__row__"
+
+class UnrecognisedError(InputError):
+    """The input is sound, but is not what was asked for. In a folder or archive, such a file is passed over."""
+
+
+def key_of(name: str) -> str:
+    """`Course Name`, `course_name` and `courseName` share a key. So do Canvas's `value.name` and `name`."""
+    return re.sub(r"^(key|value)\.|[\W_]+", "", name.casefold())
 
 
 @dataclass(frozen=True)
 class Table:
-    """A frame that remembers where its rows came from, so that an error can point at one."""
-
     name: str
-    frame: pl.DataFrame  # with the column ROW
+    frame: pl.DataFrame  # with ROW, and from delimited text OVERFLOW: the cell after the last column
+    container: str
+    encoding: str | None = None
+    unreadable: Sequence[str] = field(default=())  # where lines were that could not become rows
 
-    def require(self, *columns: str) -> None:
-        if missing := [column for column in columns if column not in self.frame.columns]:
-            found = ", ".join(self.frame.drop(ROW).columns[:20])
-            raise InputError(
-                f"{self.name} has no {' or '.join(map(repr, missing))} column. Its columns are: {found[:400]}. "
-                "Rename the right ones in its header."
-            )
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """From key to name."""
+        return {key_of(name): name for name in reversed(self.frame.columns) if name not in (ROW, OVERFLOW)}
 
-    def refuse(self, is_bad: pl.Series, column: str, advice: str) -> NoReturn:
-        row, value = self.frame.filter(is_bad).select(ROW, column).row(0)
-        others = f" ({is_bad.sum():,} such rows)" if is_bad.sum() > 1 else ""
-        shown = "empty" if value is None or not str(value).strip() else repr(str(value)[:80])
-        raise InputError(f"{self.name}, row {row}: {column!r} is {shown}{others}. {advice}")
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.frame.columns if name not in (ROW, OVERFLOW)]
+
+    def has(self, *names: str) -> bool:
+        return all(key_of(name) in self.columns for name in names)
+
+    def matching(self, spellings: Iterable[str]) -> list[str]:
+        """The columns that have these spellings, in that order."""
+        return list(dict.fromkeys(self.columns[key] for key in map(key_of, spellings) if key in self.columns))
+
+    def lacks(self, role: str, advice: str) -> UnrecognisedError:
+        return UnrecognisedError(
+            f"{self.name} has no {role} column. Its columns are: {', '.join(self.names)[:400]}. {advice}"
+        )
+
+    def where(self, is_bad: pl.Series, column: str) -> list[str]:
+        """The first few such rows, in words."""
+        cells = self.frame.select(ROW, column).filter(is_bad).head(3).iter_rows()
+        return [
+            f"row {row}: {column!r} is {repr(str(cell)[:60]) if str(cell or '').strip() else 'empty'}"
+            for row, cell in cells
+        ]
+
+    def refuse_if(self, is_bad: pl.Series, column: str, advice: str) -> None:
+        if is_bad.any():
+            raise InputError(f"{self.name}, {self.where(is_bad, column)[0]}. {advice}")
 
     def text(self, column: str) -> pl.Series:
         """A column as text, with null for blank cells. The whole number 7.0 reads "7" and a list reads "a|b"."""
@@ -49,74 +74,48 @@ class Table:
             if (values % 1 == 0).all() and (values.abs() < 2**53).all():
                 values = values.cast(pl.Int64)
         try:
-            return values.cast(pl.String).str.strip_chars().replace("", None)
+            text = values.cast(pl.String).str.strip_chars()
         except pl.exceptions.PolarsError:
             raise InputError(
                 f"{self.name}: the column {column!r} holds {values.dtype}. Give text or numbers."
             ) from None
+        return text.replace("", None) if (text == "").any() else text
 
     def ids(self, column: str) -> pl.Series:
-        values = self.frame[column]
+        values, ids = self.frame[column], self.text(column)
         if values.dtype.is_float():
-            is_inexact = values.fill_nan(None).abs() >= (2**53 if values.dtype == pl.Float64 else 2**24)
-            if is_inexact.any():
-                self.refuse(is_inexact, column, "An id this long loses digits as a float: give the column as text.")
-        ids = self.text(column)
-        if ids.has_nulls():
-            self.refuse(ids.is_null(), column, "Fill it in or remove the row.")
+            is_rounded = values.fill_nan(None).abs() >= (2**53 if values.dtype == pl.Float64 else 2**24)
+        elif self.container == "spreadsheet":  # a number cell is a float, which real long ids would not all fit
+            numbers = ids.cast(pl.Int128, strict=False)
+            is_rounded = numbers.abs() > 10**16
+            is_rounded &= (numbers.cast(pl.Float64).cast(pl.Int128) == numbers).filter(is_rounded).all()
+        else:
+            is_rounded = ids.str.contains(r"^-?\d[.,]\d+[eE]\+\d\d$")
+        self.refuse_if(is_rounded, column, "An id this long loses digits as a number. Export the column as text.")
+        too_long = f"An id may have up to {limits.MOST_ID_CHARACTERS:,} characters."
+        self.refuse_if(ids.str.len_bytes() > limits.MOST_ID_CHARACTERS, column, too_long)
         return ids
 
-
-def _read_csv(path: Path) -> pl.DataFrame:
-    return pl.read_csv(path, infer_schema=False, glob=False)
-
-
-def _read_parquet(path: Path) -> pl.DataFrame:
-    return pl.read_parquet(path, glob=False)
-
-
-# By the bytes that a file starts with; the first match wins. Polars unpacks gzip by itself.
-_READERS: dict[bytes, tuple[str, Callable[[Path], pl.DataFrame], int]] = {
-    b"PAR1": ("Parquet", _read_parquet, 1),
-    b"": ("CSV", _read_csv, 2),
-}
+    def dump(self, *names: str) -> pl.DataFrame:
+        """Columns of a database dump as text, under these names. One that is absent is null throughout."""
+        found = [
+            self.text(self.columns[key_of(name)]).replace(_NULLS_IN_DUMPS, None).alias(name)
+            for name in names
+            if self.has(name)
+        ]
+        absent = [pl.lit(None, pl.String).alias(name) for name in names if not self.has(name)]
+        return self.frame.select(ROW).with_columns(*found, *absent)
 
 
-def open_table(source: Source, role: str) -> Table:
-    if isinstance(source, str | os.PathLike):
-        name, (frame, first_row) = str(source), _read_file(Path(source))
-    else:
-        name, frame, first_row = f"The {role} frame", _as_polars(source, role), 1
-    names = [column.strip().casefold() for column in frame.columns]
-    if repeated := next((column for column in names if names.count(column) > 1), None):
-        raise InputError(f"{name} has two columns named {repeated!r}. Rename or remove one.")
-    frame = frame.rename(dict(zip(frame.columns, names, strict=True))).with_row_index(ROW, first_row)
-    if names:
-        frame = frame.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
-    return Table(name, frame)
-
-
-def _read_file(path: Path) -> tuple[pl.DataFrame, int]:
-    try:
-        with path.open("rb") as file:
-            start = file.read(8)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the name of the file.") from None
-    if not start:
-        raise InputError(f"{path} is empty. Export it again.")
-    kind, reader, first_row = next(entry for magic, entry in _READERS.items() if start.startswith(magic))
-    try:
-        return reader(path), first_row
-    except (pl.exceptions.PolarsError, OSError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"Cannot read {path} as {kind}: {cause}. Give a UTF-8 CSV file or a Parquet file.") from None
-
-
-def _as_polars(source: object, role: str) -> pl.DataFrame:
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return source.lazy().collect()
-    if type(source).__module__.partition(".")[0] == "pandas" and hasattr(source, "columns"):
-        from nextlesson.sources.pandas_frames import from_pandas
-
-        return from_pandas(source)  # type: ignore[arg-type]
-    raise InputError(f"The {role} must be a path, or a polars or pandas frame, not {type(source).__name__}.")
+def with_header(name: str, frame: pl.DataFrame, first_row: int, container: str, encoding: str | None = None) -> Table:
+    """Numbers the rows, and drops the blank ones."""
+    if frame.width > limits.MOST_COLUMNS:
+        raise InputError(f"{name} has {frame.width:,} columns, over the limit of {limits.MOST_COLUMNS:,}.")
+    numbered = frame.with_row_index(ROW, first_row)
+    has_content = [
+        pl.nth(at + 1).str.contains(r"\S").fill_null(False) if dtype == pl.String else pl.nth(at + 1).is_not_null()
+        for at, dtype in enumerate(frame.dtypes)
+    ]
+    if has_content and not numbered.select(has_content[0].all()).item():
+        numbered = numbered.filter(pl.any_horizontal(has_content))
+    return Table(name, numbered, container, encoding)

@@ -1,0 +1,93 @@
+"""The arguments of every command that reads a log, declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+import nextlesson as nl
+from nextlesson.cli.options import pairs
+
+if TYPE_CHECKING:
+    from nextlesson.sources.options import Given
+
+Repeated = list[str] | None
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the files cannot say for themselves."""
+
+    level: Annotated[
+        Literal["course", "resource"] | None, typer.Option(help="What to recommend. Default: from the data.")
+    ] = None
+    column: Annotated[
+        Repeated, typer.Option(metavar="ROLE=NAME", help="Which column is the learner, item, time... Repeatable.")
+    ] = None
+    timezone: Annotated[
+        str | None, typer.Option(help="Where local times were written, such as Europe/Paris. Default: UTC.")
+    ] = None
+    dates: Annotated[Literal["day-first", "month-first"] | None, typer.Option(help="How to read 01/02/2026.")] = None
+    encoding: Annotated[str | None, typer.Option(help="The files' encoding, if it is misdetected.")] = None
+    site_url: Annotated[str | None, typer.Option(help="The platform's address, to build links.")] = None
+    id_map: Annotated[Path | None, typer.Option(help="A table of ids that are the same: kind, from, to.")] = None
+    query: Annotated[str | None, typer.Option(help="The SQL query, when the events are a database URL.")] = None
+
+    def given(self) -> "Given":
+        options: Any = vars(self) | {"columns": pairs(self.column, "--column"), "column": None}
+        return {name: value for name, value in options.items() if value}  # type: ignore[return-value]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    events: Annotated[list[str], typer.Argument(help="Exports, tables, folders or a database URL.", show_default=False)]
+    items: Annotated[Path | None, typer.Option(help="The catalogue: titles, descriptions and tags.")] = None
+    learners: Annotated[Path | None, typer.Option(help="Learners' attributes, such as job or company.")] = None
+    weight: Annotated[Repeated, typer.Option(metavar="TYPE=N", help="The weight of an event type. Repeatable.")] = None
+    use_attribute: Annotated[
+        Repeated, typer.Option(metavar="COLUMN", help="Use this sensitive column. Repeatable.")
+    ] = None
+
+    @property
+    def paths(self) -> list[Path | None]:
+        return [*map(Path, self.events), self.items, self.learners]
+
+    def read(self, hints: Hints) -> "nl.Dataset":
+        texts = pairs(self.weight, "--weight")
+        try:
+            weights = {name: float(value) for name, value in texts.items()}
+        except ValueError:
+            raise nl.InputError(
+                f"--weight takes a number, as in comment=2.5, not {' '.join(self.weight or ())}."
+            ) from None
+        asked_for = self.use_attribute or ()
+        return nl.read(
+            self.events,
+            items=self.items,
+            learners=self.learners,
+            weights=weights,
+            use_attributes=asked_for,
+            **hints.given(),
+        )
+
+
+def spread(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer sees the fields of a command's `Inputs` and `Hints` as options of its own."""
+    own = inspect.signature(command).parameters
+    groups = {name: each.annotation for name, each in own.items() if each.annotation in (Inputs, Hints)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @functools.wraps(command)
+    def gathered(**arguments: Any) -> None:
+        values = {name: groups[name](**{field: arguments.pop(field) for field in fields[name]}) for name in groups}
+        command(**values, **arguments)
+
+    flat = [each for name, each in own.items() if name not in groups]
+    flat += [each for group in fields.values() for each in group.values()]
+    gathered.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])  # type: ignore[attr-defined]
+    gathered.__annotations__ = {each.name: each.annotation for each in flat}
+    return gathered

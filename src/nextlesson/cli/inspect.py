@@ -1,0 +1,75 @@
+"""`nextlesson inspect`, and its short form for the commands that go on to train."""
+
+import json
+from typing import Any
+
+import nextlesson as nl
+from nextlesson.cli import options
+from nextlesson.cli.inputs import Hints, Inputs
+from nextlesson.cli.terminal import notice, printable
+
+MOST_FILES_SHOWN = 12
+
+
+def inspect(inputs: Inputs, hints: Hints, as_json: options.Json = False) -> None:
+    """Show what is understood of an export: its format, and the rows that are kept and dropped."""
+    found = nl.inspect(inputs.read(hints))
+    if as_json:
+        print(json.dumps(found, indent=2))
+        return
+    lines = []
+    for file in found["files"][:MOST_FILES_SHOWN]:
+        encoding = f", {file['encoding']}" if file["encoding"] else ""
+        lines.append(("File", f"{file['name']}: {file['format']}{encoding}, {file['rows']:,} rows"))
+        lines += [("  Columns", ", ".join(f"{role} = {name}" for role, name in file["columns"].items()))] * bool(
+            file["columns"]
+        )
+        lines += [("  Broken", example) for example in file["examples"]]
+    lines += [("", f"and {len(found['files']) - MOST_FILES_SHOWN:,} more files")] * (
+        len(found["files"]) > MOST_FILES_SHOWN
+    )
+    lines += [("Kept", _kept(found)), ("Dropped", _counts(found["dropped"])), ("Types", _counts(found["types"]))]
+    lines.append(
+        ("Dates", f"{found['first'][:10]} to {found['last'][:10]}" if found["first"] else "none; row order decides")
+    )
+    lines += [("Level", f"{found['level']} (change it with --level)")] * bool(found["level"])
+    lines += [("Matched", match) for match in _matches(found)]
+    lines.append(("Enough?", _enough(found)))
+    for label, text in lines:
+        print(f"{label:<11}{printable(text)}")
+
+
+def read_aloud(inputs: Inputs, hints: Hints) -> "nl.Dataset":
+    data = inputs.read(hints)
+    found = nl.inspect(data)
+    level = f", at {found['level']} level" if found["level"] else ""
+    notice(f"Read {found['rows']:,} rows ({found['format']}): {_kept(found)}{level}.")
+    if found["dropped"]:
+        notice(f"Dropped: {_counts(found['dropped'])}.")
+    for example in [f"{file['name']}, {example}" for file in found["files"] for example in file["examples"]][:3]:
+        notice(f"Skipped: {example}.")
+    for match in _matches(found):
+        notice(f"Matched {match}.")
+    if found["events"] and not found["enough_to_personalise"]:
+        notice(f"Enough to personalise? {_enough(found)}")
+    return data
+
+
+def _kept(found: dict[str, Any]) -> str:
+    return f"{found['events']:,} events by {found['learners']:,} learners on {found['items']:,} items"
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return "; ".join(f"{count:,} {name}" for name, count in counts.items()) or "none"
+
+
+def _matches(found: dict[str, Any]) -> list[str]:
+    counts = ((name, each["found"], each["of"]) for name, each in found["matched"].items())
+    return [f"{some:,} of the log's {total:,} {name} ({some / max(1, total):.0%})" for name, some, total in counts]
+
+
+def _enough(found: dict[str, Any]) -> str:
+    facts = f"{found['learners_with_several_items']:,} learners took two or more of the {found['items']:,} items."
+    return (
+        f"Yes: {facts}" if found["enough_to_personalise"] else f'Hardly: {facts} Lists will be close to "most popular".'
+    )

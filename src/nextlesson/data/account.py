@@ -1,0 +1,27 @@
+"""What was understood of the input, and what became of every row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass
+class FileAccount:
+    name: str
+    format: str = ""
+    encoding: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)  # from a role, such as "learner", to the file's column
+    rows: int = 0
+    broken: int = 0
+    examples: list[str] = field(default_factory=list)  # of broken rows
+
+
+@dataclass(frozen=True)
+class Account:
+    """The files' rows add up to the events that were kept plus those that were dropped."""
+
+    files: Sequence[FileAccount] = ()
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    level: str | None = None  # None where the input has only one kind of item
+    matched: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # ids of the log in a side table, and in all
+    # The reading options that later events need too, to come out with the same ids and times.
+    options: Mapping[str, object] = field(default_factory=dict)

@@ -1,0 +1,150 @@
+"""From what the readers gathered to one list of events, as a careful person would put it together."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+
+import polars as pl
+
+from nextlesson.data.account import Account
+from nextlesson.data.dataset import EVENT_SCHEMA
+from nextlesson.sources.harvest import ACTIVITY, STAFF, UNCOMPLETE, ActivityType, Harvest
+from nextlesson.sources.id_map import IdMap
+from nextlesson.sources.identities import course_aliases, one_id_per_course, one_id_per_learner
+from nextlesson.sources.options import Level
+
+logger = logging.getLogger(__name__)
+FEWEST_COURSES = 5
+_OUTCOMES = ("complete", "pass", "fail")
+
+
+@dataclass(frozen=True)
+class Assembled:
+    events: pl.DataFrame
+    labels: pl.DataFrame  # what the files say about the items, a row each
+    account: Account
+
+
+class _Rows:
+    """Rows leave only through `drop`, so every one is accounted for."""
+
+    def __init__(self, frame: pl.DataFrame, dropped: Counter[str]) -> None:
+        self.frame, self.dropped = frame, dropped
+
+    def drop(self, is_dropped: pl.Expr, reason: str) -> None:
+        flags = self.frame.select(is_dropped.fill_null(False)).to_series()
+        if count := int(flags.sum()):
+            self.frame, self.dropped[reason] = self.frame.filter(~flags), self.dropped[reason] + count
+
+    def change(self, **columns: pl.Expr) -> None:
+        self.frame = self.frame.with_columns(**columns)
+
+
+def assemble(harvest: Harvest, id_map: IdMap, parents: dict[str, str]) -> Assembled:
+    """`parents` gives resources' courses, from a catalogue."""
+    labels = pl.concat(
+        [pl.DataFrame(schema=dict.fromkeys(("item", "level", "course"), pl.String)), *harvest.labels], how="diagonal"
+    )
+    frame = pl.concat([pl.DataFrame(schema={"file": pl.UInt16}), *harvest.activity], how="diagonal")
+    harvest.activity.clear()
+    needed = ("learner", "course", "time", "type", "rating", *["resource"] * harvest.has_levels)
+    frame = frame.with_columns(pl.lit(None, ACTIVITY[name]).alias(name) for name in needed if name not in frame.columns)
+    rows, aliases = _Rows(one_id_per_learner(frame, harvest), harvest.dropped.copy()), course_aliases(harvest, labels)
+    del frame
+    if harvest.has_levels and rows.frame["course"].has_nulls():
+        parents = dict(labels.filter(level="resource").select("item", "course").drop_nulls().iter_rows()) | parents
+        rows.change(
+            course=pl.col("course").fill_null(
+                pl.col("resource").replace_strict(parents, default=None, return_dtype=pl.String)
+            )
+        )
+    rows.frame = one_id_per_course(rows.frame, aliases, harvest)
+    if id_map.learners:
+        rows.change(learner=pl.col("learner").replace(id_map.learners))
+        rows.drop(pl.col("learner").is_null(), "left out by the id map")
+    if harvest.staff:
+        rows.drop(pl.col("learner").is_in([id_map.learners.get(each, each) for each in harvest.staff]), STAFF)
+    _drop_repeats(rows, harvest)
+
+    level = (harvest.options.level or _choose_level(rows.frame)) if harvest.has_levels else None
+    _take_back_completions(rows)
+    _to_level(rows, level)
+    if id_map.items:
+        rows.change(item=pl.col("item").replace(id_map.items))
+        rows.drop(pl.col("item").is_null(), "left out by the id map")
+    events = _in_time_order(rows.frame.select(*EVENT_SCHEMA))
+
+    labels = labels.filter(level=level or "course").drop("level", "code", strict=False)
+    labels = labels.with_columns(is_own=pl.col("item").replace(aliases) == pl.col("item")).sort(
+        "is_own", maintain_order=True
+    )
+    labels = labels.with_columns(
+        pl.col("item").replace(aliases if level != "resource" else {}).replace(id_map.items)
+    ).drop("is_own")
+    labels = labels.drop_nulls("item").group_by("item", maintain_order=True).agg(pl.all().drop_nulls().last())
+    options = {"level": level, "timezone": harvest.options.timezone, "dates": harvest.options.dates}
+    return Assembled(events, labels, Account(harvest.files, dict(rows.dropped.most_common()), level, options=options))
+
+
+def _drop_repeats(rows: _Rows, harvest: Harvest) -> None:
+    if "key" in rows.frame.columns and rows.frame["key"].count():
+        key = pl.col("key")
+        if harvest.voided:
+            rows.drop(key.is_in(pl.concat(harvest.voided).implode()), "voided or deleted")
+        if "revision" in rows.frame.columns:
+            rows.drop(
+                key.is_not_null() & (pl.col("revision") < pl.col("revision").max().over(key)), "replaced by a later row"
+            )
+        rows.drop(key.is_not_null() & ~key.is_first_distinct(), "duplicate")
+    if len(harvest.files) > 1 and rows.frame["file"].n_unique() > 1:
+        # Exports overlap. Rows that are alike within one file are real repeats; the same again in another are not.
+        alike = pl.struct(pl.col("^(learner|course|resource|time|type)$")).hash()
+        rows.change(alike=alike)
+        rows.change(copy=pl.int_range(pl.len(), dtype=pl.UInt32).over("alike", "file"))
+        rows.drop(pl.col("time").is_not_null() & ~pl.struct("alike", "copy").is_first_distinct(), "duplicate")
+
+
+def _choose_level(rows: pl.DataFrame) -> Level:
+    """Courses, unless there are too few, or too few learners take a second, for that to say anything."""
+    with_resource, with_course = rows["resource"].count(), rows["course"].count()
+    if not with_resource or not with_course:
+        return "resource" if with_resource else "course"
+    taken = rows.select("learner", "course").drop_nulls().unique()
+    takes_several = (taken["learner"].value_counts()["count"] > 1).sum() >= 0.1 * taken["learner"].n_unique()
+    is_rich = (
+        taken["course"].n_unique() >= min(FEWEST_COURSES, rows["resource"].drop_nulls().n_unique()) and takes_several
+    )
+    return "course" if is_rich or with_resource < 0.1 * len(rows) else "resource"
+
+
+def _take_back_completions(rows: _Rows) -> None:
+    kind = pl.col("type")
+    if (rows.frame["type"] == UNCOMPLETE).any():
+        undone_at = pl.when(kind == UNCOMPLETE).then("time").max().over("learner", pl.coalesce("resource", "course"))
+        is_undone = (kind == UNCOMPLETE) | (kind.is_in(_OUTCOMES) & (pl.col("time") < undone_at))
+        rows.change(type=pl.when(is_undone).then(pl.lit("view", ActivityType)).otherwise(kind))
+
+
+def _to_level(rows: _Rows, level: Level | None) -> None:
+    if level == "resource":
+        rows.drop(pl.col("resource").is_null(), "about a whole course")
+    else:
+        rows.drop(pl.col("course").is_null(), "course unknown")
+    if level == "course":  # finishing one page is not finishing the course
+        is_inside, is_kept = pl.col("resource").is_not_null(), pl.col("type").is_in(["like", "bookmark", "comment"])
+        rows.change(
+            type=pl.when(is_inside & ~is_kept).then(pl.lit("view", ActivityType)).otherwise("type"),
+            rating=pl.when(~is_inside).then("rating"),
+        )
+    rows.change(item=pl.col(level or "course"), type=pl.col("type").cast(EVENT_SCHEMA["type"]))
+
+
+def _in_time_order(events: pl.DataFrame) -> pl.DataFrame:
+    """At equal times, or with none, row order decides."""
+    time, untimed = pl.col("time"), events["time"].null_count()
+    if untimed == len(events):
+        return events
+    if untimed:
+        logger.warning("%s events have no time; each is placed by its row among its learner's events.", f"{untimed:,}")
+        events = events.with_columns(time.forward_fill().backward_fill().over("learner").fill_null(time.min()))
+    return events if events["time"].is_sorted() else events.sort(time, maintain_order=True)

@@ -1,0 +1,31 @@
+"""One module per format. A new one is a file here and a line in a table below; the first match wins."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from nextlesson.sources.formats import (
+    caliper,
+    canvas_events,
+    canvas_tables,
+    moodle_report,
+    moodle_tables,
+    openedx,
+    plain,
+    xapi,
+)
+from nextlesson.sources.harvest import Harvest
+from nextlesson.sources.records import Records
+from nextlesson.sources.tables import Table
+
+RECORD_FORMATS: Sequence[tuple[str, Callable[[dict[str, Any]], bool], Callable[[Records, Harvest], None]]] = (
+    ("xAPI", xapi.recognises, xapi.read),
+    ("Caliper", caliper.recognises, caliper.read),
+    ("Canvas Live Events", canvas_events.recognises, canvas_events.read),
+    ("Open edX tracking log", openedx.recognises, openedx.read),
+)
+TABLE_FORMATS: Sequence[tuple[str, Callable[[Table], bool], Callable[[Table, Harvest], None]]] = (
+    ("Moodle logs report", moodle_report.recognises, moodle_report.read),
+    *moodle_tables.FORMATS,
+    *canvas_tables.FORMATS,
+    ("table", lambda table: True, plain.read),
+)

@@ -1,0 +1,76 @@
+"""Canvas Live Events."""
+
+from typing import Any
+
+from nextlesson.sources.formats.canvas_tables import SIS
+from nextlesson.sources.formats.deeds import Deed, dig, hand_over_each, text_at
+from nextlesson.sources.harvest import INVITED, STAFF, Harvest
+from nextlesson.sources.platform_ids import canvas_id
+from nextlesson.sources.records import Records
+
+STUDENT = "StudentEnrollment"
+_PATHS = {
+    "assignment": "assignments",
+    "quizzes:quiz": "quizzes",
+    "discussion_topic": "discussion_topics",
+    "attachment": "files",
+}
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    return dig(record, "metadata", "event_name") is not None and "body" in record
+
+
+def read(records: Records, harvest: Harvest) -> None:
+    harvest.platforms.add("Canvas")
+    for batch in records.batches(dict[str, Any]):
+        hand_over_each([_event(record.get("metadata"), record.get("body"), harvest) for record in batch], harvest)
+
+
+def enrolment(course: str | None, role: str | None, state: str | None) -> Deed:
+    dropped = STAFF if role != STUDENT else INVITED if state in ("invited", "creation_pending", "rejected") else None
+    return in_course("withdraw" if state == "deleted" else "enrol", course)._replace(dropped=dropped)
+
+
+def asset_view(course: str | None, kind: str | None, asset: str | None, name: str | None, subtype: str | None) -> Deed:
+    """With a subtype it is a list page of the course, and no item of its own."""
+    if kind == "course":
+        return in_course("view", asset)._replace(course_title=name)
+    if subtype or not (course and kind and asset):
+        return in_course("view", course)
+    url = f"/courses/{course}/{_PATHS[kind]}/{asset}" if kind in _PATHS else None
+    return in_course("view", course)._replace(resource=f"{kind}-{asset}", resource_title=name, resource_url=url)
+
+
+def in_course(kind: str, course: str | None) -> Deed:
+    return Deed(kind, course, course_url=f"/courses/{course}")
+
+
+def _event(metadata: object, body: object, harvest: Harvest) -> tuple[str | None, str | None, str | None, Deed]:
+    name, time, actor = (text_at(metadata, key) for key in ("event_name", "event_time", "user_id"))
+    learner, key = canvas_id(actor), None
+    course = canvas_id(dig(metadata, "context_id")) if dig(metadata, "context_type") == "Course" else None
+    if learner and (theirs := text_at(metadata, "user_sis_id")):
+        harvest.learner_aliases[SIS, theirs] = learner
+    if course and (theirs := text_at(metadata, "context_sis_source_id")):
+        harvest.course_aliases[theirs] = course
+
+    deed = Deed()
+    if name == "asset_accessed":
+        kind, title, subtype = (text_at(body, key) for key in ("asset_type", "asset_name", "asset_subtype"))
+        deed = asset_view(course, kind, canvas_id(dig(body, "asset_id")), title, subtype)
+        is_staff = (text_at(body, "role") or text_at(metadata, "context_role") or STUDENT) != STUDENT
+        deed = deed._replace(
+            dropped=STAFF if is_staff else "logged in as someone else" if dig(metadata, "real_user_id") else None
+        )
+    elif name in ("enrollment_created", "enrollment_updated"):
+        learner = canvas_id(dig(body, "user_id"))
+        deed = enrolment(canvas_id(dig(body, "course_id")), text_at(body, "type"), text_at(body, "workflow_state"))
+        key = f"{deed.type} {learner} {deed.course} {canvas_id(dig(body, 'enrollment_id'))}"
+    elif name == "course_completed":
+        learner, time = canvas_id(dig(body, "user", "id")), text_at(body, "progress", "completed_at") or time
+        deed = in_course("complete", canvas_id(dig(body, "course", "id")))._replace(
+            course_title=text_at(body, "course", "name")
+        )
+        key = f"complete {learner} {deed.course}"  # it can fire again
+    return learner, time, key, deed

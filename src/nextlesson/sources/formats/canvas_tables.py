@@ -1,0 +1,129 @@
+"""Canvas's SIS CSV files, and the tables of Canvas Data 2."""
+
+import polars as pl
+
+from nextlesson.sources.formats.kinds import having, lookup
+from nextlesson.sources.harvest import BROKEN, DELETED, INVITED, STAFF, Harvest, first_reason
+from nextlesson.sources.platform_ids import CANVAS_SHARD
+from nextlesson.sources.tables import Table
+from nextlesson.sources.times import platform_times
+
+SIS = "sis"  # the realm of the institution's own ids, which are unrelated to Canvas's numbers
+SECTION = "SIS section "  # stands for a course until sections.csv says which
+_SIS_STATUSES = ("active", "deleted", "completed", "inactive", "deleted_last_completed")
+_NOT_STUDENTS = r"^(teacher|ta|observer|designer)(enrollment)?$|instructor|assistant|grader|librarian"
+
+
+def _is_sis_enrolments(table: Table) -> bool:
+    has_columns = table.has("user_id", "status") and (table.has("role") or table.has("role_id"))
+    if not has_columns or not (table.has("course_id") or table.has("section_id")):
+        return False
+    statuses = table.dump("status")["status"].str.to_lowercase().drop_nulls()
+    return bool(statuses.is_in(_SIS_STATUSES).sum() >= 0.9 * len(statuses))
+
+
+def _sis_enrolments(table: Table, harvest: Harvest) -> None:
+    """A roster, with no times. "completed" there means that access has ended, not that the learner passed."""
+    rows = table.dump("user_id", "course_id", "section_id", "role", "status")
+    status, course = pl.col("status").str.to_lowercase(), pl.coalesce("course_id", SECTION + pl.col("section_id"))
+    is_staff = pl.col("role").str.to_lowercase().str.contains(_NOT_STUDENTS)
+    dropped = first_reason(
+        (pl.col("user_id").is_null() | course.is_null(), BROKEN),
+        (is_staff, STAFF),
+        (status.str.starts_with("deleted"), DELETED),
+    )
+    harvest.add(rows.select(learner="user_id", realm=pl.lit(SIS), course=course, type=pl.lit("enrol"), dropped=dropped))
+
+
+def _sis_courses(table: Table, harvest: Harvest) -> None:
+    rows = table.dump("course_id", "short_name", "long_name", "status")
+    hidden = pl.col("status").str.to_lowercase().is_in(["deleted", "completed"])
+    code = pl.format("{} {}", "short_name", "long_name")
+    harvest.label(
+        "course",
+        rows,
+        item="course_id",
+        title="long_name",
+        hidden=hidden,
+        code=code,
+        url="/courses/sis_course_id:" + pl.col("course_id"),
+    )
+
+
+def _sis_sections(table: Table, harvest: Harvest) -> None:
+    rows = table.dump("section_id", "course_id").drop_nulls()
+    harvest.course_aliases = (
+        dict(zip(SECTION + rows["section_id"], rows["course_id"], strict=True)) | harvest.course_aliases
+    )
+
+
+def _sis_cross_listings(table: Table, harvest: Harvest) -> None:
+    """These move a section to another course, so they win over sections.csv whichever comes first."""
+    rows = table.dump("section_id", "xlist_course_id", "status").filter(pl.col("status") == "active").drop_nulls()
+    harvest.course_aliases.update(zip(SECTION + rows["section_id"], rows["xlist_course_id"], strict=True))
+
+
+def _enrolments(table: Table, harvest: Harvest) -> None:
+    harvest.platforms.add("Canvas")
+    rows = table.dump("id", "user_id", "course_id", "type", "workflow_state", "created_at", "meta.action", "meta.ts")
+    state, is_removal = pl.col("workflow_state"), pl.col("meta.action") == "D"
+    rows = rows.with_columns(
+        key=("canvas enrolment " + pl.col("id")).hash() if table.has("id") else pl.lit(None, pl.UInt64)
+    )
+    is_deleted = is_removal.fill_null(False) | state.is_in(["deleted", "rejected"])
+    harvest.voided.append(rows.filter(is_removal)["key"])
+    rows = rows.with_columns(
+        learner=_local("user_id"),
+        course=_local("course_id"),
+        time=platform_times(rows["created_at"], table.name),
+        revision=platform_times(rows["meta.ts"], table.name),
+    )
+    dropped = first_reason(
+        (is_removal, DELETED),
+        (pl.col("learner").is_null() | pl.col("course").is_null(), BROKEN),
+        (pl.col("type") != "StudentEnrollment", STAFF),
+        (state.is_in(["invited", "creation_pending", "rejected"]), INVITED),
+    )
+    harvest.add(
+        rows.with_columns(dropped=dropped, type=pl.when(is_deleted).then(pl.lit("withdraw")).otherwise(pl.lit("enrol")))
+    )
+
+
+def _courses(table: Table, harvest: Harvest) -> None:
+    rows = table.dump("id", "name", "course_code", "sis_source_id", "workflow_state", "meta.action").with_columns(
+        id=_local("id")
+    )
+    hidden = (pl.col("workflow_state") != "available") | (pl.col("meta.action") == "D")
+    title = pl.col("name").str.replace_many(["\\t", "\\n", "\\r", "\\\\"], [" ", " ", "", "\\"])
+    code = pl.format("{} {}", "course_code", "name")
+    harvest.label(
+        "course",
+        rows,
+        item="id",
+        title=title,
+        hidden=hidden.fill_null(False),
+        code=code,
+        url="/courses/" + pl.col("id"),
+    )
+    harvest.course_aliases.update(rows.select("sis_source_id", "id").drop_nulls().iter_rows())
+
+
+def _pseudonyms(table: Table, harvest: Harvest) -> None:
+    pairs = table.dump("sis_user_id", "user_id").select("sis_user_id", _local("user_id")).drop_nulls()
+    harvest.learner_aliases.update(((SIS, theirs), ours) for theirs, ours in pairs.iter_rows())
+
+
+def _local(column: str) -> pl.Expr:
+    return (pl.col(column).cast(pl.UInt64, strict=False) % CANVAS_SHARD).cast(pl.String)
+
+
+FORMATS = (
+    ("Canvas Data 2 enrollments", having("user_id", "course_id", "type", "workflow_state"), _enrolments),
+    ("Canvas Data 2 courses", having("id", "name", "course_code", "workflow_state"), lookup(_courses)),
+    ("Canvas Data 2 pseudonyms", having("user_id", "sis_user_id", "workflow_state"), lookup(_pseudonyms)),
+    ("Canvas SIS enrollments", _is_sis_enrolments, _sis_enrolments),
+    ("Canvas SIS courses", having("course_id", "short_name", "long_name"), lookup(_sis_courses)),
+    ("Canvas SIS sections", having("section_id", "course_id", "name", "status"), lookup(_sis_sections)),
+    ("Canvas SIS cross-listings", having("xlist_course_id", "section_id"), lookup(_sis_cross_listings)),
+    ("Canvas SIS users", having("user_id", "login_id", "status"), lookup(lambda table, harvest: None)),
+)

@@ -1,0 +1,22 @@
+"""Small pieces for describing a family of tables."""
+
+from collections.abc import Callable
+
+from nextlesson.sources.harvest import LOOKUP, Harvest
+from nextlesson.sources.tables import Table
+
+Reader = Callable[[Table, Harvest], None]
+
+
+def lookup(read: Reader) -> Reader:
+    """For a table that explains other tables, and holds no events itself."""
+
+    def read_and_count(table: Table, harvest: Harvest) -> None:
+        read(table, harvest)
+        harvest.drop(len(table.frame), LOOKUP)
+
+    return read_and_count
+
+
+def having(*columns: str) -> Callable[[Table], bool]:
+    return lambda table: table.has(*columns)

@@ -1,0 +1,143 @@
+"""Moodle's Logs download. Its ids are only in the Description, which stays in English in every language."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from nextlesson.errors import InputError
+from nextlesson.sources.formats.moodle_tables import hand_over
+from nextlesson.sources.harvest import BROKEN, UNCOMPLETE, Harvest, first_reason
+from nextlesson.sources.tables import Table
+from nextlesson.sources.times import read_times
+
+# Each column's names in English, Spanish, French, German and Portuguese, and its place counted from the Description.
+_COLUMNS = {
+    "time": (("Time", "Hora", "Heure", "Zeit", "Data e hora"), -6),
+    "name": (("User full name", "Nombre completo del usuario", "Nom complet de l'utilisateur", "Nom complet",
+              "Vollständiger Name", "Nome completo do utilizador", "Nome completo"), -5),
+    "context": (("Event context", "Contexto del evento", "Contexte de l'événement", "Ereigniskontext",
+                 "Contexto do evento"), -3),
+    "origin": (("Origin", "Origen", "Origine", "Herkunft", "Origem"), 1),
+    "course_name": (("Course", "Curso", "Cours", "Kurs", "Disciplina"), None),
+}  # fmt: skip
+_BY_USER = r"^\s*The user with (?:the )?id '"
+# For the description with its numbers taken out; the first match wins. The learner is the first or the last user named.
+_EVENTS = (
+    (r"^unenrolled the user", "withdraw", "last"),
+    (r"^enrolled the user", "enrol", "last"),
+    (r"^completed the course with", "complete", "first"),
+    (r"^overrode the completion state to '0'", UNCOMPLETE, "last"),
+    (r"^overrode the completion state to '2'", "pass", "last"),
+    (r"^overrode the completion state to '3'", "fail", "last"),
+    (r"^(updated|overrode) the completion state", "complete", "last"),
+    (r"^viewed the (section number '' of the )?course with id|^viewed the '\w+' activity with", "view", "first"),
+    (r"^(has )?(viewed|read) the (chapter|discussion|content page) with", "view", "first"),
+    (r"^(has )?started the (attempt|lesson)|^launched the sco", "start", "first"),
+    (r"^(has )?submitted the (attempt|submission)", "start", "first"),
+    (r"^(has )?created the (post|discussion) with", "comment", "first"),
+)
+_STAFF_ACT = r"^((created|updated|deleted) the ('\w+' activity|course) with|viewed the (live )?log report)"
+_DELETION = r"^deleted the ('\w+' activity|course) with"
+_MODULE = r"(?:course module (?:with )?id|coursemoduleid) '(\d+)'"
+_LOGGED_IN_AS = r"^\S+ .+ (as|como|en tant que|als) \S+ \S"
+
+
+def recognises(table: Table) -> bool:
+    is_moodle_without_ids = len(_find(table, None).keys() & {"time", "context"}) == 2
+    return _description(table) is not None or is_moodle_without_ids
+
+
+def read(table: Table, harvest: Harvest) -> None:
+    description = _description(table)
+    names = _find(table, description)
+    if description is None and not table.frame.is_empty():
+        raise InputError(
+            f"{table.name} is a Moodle log without its Description column, which alone holds the ids. "
+            "Export it with that column, or say what stands in for them, "
+            "as in --column 'learner=User full name' --column 'item=Event context'."
+        )
+    if description is None:
+        return
+    harvest.file.columns.update(
+        {"learner": description, "item": description} | {role: names[role] for role in ("time",) if role in names}
+    )
+    cells = {role: table.text(names[role]) if role in names else pl.lit(None, pl.String) for role in _COLUMNS}
+    rows = table.frame.select(text=table.text(description), **cells)
+
+    options = harvest.options
+    is_english = any(
+        name.startswith("column ") or _ascii_key(name) in ("time", "eventcontext") for name in names.values()
+    )
+    options = options if is_english or options.dates else replace(options, dates="day-first")
+    times = read_times(rows["time"], table.name, options, is_sorted=True)
+    is_unread = times.is_null() & ("time" in names)
+    harvest.show(table.where(is_unread, names["time"]) if is_unread.any() else ())
+
+    rows = rows.with_columns(time=times, dropped=pl.when(is_unread).then(pl.lit(BROKEN)))
+    rows = _understood(rows if times.drop_nulls().is_sorted() and times.n_unique() > 1 else rows.reverse())
+    # The name column reads "Ana Ruiz as Bo Chen" while one person is logged in as another.
+    rows = rows.with_columns(is_impersonated=pl.col("name").str.contains(_LOGGED_IN_AS))
+    # In a site's log, the Course column ties an activity to the course whose name it gives.
+    courses = rows.filter(pl.col("module").is_null(), pl.col("type") == "view").drop_nulls(["course_name", "course"])
+    courses = courses.select("course_name", named=pl.col("course")).unique().filter(pl.col("course_name").is_unique())
+    rows = rows.join(courses, on="course_name", how="left", maintain_order="left")
+    title = pl.col("context").str.splitn(":", 2).struct.field("field_1").str.strip_chars()
+    hand_over(
+        rows.with_columns(
+            course=pl.coalesce("course", pl.when(pl.col("module").is_not_null()).then("named")), title=title
+        ),
+        harvest,
+    )
+
+
+def _understood(rows: pl.DataFrame) -> pl.DataFrame:
+    """Descriptions differ mostly in who acted, so the rest of each is parsed only once."""
+    parts = pl.col("text").str.splitn("'", 3)
+    rows = rows.with_columns(
+        actor=pl.when(pl.col("text").str.contains(_BY_USER)).then(parts.struct.field("field_1")),
+        deed=parts.struct.field("field_2"),
+    )
+    deed = pl.col("deed").str.strip_chars()
+    without_numbers = deed.str.replace_all(r"(id|number) '\d+'", "$1 ''")
+    shape = pl.col("shape")
+    is_about_another = shape.str.contains("|".join(pattern for pattern, _, who in _EVENTS if who == "last"))
+    deeds = rows.select(pl.col("deed").unique()).lazy().with_columns(shape=without_numbers).with_columns(
+        type=first_reason(*((shape.str.contains(pattern), kind) for pattern, kind, _ in _EVENTS)),
+        other=pl.when(is_about_another).then(deed.str.extract(r"user with id '(\d+)'")),
+        is_staff_act=shape.str.contains(_STAFF_ACT),
+        is_deletion=shape.str.contains(_DELETION),
+        course=deed.str.extract(r"course with id '(\d+)'"),
+        module=deed.str.extract(_MODULE),
+        module_type=deed.str.extract(r"the '(\w+)' activity"),
+    )  # fmt: skip
+    rows = rows.join(deeds.drop("shape").collect(), on="deed", how="left", maintain_order="left")
+    return rows.with_columns(
+        learner=pl.coalesce("other", "actor"), type=pl.when(pl.col("actor").is_not_null()).then("type")
+    )
+
+
+def _description(table: Table) -> str | None:
+    head = table.frame.head(200)
+    return next(
+        (name for name in table.names if head[name].dtype == pl.String and head[name].str.contains(_BY_USER).any()),
+        None,
+    )
+
+
+def _find(table: Table, description: str | None) -> dict[str, str]:
+    """By name; in another language or with no header, by place, as long as no column has been removed."""
+    keys = {_ascii_key(name): name for name in table.names}
+    found = {role: keys[key] for role, (names, _) in _COLUMNS.items() for key in map(_ascii_key, names) if key in keys}
+    if description and (at := table.names.index(description)) >= 6 and "context" not in found:
+        places = {role: at + offset for role, (_, offset) in _COLUMNS.items() if offset}
+        found = {role: table.names[place] for role, place in places.items() if place < len(table.names)} | found
+    elif description and "time" not in found:
+        looks_timed = (name for name in table.names if table.text(name).head(5).str.contains(r"^\d.*\d:\d\d").any())
+        found |= dict(zip(["time"], looks_timed, strict=False))
+    return found
+
+
+def _ascii_key(name: str) -> str:
+    """As Moodle's JSON download writes a header."""
+    return re.sub(r"[^a-z0-9]", "", name.lower())

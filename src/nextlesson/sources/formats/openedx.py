@@ -1,0 +1,132 @@
+"""Open edX tracking logs, in both of their shapes."""
+
+from functools import lru_cache
+from itertools import compress
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from nextlesson.sources.formats.deeds import DEED, Deed, hand_over
+from nextlesson.sources.harvest import NOISE, Harvest
+from nextlesson.sources.platform_ids import edx_block, edx_course
+from nextlesson.sources.records import Records, per_distinct
+
+# `now_failed` is left out: it fires whenever a grade is recalculated in mid-course. `load_video` is automatic.
+_TYPES = {
+    "edx.course.enrollment.activated": "enrol",
+    "edx.course.enrollment.deactivated": "withdraw",
+    "edx.course.grade.passed.first_time": "pass",
+    "edx.course.grade.now_passed": "pass",
+    "edx.certificate.created": "complete",
+    "edx.completion.block_completion.changed": "complete",
+    "play_video": "view",
+    "stop_video": "complete",  # sent when the player reaches the end
+    "complete_video": "complete",
+    "problem_check": "start",
+    "edx.forum.thread.created": "comment",
+    "edx.forum.response.created": "comment",
+    "edx.forum.comment.created": "comment",
+}
+
+
+class _Module(msgspec.Struct, frozen=True, gc=False):
+    display_name: str | None = None
+
+
+class _Context(msgspec.Struct, frozen=True, gc=False):
+    user_id: int | str | None = None
+    course_id: str | None = None
+    module: _Module | None = None
+
+
+class _Payload(msgspec.Struct, frozen=True, gc=False):
+    user_id: int | str | None = None
+    course_id: str | None = None
+    id: str | int | None = None
+    block_id: str | None = None
+    problem_id: str | None = None
+    completion: float | None = None
+
+
+class _Line(msgspec.Struct, gc=False):
+    event_type: str | None = None
+    name: str | None = None
+    time: str | None = None
+    timestamp: str | None = None
+    context: _Context = _Context()
+    event: msgspec.Raw = msgspec.Raw()
+    data: msgspec.Raw = msgspec.Raw()
+
+
+_NO_PAYLOAD = _Payload()
+_decode_payload = msgspec.json.Decoder(_Payload | str).decode
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    has_shape = {"event_type", "event"} <= record.keys() or {"name", "data", "timestamp"} <= record.keys()
+    return has_shape and ("context" in record or "event_source" in record)
+
+
+def read(records: Records, harvest: Harvest) -> None:
+    harvest.platforms.add("Open edX")
+    for batch in records.batches(_Line):
+        names = [line.event_type or line.name for line in batch]
+        is_learning = list(map(_TYPES.__contains__, names))
+        lines, names = list(compress(batch, is_learning)), list(compress(names, is_learning))
+        harvest.drop(len(batch) - len(lines), NOISE)
+        payloads, contexts = (
+            [_payload(line.event or line.data) for line in lines],
+            list(map(attrgetter("context"), lines)),
+        )
+        # In enrolments and grades the context is whoever acted, and the payload is the learner.
+        learners = [
+            str(payload.user_id or context.user_id or "") or None
+            for payload, context in zip(payloads, contexts, strict=True)
+        ]
+        times = [line.time or line.timestamp for line in lines]
+        events = pl.DataFrame({"learner": learners, "time": times}, {"learner": pl.String, "time": pl.String})
+        keys = zip(
+            names,
+            map(attrgetter("course_id", "module"), contexts),
+            map(attrgetter("course_id", "id", "block_id", "problem_id", "completion"), payloads),
+            strict=True,
+        )
+        hand_over(*per_distinct(_deed, keys, DEED), events, harvest)
+
+
+def _payload(raw: msgspec.Raw) -> _Payload:
+    """A browser sends it as JSON inside a string, or as a form; some events have a list."""
+    try:
+        found = _decode_payload(raw)
+        found = _decode_payload(found) if isinstance(found, str) else found
+    except (msgspec.MsgspecError, UnicodeDecodeError):
+        return _NO_PAYLOAD
+    return found if isinstance(found, _Payload) else _NO_PAYLOAD
+
+
+@lru_cache(maxsize=50_000)
+def _deed(key: tuple[Any, ...]) -> Deed:
+    name, (context_run, module), (payload_run, video, block, problem, completion) = key
+    run = payload_run or context_run or ""
+    course, resource, block = edx_course(run), None, block or problem
+    if name.endswith("_video") and course and video:
+        resource = f"{course}/video/{str(video).rpartition('-video-')[2]}"
+        block = (
+            f"{run.replace('course-v1', 'block-v1')}+type@video+block@{video}" if run.startswith("course-v1") else None
+        )
+    elif name == "problem_check" or name.startswith("edx.completion"):
+        resource = edx_block(block or "")
+        if not resource or (name != "problem_check" and completion != 1):
+            return Deed()  # such as the browser's copy of a problem check, which names no problem
+    elif name.endswith("_video"):
+        return Deed()
+    return Deed(
+        type=_TYPES[name],
+        course=course,
+        resource=resource,
+        course_url=f"/courses/{run}/about",
+        resource_title=module and module.display_name,
+        resource_url=f"/courses/{run}/jump_to/{block}" if block else None,
+    )

@@ -1,0 +1,80 @@
+"""The parts of an xAPI statement that are read. Names, extensions and answers are not among them."""
+
+import msgspec
+from msgspec import field
+
+
+class _Part(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Account(_Part, frozen=True):
+    name: str | None = None
+    home_page: str | None = field(name="homePage", default=None)
+
+
+class Actor(_Part, frozen=True):
+    kind: str | None = field(name="objectType", default=None)
+    account: Account = Account()
+    mbox: str | None = None
+    mbox_sha1sum: str | None = None
+    openid: str | None = None
+
+
+class Verb(_Part, frozen=True):
+    id: str
+
+
+class Definition(_Part, frozen=True):
+    type: str = ""
+    name: dict[str, str | None] | None = None
+
+
+class Activity(_Part, frozen=True):
+    id: str = ""
+    kind: str = field(name="objectType", default="Activity")
+    definition: Definition = Definition()
+
+    @property
+    def title(self) -> str | None:
+        """In English if there is a choice."""
+        names = self.definition.name or {}
+        return names[min(names, key=lambda language: not language.startswith("en"))] if names else None
+
+
+class Activities(_Part, frozen=True):
+    parent: list[Activity] | Activity | None = None
+    grouping: list[Activity] | Activity | None = None
+
+    def around(self) -> list[Activity]:
+        groups = (
+            each if isinstance(each, list) else [each] for each in (self.parent, self.grouping) if each is not None
+        )
+        return [activity for group in groups for activity in group]
+
+
+class Score(_Part, frozen=True):
+    raw: float | None = None
+
+
+class Result(_Part, frozen=True):
+    success: bool | None = None
+    completion: bool | None = None
+    score: Score | None = None
+
+
+class Context(_Part, frozen=True):
+    activities: msgspec.Raw = field(name="contextActivities", default=msgspec.Raw())
+
+
+class Statement(_Part, frozen=True):
+    """The object and its context stay as bytes: they repeat, so each distinct one is parsed only once."""
+
+    actor: Actor
+    verb: Verb
+    object: msgspec.Raw
+    id: str | None = None
+    result: Result | None = None
+    context: Context = Context()
+    timestamp: str | None = None
+    stored: str | None = None

@@ -1,0 +1,65 @@
+"""Giving each person and each course one id across all the files."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from nextlesson.errors import InputError
+from nextlesson.sources.formats.canvas_tables import SECTION, SIS
+from nextlesson.sources.formats.moodle_tables import ENROLMENT_METHOD
+from nextlesson.sources.formats.xapi import HASHED
+from nextlesson.sources.harvest import Harvest
+
+_NEEDS = {ENROLMENT_METHOD: "Moodle's `enrol` table", SECTION: "Canvas's sections.csv"}
+
+
+def one_id_per_learner(rows: pl.DataFrame, harvest: Harvest) -> pl.DataFrame:
+    if "realm" not in rows.columns or not rows["realm"].count():
+        return rows
+    learner, realm = pl.col("learner"), pl.col("realm")
+    if {each for each, _ in harvest.learner_aliases} & set(rows["realm"].unique()):
+        known = [(*key, ours) for key, ours in harvest.learner_aliases.items()]
+        aliases = pl.DataFrame(known, schema=["realm", "learner", "ours"], orient="row")
+        rows = rows.join(aliases, on=["realm", "learner"], how="left", maintain_order="left")
+        rows = rows.with_columns(
+            learner=pl.coalesce("ours", learner), realm=pl.when(pl.col("ours").is_null()).then(realm)
+        ).drop("ours")
+    realms = set(rows["realm"].unique()) - {HASHED}
+    # The same name at two sites is two people, and so is a SIS id that looks like one of Canvas's own numbers.
+    if len(realms - {None}) > 1 or (SIS in realms and "Canvas" in harvest.platforms):
+        suffix = pl.when(realm != HASHED).then("@" + realm).otherwise(pl.lit(""))
+        rows = rows.with_columns(learner + suffix)
+        is_moodle = pl.col("course").str.contains(r"^course-\d+$")
+        if len(sites := rows.filter(is_moodle)["realm"].unique().drop_nulls().sort()) > 1:
+            raise InputError(f"{sites[0]} and {sites[1]} are two Moodle sites, whose ids clash. Read one at a time.")
+    return rows
+
+
+def course_aliases(harvest: Harvest, labels: pl.DataFrame) -> dict[str, str]:
+    """From each other name of a course, such as a section or an earlier run, to its one id."""
+    aliases = dict(harvest.course_aliases)
+    if "code" in labels.columns:
+        runs = (
+            labels.drop_nulls("code")
+            .with_columns(pl.col("item").replace(aliases))
+            .sort(pl.col("hidden") != "true", maintain_order=True)
+        )
+        aliases |= dict(runs.select("item", current=pl.col("item").last().over("code")).iter_rows())
+    for _ in range(2):  # a section of a course with a SIS id, which has a later run
+        aliases = {other: aliases.get(course, course) for other, course in aliases.items()}
+    return aliases
+
+
+def one_id_per_course(rows: pl.DataFrame, aliases: Mapping[str, str], harvest: Harvest) -> pl.DataFrame:
+    rows = rows.with_columns(pl.col("course").replace(aliases)) if aliases else rows
+    if any(file.format in ("Moodle enrolments", "Canvas SIS enrollments") for file in harvest.files):
+        for prefix, table in _NEEDS.items():
+            is_unresolved = rows["course"].str.starts_with(prefix)
+            if 2 * is_unresolved.sum() > len(rows) or (
+                is_unresolved.any() and not any(each.startswith(prefix) for each in aliases)
+            ):
+                raise InputError(
+                    f"Enrolments name {rows['course'].filter(is_unresolved)[0]}, not a course. Add {table} too."
+                )
+            rows = rows.with_columns(course=pl.when(~is_unresolved).then("course"))
+    return rows

@@ -1,0 +1,57 @@
+"""What a user can tell the readers, where the input does not say."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict, get_args
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from nextlesson.errors import InputError
+from nextlesson.files import StrPath
+
+Level = Literal["course", "resource"]
+DateOrder = Literal["day-first", "month-first"]
+ROLES = ("learner", "item", "time", "type", "rating", "title", "url", "id")
+
+
+class Given(TypedDict, total=False):
+    """`Options` as keyword arguments."""
+
+    level: Level | None
+    columns: Mapping[str, str]
+    timezone: str
+    dates: DateOrder | None
+    encoding: str | None
+    site_url: str | None
+    id_map: StrPath | None
+    query: str | None
+
+
+@dataclass(frozen=True)
+class Options:
+    level: Level | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    timezone: str = "UTC"
+    dates: DateOrder | None = None
+    encoding: str | None = None
+    site_url: str | None = None
+    id_map: StrPath | None = None
+    query: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, given, known in (
+            ("level", [self.level], get_args(Level)),
+            ("dates", [self.dates], get_args(DateOrder)),
+            ("column", self.columns, ROLES),
+        ):
+            if wrong := [each for each in given if each is not None and each not in known]:
+                raise InputError(f"--{name} does not take {wrong[0]!r}. Choose from: {', '.join(known)}.")
+        if self.site_url and not self.site_url.startswith(("http://", "https://")):
+            raise InputError(f"--site-url is {self.site_url!r}. Give an address such as https://learn.example.org.")
+        try:
+            ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise InputError(f"There is no time zone {self.timezone!r}. Give a name such as Europe/Paris.") from None
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"There is no encoding {self.encoding!r}. Give a name such as cp1252.") from None

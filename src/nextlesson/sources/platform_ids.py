@@ -1,0 +1,50 @@
+"""One id for each course and resource of a platform, whichever way it arrives."""
+
+import re
+from urllib.parse import unquote
+
+CANVAS_SHARD = 10**13
+
+_MOODLE = re.compile(r"/(?:course/view|mod/(\w+)/view)\.php\?id=(\d+)")
+_EDX_COURSE = re.compile(
+    r"(?:course-v1|ccx-v1):([^+/]+)\+([^+/]+)\+|^([^/:\s]+)/([^/\s]+)/[^/\s]+$|/courses?/([^/:]+)/([^/]+)/[^/]+$"
+)
+_EDX_BLOCK = re.compile(
+    r"block-v1:([^+]+)\+([^+]+)\+.*type@([^+]+)\+block@([^+/?#&]+)|i4x://([^/]+)/([^/]+)/([^/]+)/([^/]+)"
+)
+
+
+def moodle_item(url: str) -> str | None:
+    """`course-36` or `module-3364`: Moodle numbers the two separately."""
+    found = _MOODLE.search(url)
+    return found and f"{'module' if found[1] else 'course'}-{found[2]}"
+
+
+def edx_course(key: str) -> str | None:
+    """`Org+Course`, without the run, so that no one is offered a rerun of what they have taken."""
+    found = _EDX_COURSE.search(unquote(key))
+    return found and "+".join(filter(None, found.groups()))
+
+
+def edx_block(key: str) -> str | None:
+    """`Org+Course/problem/ID`, also without the run."""
+    found = _EDX_BLOCK.search(unquote(key))
+    return found and "{}+{}/{}/{}".format(*filter(None, found.groups()))
+
+
+def canvas_id(number: object) -> str | None:
+    """The local form of a global or local id."""
+    return (
+        str(int(text) % CANVAS_SHARD) if (text := str(number)).isascii() and text.isdigit() and len(text) < 30 else None
+    )
+
+
+def listed_item(platform: str, level: str | None, text: str) -> str:
+    """The id in the log of an item that a catalogue lists in one of the platform's own forms."""
+    if platform == "Moodle":
+        return (
+            f"{'module' if level == 'resource' else 'course'}-{text}" if text.isdigit() else moodle_item(text) or text
+        )
+    if platform == "Open edX":
+        return edx_block(text) or edx_course(text) or text
+    return canvas_id(text) or text

@@ -1,0 +1,1 @@
+"""Fetching from a platform's own services."""

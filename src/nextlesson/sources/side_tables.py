@@ -1,0 +1,135 @@
+"""The catalogue and the learners table: finding their ids, tidying their cells, and matching them to the log."""
+
+import logging
+from collections.abc import Callable, Collection
+
+import polars as pl
+
+from nextlesson.data.attributes import unusable_columns
+from nextlesson.data.catalogue import RESERVED_COLUMNS
+from nextlesson.errors import InputError
+from nextlesson.sources import spellings
+from nextlesson.sources.gathering import each_recognised, without_ragged_rows
+from nextlesson.sources.opening import Opened, Source
+from nextlesson.sources.options import Options
+from nextlesson.sources.records import Records, as_table
+from nextlesson.sources.tables import Table, key_of
+from nextlesson.sources.times import ADVICE, read_times
+
+logger = logging.getLogger(__name__)
+FEWEST_MATCHES = 0.05
+ITEM_IDS = [*spellings.ITEM, "id", *spellings.COURSE, *spellings.RESOURCE, "code", "short name", "title", "name", "url"]
+LEARNER_IDS = [*spellings.LEARNER, "id", "login id", "id number"]
+Rename = Callable[[pl.Series], pl.Series]
+_YES, _NO = (
+    ("true", "1", "yes", "y", "x", "oui", "sí", "ja", "vrai", "wahr"),
+    ("false", "0", "no", "n", "non", "nein", "faux", "falsch"),
+)
+
+
+def open_table(source: "Source", role: str, options: Options, id_spellings: Collection[str] = ()) -> Table:
+    """Of a workbook or folder, the table whose id column has the most usual name."""
+    found: list[Table] = []
+
+    def keep(opened: Opened) -> None:
+        table, broken = without_ragged_rows(as_table(opened) if isinstance(opened, Records) else opened)
+        if broken:  # a lost row could be the one that hides a course
+            raise InputError(f"{table.name}, {broken[0]}. Put quotation marks around a cell that holds the separator.")
+        if id_spellings and not table.matching(id_spellings):
+            raise table.lacks("id", f"Name the one that holds the ids {role.rstrip('s')!r}.")
+        found.append(table)
+
+    each_recognised(source, role, options, keep)
+    best = next((spelling for spelling in id_spellings if any(table.has(spelling) for table in found)), None)
+    alike = [table for table in found if best is None or table.has(best)]
+    return min(
+        alike,
+        key=lambda table: bool(
+            table.matching(spellings.LEARNER) and table.matching([*spellings.ITEM, *spellings.COURSE])
+        ),
+    )
+
+
+def items_of(
+    table: Table, id_spellings: list[str], in_log: pl.Series, rename: Rename, options: Options
+) -> pl.DataFrame:
+    key, ids = _best_key(table, id_spellings, in_log, rename)
+    roles = {"title": spellings.TITLE, "description": spellings.DESCRIPTION, "url": spellings.URL}
+    roles |= {name: [name] for name in RESERVED_COLUMNS if name not in ("item", *roles)}
+    named = {role: found[0] for role, usual in roles.items() if (found := table.matching(usual))}
+    visible = table.matching(["visible", "published"])[:1] if "hidden" not in named else []
+    others = [name for name in table.names if name not in (key, *named.values(), *visible) and key_of(name) != "item"]
+    columns = {"item": ids, **{role: table.text(name) for role, name in named.items()}, **_tidied(table, others)}
+    if "hidden" in named or visible:
+        flags = _flags(table, named.get("hidden") or visible[0])
+        columns["hidden"] = (~flags if visible else flags).cast(pl.String)
+    for role in {"opens", "closes"} & named.keys():
+        text = columns[role].replace("0", None)
+        seconds = read_times(text, table.name, options)
+        table.refuse_if(text.is_not_null() & seconds.is_null(), named[role], ADVICE)
+        if role == "closes":  # an item that closes on a date is open for all of that day
+            is_date = ~text.str.contains(r":|^\d{9,}|^\d+[.,]\d+$") | text.str.ends_with(" 00:00:00")
+            seconds += 86_400 * is_date.cast(pl.Int32)
+        columns[role] = seconds.cast(pl.String)
+    return _one_row_per_id(table, pl.DataFrame(columns), key)
+
+
+def learners_of(
+    table: Table, id_spellings: list[str], in_log: pl.Series, rename: Rename, asked_for: Collection[str]
+) -> pl.DataFrame:
+    """Only the columns that may be used as attributes."""
+    key, ids = _best_key(table, id_spellings, in_log, rename)
+    others = [name for name in table.names if name != key and key_of(name) != "learner"]
+    learners = _one_row_per_id(table, pl.DataFrame({"learner": ids, **_tidied(table, others)}), key)
+    wanted = {name.strip().casefold() for name in asked_for}
+    if absent := sorted(wanted - set(learners.columns)):
+        raise InputError(f"{table.name} has no attribute {absent[0]!r}. Its columns are: {', '.join(table.names)}.")
+    as_written = {name.strip().casefold(): name for name in others}  # letter case can part the words of a name
+    unusable = unusable_columns(learners.rename(as_written), {as_written[name] for name in wanted & as_written.keys()})
+    for name, reason in unusable.items():
+        logger.warning("%s: left out the column %r (%s).", table.name, name, reason)
+    return learners.drop(name.strip().casefold() for name in unusable)
+
+
+def _best_key(table: Table, id_spellings: list[str], in_log: pl.Series, rename: Rename) -> tuple[str, pl.Series]:
+    """Of the columns that could hold the ids, the one that matches the log best."""
+    candidates = {name: rename(table.text(name)) for name in table.matching(id_spellings)}
+    matches = {name: int(in_log.is_in(ids.implode()).sum()) for name, ids in candidates.items()}
+    key = max(matches, key=matches.__getitem__)
+    table.refuse_if(table.ids(key).is_null(), key, "Fill it in or remove the row.")
+    if matches[key] < FEWEST_MATCHES * min(len(in_log), len(table.frame)):
+        raise InputError(
+            f"Only {matches[key]:,} of the log's {len(in_log):,} ids are in {table.name}. The log has ids such as "
+            f"{_examples(in_log)}, and the column {key!r} has {_examples(table.text(key))}. "
+            "Use the same ids in both, or say which are the same with --id-map."
+        )
+    return key, candidates[key]
+
+
+def _one_row_per_id(table: Table, frame: pl.DataFrame, key: str) -> pl.DataFrame:
+    """Rows with one id as written must agree. Of ids that turn out to be one, such as reruns, the last counts."""
+    written, name = table.text(key), frame.columns[0]
+    is_new = frame.select(pl.struct(pl.all(), __written__=written).is_first_distinct()).to_series()
+    table.refuse_if(
+        is_new & ~written.is_first_distinct(), key, "An earlier row has that id with other values: keep one of them."
+    )
+    return frame.filter(is_new).drop_nulls(name).unique(name, keep="last", maintain_order=True)
+
+
+def _tidied(table: Table, names: list[str]) -> dict[str, pl.Series]:
+    """Names in lower case, and decimal commas as points. Columns that a spreadsheet left unnamed are dropped."""
+    columns = {name.strip().casefold(): table.text(name) for name in names if not name.startswith("column ")}
+    for name, text in columns.items():
+        if text.str.contains(r"^-?\d+(,\d+)?$").all() and text.str.contains(r",(\d{1,2}|\d{4,})$|^-?0,").any():
+            columns[name] = text.str.replace(",", ".", literal=True)
+    return columns
+
+
+def _flags(table: Table, column: str) -> pl.Series:
+    text = table.text(column).str.to_lowercase()
+    table.refuse_if(~text.is_in([*_YES, *_NO]), column, "Write true or false.")
+    return text.is_in(_YES)
+
+
+def _examples(ids: pl.Series) -> str:
+    return ", ".join(repr(each[:60]) for each in ids.unique(maintain_order=True).head(3))
