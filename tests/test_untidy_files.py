@@ -50,6 +50,8 @@ WAYS = {
     "old mac": lambda rows: x.as_csv(rows, lineterminator="\r"),
     "title rows": lambda rows: x.as_csv(TITLE + rows),
     "empty rows": lambda rows: x.as_csv(each for row in rows for each in (row, [], [""] * len(row))),
+    "total row": lambda rows: x.as_csv([*rows, ["Total", "", "4"]] if rows is not EVENTS else rows),
+    "null words": lambda rows: x.as_csv([cell or "n/a" for cell in row] for row in rows),
     "empty columns": lambda rows: x.as_csv(["", *row, "", ""] for row in rows),
     "spaces and capitals": lambda rows: x.as_csv(
         [f" {cell} " for cell in row] for row in [[name.upper() for name in rows[0]], *rows[1:]]
@@ -190,6 +192,7 @@ STATEMENT = json.dumps(x.statement("viewed", x.activity("urn:a")))
         (lambda: x.as_xlsx([["learner", "item"], [3499919498720038879, "a"]]), "loses digits"),
         (lambda: 'learner,item\nana,"a\nbo,b\ncy,c\n', "quotation mark"),
         (lambda: "learner,item,rank,score,title,reason\nana,a,1,1,A,Popular\n", "holds recommendations"),
+        (lambda: "learner,item\nana,a\0b\n" + "bo,b\n" * 200, "binary file"),
         (lambda: bytes(range(256)) * 20, "binary file"),
         (lambda: zipped(a="learner,item\nana,a\n")[:-30], "cut short"),
         (lambda: zipped(a=zipped(b="learner,item\nana,a\n")), "inside another"),

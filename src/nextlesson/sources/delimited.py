@@ -10,7 +10,7 @@ import polars as pl
 from nextlesson.errors import InputError
 from nextlesson.sources import limits
 from nextlesson.sources.headers import ROWS_SEARCHED, find_header
-from nextlesson.sources.tables import OVERFLOW, Table, with_header
+from nextlesson.sources.tables import OVERFLOW, Table, UnrecognisedError, with_header
 
 SNIFFED_CHARACTERS = 6_000
 SEARCHED_BYTES = 4 * limits.MIB
@@ -27,6 +27,8 @@ def read_delimited(name: str, content: bytes, encoding: str) -> Table:
     if content[:1].isdigit() and content.split(b"\n", 1)[0].count(b"::") == 3:  # MovieLens' ratings.dat
         content = content.replace(b"::", b"\t")
     head = content[:SEARCHED_BYTES].decode(errors="ignore")
+    if "\0" in head:
+        raise UnrecognisedError(f"{name} has NUL bytes, so it is damaged or a binary file. Export it again.")
     if "\n" not in head:  # old Mac line ends
         content, head = content.replace(b"\r", b"\n"), head.replace("\r", "\n")
 

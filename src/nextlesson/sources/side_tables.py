@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection
+from dataclasses import replace
 
 import polars as pl
 
@@ -37,7 +38,10 @@ def open_table(source: "Source", role: str, options: Options, id_spellings: Coll
             raise InputError(f"{table.name}, {broken[0]}. Put quotation marks around a cell that holds the separator.")
         if id_spellings and not table.matching(id_spellings):
             raise table.lacks("id", f"Name the one that holds the ids {role.rstrip('s')!r}.")
-        found.append(table)
+        has_total = (
+            bool(table.names) and table.text(table.names[0]).tail(1).str.contains(r"(?i)^(grand )?total:?$").any()
+        )
+        found.append(replace(table, frame=table.frame[:-1]) if has_total else table)
 
     each_recognised(source, role, options, keep)
     best = next((spelling for spelling in id_spellings if any(table.has(spelling) for table in found)), None)
@@ -117,11 +121,16 @@ def _one_row_per_id(table: Table, frame: pl.DataFrame, key: str) -> pl.DataFrame
 
 
 def _tidied(table: Table, names: list[str]) -> dict[str, pl.Series]:
-    """Names in lower case, and decimal commas as points. Columns that a spreadsheet left unnamed are dropped."""
+    """Names in lower case, and numbers without grouping or decimal commas.
+
+    Columns that a spreadsheet left unnamed are dropped.
+    """
     columns = {name.strip().casefold(): table.text(name) for name in names if not name.startswith("column ")}
     for name, text in columns.items():
-        if text.str.contains(r"^-?\d+(,\d+)?$").all() and text.str.contains(r",(\d{1,2}|\d{4,})$|^-?0,").any():
-            columns[name] = text.str.replace(",", ".", literal=True)
+        for groups, point in ((r"[.\s]", ","), (r"[,\s]", r"\.")):
+            is_number = text.str.contains(rf"^-?(\d+|\d{{1,3}}({groups}\d{{3}})+)({point}\d+)?$").all()
+            if is_number and text.str.contains(rf"{point}(\d{{1,2}}|\d{{4,}})$|^-?0{point}").any():
+                columns[name] = text.str.replace_all(groups, "").str.replace(",", ".", literal=True)
     return columns
 
 

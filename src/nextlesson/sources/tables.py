@@ -12,6 +12,7 @@ from nextlesson.sources import limits
 
 ROW, OVERFLOW = "__row__", "__overflow__"
 _NULLS_IN_DUMPS = ["\\N", "NULL"]
+_NONE = [*_NULLS_IN_DUMPS, "null", "None", "NA", "N/A", "n/a", "#N/A", "NaN", "NaT", "-", "0000-00-00 00:00:00"]
 
 
 class UnrecognisedError(InputError):
@@ -80,6 +81,14 @@ class Table:
                 f"{self.name}: the column {column!r} holds {values.dtype}. Give text or numbers."
             ) from None
         return text.replace("", None) if (text == "").any() else text
+
+    def measure(self, column: str) -> pl.Series:
+        """A column of numbers or times. The usual ways of writing "none" are null."""
+        if self.frame[column].dtype != pl.String:
+            return self.frame[column]
+        text = self.text(column)
+        is_none = text.is_in(_NONE)
+        return text.set(is_none, None) if is_none.any() else text
 
     def ids(self, column: str) -> pl.Series:
         values, ids = self.frame[column], self.text(column)

@@ -28,9 +28,9 @@ _WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |^\p{L}[\p{L}-]+\.?, "
 def read_times(values: pl.Series, source: str, options: Options, *, is_sorted: bool = False) -> pl.Series:
     """Null for what is blank or cannot be read. With `is_sorted`, the rows' order may settle day against month."""
     if isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
-        return values.dt.epoch("us") / 1e6
+        return _unix(values)
     if values.dtype in (pl.Datetime, pl.Date):
-        return _placed(values.dt.epoch("us") / 1e6, options.timezone)
+        return _placed(_unix(values), options.timezone)
     if values.dtype.is_numeric():
         return _from_numbers(values.cast(pl.Float64), options.timezone)
     text = values.cast(pl.String)
@@ -38,7 +38,7 @@ def read_times(values: pl.Series, source: str, options: Options, *, is_sorted: b
     if first.cast(pl.Float64, strict=False).count():
         seconds = _from_numbers(text.cast(pl.Float64, strict=False), options.timezone)
     elif first.str.contains(r"^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$").any():
-        seconds = text.str.to_datetime("%+", time_unit="us", strict=False, cache=False).dt.epoch("us") / 1e6
+        seconds = _unix(text.str.to_datetime("%+", time_unit="us", strict=False, cache=False))
     else:
         seconds = pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
     if seconds.null_count() == text.null_count():
@@ -65,10 +65,10 @@ def _from_numbers(numbers: pl.Series, timezone: str) -> pl.Series:
         if lowest > 19_000_000 * zeros and highest < 21_000_000 * zeros:
             dates = numbers.cast(pl.Int64).cast(pl.String).str.to_datetime(spelling, time_unit="us", strict=False)
             if dates.count() > numbers.count() / 2:
-                return _placed(dates.dt.epoch("us") / 1e6, timezone)
+                return _placed(_unix(dates), timezone)
     # No log reaches the year 5000, so larger numbers count milli-, micro- or nanoseconds.
     for _ in range(3 if highest > 1e11 else 0):
-        numbers = (numbers / 1000).zip_with(numbers > 1e11, numbers)
+        numbers = (numbers // 1000 + numbers % 1000 / 1000).zip_with(numbers > 1e11, numbers)
     return numbers if highest < 1e11 and lowest > -1e10 else numbers.set((numbers > 1e11) | (numbers < -1e10), None)
 
 
@@ -148,6 +148,12 @@ def _placed(local: pl.Series, timezone: str) -> pl.Series:
 
     def place(seconds: pl.Series) -> pl.Series:
         naive = (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-        return naive.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null").dt.epoch("us") / 1e6
+        return _unix(naive.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null"))
 
     return place(local).fill_null(place(local + 3600))
+
+
+def _unix(moments: pl.Series) -> pl.Series:
+    """In two parts, because polars divides by multiplying, which would leave whole seconds slightly off."""
+    microseconds = moments.dt.epoch("us")
+    return microseconds // 1_000_000 + microseconds % 1_000_000 / 1e6

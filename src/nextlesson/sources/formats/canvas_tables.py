@@ -19,7 +19,7 @@ def _is_sis_enrolments(table: Table) -> bool:
     if not has_columns or not (table.has("course_id") or table.has("section_id")):
         return False
     statuses = table.dump("status")["status"].str.to_lowercase().drop_nulls()
-    return bool(statuses.is_in(_SIS_STATUSES).sum() >= 0.9 * len(statuses))
+    return bool(statuses.is_in(_SIS_STATUSES).sum() >= 0.6 * len(statuses))
 
 
 def _sis_enrolments(table: Table, harvest: Harvest) -> None:

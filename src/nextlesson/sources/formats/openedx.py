@@ -36,13 +36,13 @@ class _Module(msgspec.Struct, frozen=True, gc=False):
 
 
 class _Context(msgspec.Struct, frozen=True, gc=False):
-    user_id: int | str | None = None
+    user_id: int | float | str | None = None
     course_id: str | None = None
     module: _Module | None = None
 
 
 class _Payload(msgspec.Struct, frozen=True, gc=False):
-    user_id: int | str | None = None
+    user_id: int | float | str | None = None
     course_id: str | None = None
     id: str | int | None = None
     block_id: str | None = None
@@ -87,6 +87,7 @@ def read(records: Records, harvest: Harvest) -> None:
         ]
         times = [line.time or line.timestamp for line in lines]
         events = pl.DataFrame({"learner": learners, "time": times}, {"learner": pl.String, "time": pl.String})
+        events = events.with_columns(pl.col("learner").str.strip_suffix(".0"))
         keys = zip(
             names,
             map(attrgetter("course_id", "module"), contexts),

@@ -46,7 +46,7 @@ def read(table: Table, harvest: Harvest) -> None:
                 type=pl.when(seconds.is_null()).then(_as_type("enrol")).otherwise(_as_type("complete"))
             )
     if rating := columns.optional("rating", spellings.RATING):
-        text = table.text(rating)
+        text = table.measure(rating).cast(pl.String).replace("NaN", None)
         ratings = text.str.replace(r"^(\d+),(\d{1,2})$", "$1.$2").cast(pl.Float32, strict=False)
         faults[rating] = text.is_not_null() & ~ratings.is_finite().fill_null(False)
         is_rating = pl.lit(ratings).is_not_null() & (pl.col("type") == "view")
@@ -121,10 +121,7 @@ class _Columns:
             if "time" in self.given
             else table.matching([*spellings.COMPLETED, *spellings.STARTED, *spellings.OTHER_TIME])
         )
-        found = {
-            name: table.text(name) if table.frame[name].dtype == pl.String else table.frame[name]
-            for name in general or others
-        }
+        found = {name: table.measure(name) for name in general or others}
         clocks = [name for name in general if table.text(name).drop_nulls().head(20).str.contains(_CLOCK).mean() == 1]
         dates = [name for name in general if name not in clocks]
         if clocks and dates:  # a date in one column, and the time of day in another
