@@ -32,10 +32,13 @@ def read_delimited(name: str, content: bytes, encoding: str) -> Table:
     if "\n" not in head:  # old Mac line ends
         content, head = content.replace(b"\r", b"\n"), head.replace("\r", "\n")
 
-    dialect = clevercsv.Detector().detect(head[:SNIFFED_CHARACTERS].rsplit("\n", 1)[0], delimiters=list(",;\t|"))
+    dialect = clevercsv.Detector().detect(
+        head.lstrip("\ufeff")[:SNIFFED_CHARACTERS].rsplit("\n", 1)[0], delimiters=list(",;\t|")
+    )
     separator = (dialect and dialect.delimiter) or ","
-    is_canvas_tsv = separator == "\t" and head.startswith(("meta.", "key."))  # it has no quoting
+    is_canvas_tsv = separator == "\t" and head.lstrip("\ufeff").startswith(("meta.", "key."))  # it has no quoting
     lines = io.StringIO(head, newline="")
+    lines.seek(head.startswith("\ufeff"))
     try:
         rows = [
             (row, lines.tell())
@@ -47,7 +50,7 @@ def read_delimited(name: str, content: bytes, encoding: str) -> Table:
         ) from None
     skipped, names = find_header(name, [row for row, _ in rows])
     body = io.BytesIO(content)
-    body.seek(len(head[: rows[skipped - 1][1]].encode()) if skipped else 0)
+    body.seek(len(head[: rows[skipped - 1][1]].encode()) if skipped else 3 * head.startswith("\ufeff"))
     try:
         frame = pl.read_csv(
             body,

@@ -66,7 +66,9 @@ def _open_part(part: Part, encoding: str | None) -> Opened:
     text = head.decode(streamed, errors="replace").lstrip("\ufeff")
     if _DOCUMENT.match(text):
         content, found = _as_utf8(part, encoding)
-        return Records(part.name, found, partial(iter, list(entries_of(part.name, content))), "entry")
+        return Records(
+            part.name, found, partial(iter, list(entries_of(part.name, content.removeprefix(codecs.BOM_UTF8)))), "entry"
+        )
     if _LINES.match(text):
         return Records(part.name, streamed, lambda: lines_of(part.name, _recoded(part.name, part.pieces(), streamed)))
     return read_delimited(part.name, *_as_utf8(part, encoding))
@@ -82,7 +84,8 @@ def _encoding_of(name: str, content: bytes) -> str:
 def _as_utf8(part: Part, encoding: str | None) -> tuple[bytes, str]:
     content = part.whole()
     encoding = encoding or _encoding_of(part.name, content)
-    return b"".join(_recoded(part.name, [content], encoding)), encoding
+    is_utf8 = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+    return content if is_utf8 else b"".join(_recoded(part.name, [content], encoding)), encoding
 
 
 def _recoded(name: str, pieces: Iterable[bytes], encoding: str) -> Iterator[bytes]:

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, islice
 from typing import Any, TypeVar
 
 import msgspec
@@ -17,7 +18,9 @@ from nextlesson.sources.tables import Table, with_header
 T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
 SAMPLED = 50
-BATCH = 20_000
+BATCH = 50_000
+MOST_PIECES_PER_BATCH = 256
+Texts = bytes | list[bytes]  # whole lines of JSON in one block, or one JSON text each
 _BAD = (msgspec.MsgspecError, UnicodeDecodeError)
 
 
@@ -25,63 +28,81 @@ _BAD = (msgspec.MsgspecError, UnicodeDecodeError)
 class Records:
     name: str
     encoding: str
-    raw: Callable[[], Iterator[list[bytes]]]  # batches of JSON texts
+    raw: Callable[[], Iterator[Texts]]
     unit: str = "line"
     broken: list[str] = field(default_factory=list)  # filled in as `batches` goes
 
     def sample(self) -> list[Any]:
         """The first few sound records, untyped."""
-        return next(replace(self, raw=lambda: (texts[:SAMPLED] for texts in self.raw()), broken=[]).batches(object), [])
+        few = replace(self, raw=lambda: (_split(texts)[:SAMPLED] for texts in self.raw()), broken=[])
+        return next(filter(None, few._decoded(object)), [])
 
     def batches(self, kind: type[T]) -> Iterator[list[T]]:
         """Fields that `kind` does not name are skipped unparsed, which is where the speed comes from."""
-        decode, number = msgspec.json.Decoder(kind).decode, 0
+        decoded = self._decoded(kind)
+
+        def next_batch() -> list[T]:
+            batch: list[T] = []
+            for records in islice(filter(None, decoded), MOST_PIECES_PER_BATCH):
+                batch += records
+                if len(batch) >= BATCH:
+                    break
+            return batch
+
+        # The next batch is decoded while polars, which releases the GIL, works on this one.
+        with ThreadPoolExecutor(1) as decoder:
+            coming = decoder.submit(next_batch)
+            while batch := coming.result():
+                coming = decoder.submit(next_batch)
+                yield batch
+
+    def _decoded(self, kind: type[T]) -> Iterator[list[T]]:
+        decoder, before = msgspec.json.Decoder(kind), 0
         for texts in self.raw():
-            records: list[T] = []
-            remaining, passed = iter(texts), 0
-            while len(records) + passed < len(texts):
-                try:
-                    records.extend(map(decode, remaining))
-                except RecursionError:
-                    raise InputError(f"{self.name} is nested hundreds of levels deep. No log is.") from None
-                except _BAD:
-                    at = len(records) + passed
-                    mended = self._mend(texts[at], decode, number + at + 1)
-                    records += mended
-                    passed += 1 - len(mended)
-            number += len(texts)
-            if records:
-                yield records
+            try:
+                yield decoder.decode_lines(texts) if isinstance(texts, bytes) else list(map(decoder.decode, texts))
+            except (*_BAD, RecursionError):
+                numbered = enumerate(_split(texts), before + 1)
+                yield [record for number, text in numbered for record in self._mend(text, decoder.decode, number)]
+            before += (
+                int(np.count_nonzero(np.frombuffer(texts, np.uint8) == ord("\n")))
+                if isinstance(texts, bytes)
+                else len(texts)
+            )
 
     def _mend(self, text: bytes, decode: Callable[[bytes], T], number: int) -> list[T]:
-        """A logger may put its own words before the JSON. Blank lines and comments are not rows at all."""
+        """Blank lines and comments are not rows at all."""
         if not text.strip() or text.lstrip().startswith(b"#"):
             return []
         try:
-            return [decode(text[max(0, text.find(b"{")) :])]
-        except (*_BAD, RecursionError) as error:
+            return [decode(_unprefixed(text))]
+        except RecursionError:
+            raise InputError(f"{self.name} is nested hundreds of levels deep. No log is.") from None
+        except _BAD as error:
             self.broken.append(f"{self.unit} {number}: {error}" if len(self.broken) < 3 else "")
             return []
 
 
-def lines_of(name: str, pieces: Iterable[bytes]) -> Iterator[list[bytes]]:
+def _split(texts: Texts) -> list[bytes]:
+    return texts.split(b"\n") if isinstance(texts, bytes) else texts
+
+
+def _unprefixed(line: bytes) -> bytes:
+    """A logger may put its own words before the JSON."""
+    return line if line[:1] == b"[" else line[max(0, line.find(b"{")) :]
+
+
+def lines_of(name: str, pieces: Iterable[bytes]) -> Iterator[Texts]:
     rest = b""
     for piece in pieces:
-        lines = piece.split(b"\n")
-        lines[0] = rest + lines[0]
-        if len(lines[0]) > limits.MOST_LINE_BYTES:
+        end = piece.rfind(b"\n") + 1
+        lines, rest = (b"".join([rest, memoryview(piece)[:end]]), piece[end:]) if end else (b"", rest + piece)
+        if len(rest) > limits.MOST_LINE_BYTES:
             raise InputError(
                 f"{name} has a line of over {limits.MOST_LINE_BYTES // limits.MIB} MiB. No event is that long."
             )
-        rest = lines.pop()
-        # Done here for a whole piece, because `_mend` would be slow on every line.
-        is_prefixed = bool(lines) and lines[len(lines) // 2][:1].isdigit()
-        yield (
-            [line[max(0, line.find(b"{")) :] if line[:1].isdigit() else line for line in lines]
-            if is_prefixed
-            else lines
-        )
-    yield [rest]
+        yield list(map(_unprefixed, lines.splitlines())) if lines[:1].isdigit() else lines
+    yield rest
 
 
 def entries_of(name: str, document: bytes) -> Iterator[list[bytes]]:

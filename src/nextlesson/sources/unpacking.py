@@ -15,7 +15,7 @@ from nextlesson.errors import InputError
 from nextlesson.sources import limits
 
 HEAD_BYTES = 256 * 1024
-PIECE_BYTES = 8 * limits.MIB
+PIECE_BYTES = 256 * 1024  # small enough to be parsed while it is still in the cache
 ZIP, GZIP = b"PK\x03\x04", b"\x1f\x8b"
 
 

@@ -1,7 +1,6 @@
 """Open edX tracking logs, in both of their shapes."""
 
 from functools import lru_cache
-from itertools import compress
 from operator import attrgetter
 from typing import Any
 
@@ -72,14 +71,10 @@ def recognises(record: dict[str, Any]) -> bool:
 def read(records: Records, harvest: Harvest) -> None:
     harvest.platforms.add("Open edX")
     for batch in records.batches(_Line):
-        names = [line.event_type or line.name for line in batch]
-        is_learning = list(map(_TYPES.__contains__, names))
-        lines, names = list(compress(batch, is_learning)), list(compress(names, is_learning))
+        lines = [line for line in batch if (line.event_type or line.name) in _TYPES]
         harvest.drop(len(batch) - len(lines), NOISE)
-        payloads, contexts = (
-            [_payload(line.event or line.data) for line in lines],
-            list(map(attrgetter("context"), lines)),
-        )
+        names, contexts = [line.event_type or line.name for line in lines], [line.context for line in lines]
+        payloads = [_payload(line.event or line.data) for line in lines]
         # In enrolments and grades the context is whoever acted, and the payload is the learner.
         learners = [
             str(payload.user_id or context.user_id or "") or None
@@ -101,10 +96,10 @@ def _payload(raw: msgspec.Raw) -> _Payload:
     """A browser sends it as JSON inside a string, or as a form; some events have a list."""
     try:
         found = _decode_payload(raw)
-        found = _decode_payload(found) if isinstance(found, str) else found
+        found = _decode_payload(found) if type(found) is str else found
     except (msgspec.MsgspecError, UnicodeDecodeError):
         return _NO_PAYLOAD
-    return found if isinstance(found, _Payload) else _NO_PAYLOAD
+    return found if type(found) is _Payload else _NO_PAYLOAD
 
 
 @lru_cache(maxsize=50_000)
