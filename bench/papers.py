@@ -156,9 +156,10 @@ def attributes() -> None:
 def ablation() -> None:
     splits = [
         ("mars-en", "last"),
-        ("mars-en", "cold"),
+        ("mars-fr", "cold"),
         ("mars-fr", "replay"),
         ("deskdrop", "last"),
+        ("deskdrop", "replay"),
         ("xuetangx", "last"),
     ]
     parts = ("transitions", "trending", "starters", "content", "series", "ranker")

@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import pytest
 from logs import events_of, items
 
 import nextlesson as nl
@@ -74,3 +75,19 @@ def test_the_rankers_answers_are_hidden_from_what_it_learns_from(academy_data):
         for row, (learner, answers) in enumerate(zip(questions.learners, questions.answers, strict=True)):
             for histories, at in ((known, learner), (questions.queries.histories, row)):
                 assert not set(answers) & set(histories.events.items[histories.starts[at] : histories.ends[at]])
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("learners", "later"), [(120, 1), (120, 40), (1, 2)])
+def test_a_bulk_import_with_a_few_later_events(learners, later, seed):
+    events = events_of({f"u{n}": [f"i{(n + step) % 30}" for step in range(4)] for n in range(learners)})
+    time = 1_700_000_000 + 1000 * (pl.int_range(pl.len()) - (len(events) - later - 1)).clip(lower_bound=0)
+    assert nl.train(nl.read(events.with_columns(time=time)), seed=seed).recommend(history=["i0"])
+
+
+def test_noise_is_not_reported_as_a_gain():
+    random = np.random.default_rng(0)
+    logs = [
+        events_of({f"u{n}": [f"i{each}" for each in random.choice(40, 4, False)] for n in range(60)}) for _ in range(5)
+    ]
+    assert sum("no clear difference" in str(nl.train(nl.read(log)).quality) for log in logs) >= 4

@@ -198,3 +198,14 @@ def test_tuning_never_sees_what_evaluation_hides(groups):
 def test_tune_explains_what_it_cannot_do(command, log_file):
     assert "no settings to tune" in command("tune", log_file, "--model", "auto", "-o", "out", status=2).stderr
     assert "too short" in command("tune", log_file, "--model", "din", "--seconds", 0.1, "-o", "out", status=2).stderr
+
+
+def test_hidden_items_are_not_offered_in_evaluation_either(groups):
+    data = replace(groups, items=groups.items.with_columns(hidden=pl.col("item").str.starts_with("law").cast(str)))
+    evaluation = nl.evaluate(data, ["popular", "knn"])
+    assert (
+        not evaluation.exam.log.catalogue.ids.gather(evaluation.judged.items.clip(min=0).ravel())
+        .str.starts_with("law")
+        .any()
+    )
+    assert evaluation.verdict.startswith("The lists from knn")

@@ -141,9 +141,8 @@ def test_moodle_order_of_rows_settles_the_dates_or_the_option_is_named(write):
 
 def test_moodle_without_descriptions_names_the_way_out(write):
     path = write(x.as_csv(row[:6] for row in x.moodle_report([x.Act(7, 2, 1_700_000_000, "view")])))
-    with pytest.raises(nl.InputError, match="--column"):
+    with pytest.raises(nl.InputError, match="without its Description column"):
         nl.read(path)
-    assert len(nl.read(path, columns={"learner": "User full name", "item": "Event context"}).events) == 1
 
 
 def test_moodle_dumps_are_joined(write, tmp_path):

@@ -63,3 +63,8 @@ def test_hybrid_switches_at_five_items(groups):
     seeds = items(popular.recommend(history=ART[:4], k=5))
     assert items(new) == seeds + items(svd.recommend(history=ART[:4] + seeds, k=5))
     assert [each.reason for each in new] == ["Popular with other learners"] * 5 + ["Based on what you have taken"] * 5
+
+
+def test_hybrid_seeds_with_items_that_may_be_offered(groups):
+    popular = items(nl.train(groups, "popular").recommend())
+    assert items(nl.train(groups, "hybrid").recommend(exclude=popular[:5], k=5)) == popular[5:]

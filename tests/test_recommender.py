@@ -50,3 +50,14 @@ def test_given_attributes_take_the_place_of_stored_ones(academy, academy_model):
 def test_bad_arguments_are_explained(academy_model, call, message):
     with pytest.raises(nl.InputError, match=message):
         call(academy_model)
+
+
+def test_an_overlap_without_times_also_changes_nothing(groups):
+    events = groups.events.drop("time")
+    model = nl.train(nl.read(events), "svd")
+    assert model.with_events(events).recommend_all().equals(model.recommend_all())
+
+
+def test_a_log_that_weighs_nothing_is_refused():
+    with pytest.raises(nl.InputError, match="weight 0"):
+        nl.train(nl.read(events_of({"ana": "a"}), weights={"view": 0}))

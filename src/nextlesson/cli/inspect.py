@@ -29,9 +29,7 @@ def inspect(inputs: Inputs, hints: Hints, as_json: options.Json = False) -> None
         len(found["files"]) > MOST_FILES_SHOWN
     )
     lines += [("Kept", _kept(found)), ("Dropped", _counts(found["dropped"])), ("Types", _counts(found["types"]))]
-    lines.append(
-        ("Dates", f"{found['first'][:10]} to {found['last'][:10]}" if found["first"] else "none; row order decides")
-    )
+    lines.append(("Dates", _dates(found)))
     lines += [("Level", f"{found['level']} (change it with --level)")] * bool(found["level"])
     lines += [("Matched", match) for match in _matches(found)]
     lines.append(("Enough?", _enough(found)))
@@ -44,6 +42,10 @@ def read_aloud(inputs: Inputs, hints: Hints) -> "nl.Dataset":
     found = nl.inspect(data)
     level = f", at {found['level']} level" if found["level"] else ""
     notice(f"Read {found['rows']:,} rows ({found['format']}): {_kept(found)}{level}.")
+    columns = {
+        f"{role} = {name}": None for file in found["files"] for role, name in file["columns"].items() if role != name
+    }
+    notice(f"Dates: {_dates(found)}." + f" Columns: {', '.join(columns)}." * bool(columns))
     if found["dropped"]:
         notice(f"Dropped: {_counts(found['dropped'])}.")
     for example in [f"{file['name']}, {example}" for file in found["files"] for example in file["examples"]][:3]:
@@ -57,6 +59,10 @@ def read_aloud(inputs: Inputs, hints: Hints) -> "nl.Dataset":
 
 def _kept(found: dict[str, Any]) -> str:
     return f"{found['events']:,} events by {found['learners']:,} learners on {found['items']:,} items"
+
+
+def _dates(found: dict[str, Any]) -> str:
+    return f"{found['first'][:10]} to {found['last'][:10]}" if found["first"] else "none; row order decides"
 
 
 def _counts(counts: dict[str, int]) -> str:

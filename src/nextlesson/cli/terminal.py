@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 
 def printable(text: str) -> str:
@@ -14,6 +15,9 @@ def printable(text: str) -> str:
 
 def notice(text: str) -> None:
     print(printable(text), file=sys.stderr)
+
+
+_notice_once = cache(notice)
 
 
 def counter(things: str) -> Callable[[int], None]:
@@ -30,7 +34,7 @@ def counter(things: str) -> Callable[[int], None]:
 
 class Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        notice(f"Note: {record.getMessage()}")
+        _notice_once(f"Note: {record.getMessage()}")
 
 
 @contextmanager

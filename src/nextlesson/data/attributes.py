@@ -19,13 +19,19 @@ FEWEST_HOLDERS = 2  # a value that one learner alone holds teaches nothing, and 
 MOST_CODES = 20  # whole numbers with no more distinct values than this are read as categories
 
 _IDENTIFYING = re.compile(
-    r"^(name|nom|nombre|ip|login|initials)$|(^| )((first|last|full|given|family|middle|user|nick|display|alternate"
-    r"|preferred|legal|sortable|short|learner|student|employee|manager) ?name|surname|forename|prénom|apellidos?"
-    r"|e ?mail|(tele)?phone\d?|mobile|address|street|(last|first) ?ip|ssn|passport|password|id ?number)( |$)"
+    r"^(name|nom|nombre|nome|first|last|ip|login|initials)$"
+    # Columns that name someone else: a learner's manager, or a course's teacher.
+    r"|^(line |direct )?(manager|supervisor|mentor|coach|tutor|trainer|instructor|teacher|author|owner|contact)s?$"
+    r"|(reports to|(created|approved|modified) by)$"
+    r"|(^| )((first|last|full|given|family|middle|user|nick|display|alternate|preferred|legal|sortable|learner|student"
+    r"|employee|manager|supervisor|instructor|teacher|trainer|author|vor|nach) ?name|surname|forename|prénom|apellidos?"
+    r"|sobrenome|e ?mail|(tele)?phone\d?|mobile|address|street|(last|first) ?ip|ssn|passport|password|id ?number)( |$)"
 )
 _SENSITIVE = re.compile(
-    r"gender|birth|ethnic|religio|disab|sexual|pregnan|marital|nationality|citizenship|veteran"
-    r"|(^| )(sex[eo]?|dob|yob|born|age|race|racial|faith|caste|health|medical|union|political)( |$)"
+    r"gender|birth|ethnic|religio|disab|sexual|pregnan|marital|nationalit|citizenship|veteran|pronoun"
+    r"|geschlecht|geburt|naissance|nacimiento|nascimento|handicap|behinderung|discapacidad"
+    r"|(^| )(sex[eo]?|g[eéê]n(re|ero)|dob|yob|born|[aâ]ge|edad|alter|race|racial|faith|caste|health|medical|union"
+    r"|political)( |$)"
 )
 _CODE = re.compile(r"(id|codes?|zip)$")
 
@@ -82,6 +88,19 @@ class AttributeSchema:
             (numbers if attribute.kind == "number" else tokens).append(table[cells.search_sorted(column).to_numpy()])
         return AttributeValues(np.hstack(tokens, dtype=np.int32), np.hstack(numbers, dtype=np.float32))
 
+    def known_part(self, learners: pl.DataFrame) -> pl.DataFrame:
+        """The table without the values that are not in the schema, such as those that one learner alone has."""
+        for attribute in self.categories:
+            cells = learners[attribute.name].drop_nulls().unique()
+            known = (
+                SEPARATOR.join(value for value in _split(cell) if (attribute.name, value) in self.tokens)
+                for cell in cells
+            )
+            learners = learners.with_columns(
+                pl.col(attribute.name).replace(cells, pl.Series([each or None for each in known], dtype=pl.String))
+            )
+        return learners
+
     def encode_one(self, cells: Mapping[str, str]) -> AttributeValues:
         def row(attributes: list[Attribute]) -> list[list[float]]:
             return [[entry for each in attributes for entry in self._encode_cell(each, cells.get(each.name, ""))]]
@@ -106,7 +125,7 @@ def unusable_columns(learners: pl.DataFrame, asked_for: Collection[str] = ()) ->
         values = column.drop_nulls()
         if values.is_empty():
             reasons[column.name] = "empty"
-        elif _IDENTIFYING.search(_words(column.name)) or values.str.contains(r"\S@\S+\.\w").any():
+        elif names_people(column):
             reasons[column.name] = "identifies a person"
         elif column.name in asked_for:
             continue
@@ -115,6 +134,10 @@ def unusable_columns(learners: pl.DataFrame, asked_for: Collection[str] = ()) ->
         elif _nearly_unique(values):
             reasons[column.name] = "nearly unique"
     return reasons
+
+
+def names_people(column: pl.Series) -> bool:
+    return bool(_IDENTIFYING.search(_words(column.name)) or column.str.contains(r"\S@\S+\.\w").any())
 
 
 def _nearly_unique(values: pl.Series) -> bool:

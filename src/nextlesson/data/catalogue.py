@@ -57,6 +57,13 @@ class Catalogue:
         """Id, title and link by number, for answers too small to be worth a frame."""
         return list(zip(self.ids.to_list(), self.titles.to_list(), self.urls.to_list(), strict=True))
 
+    def with_hidden(self, news: pl.DataFrame | None) -> "Catalogue":
+        """Also hiding the items that another items table hides."""
+        if news is None or "hidden" not in news.columns:
+            return self
+        is_hidden = self.ids.is_in(news.filter(hidden="true")["item"].implode())
+        return Catalogue(self.table.with_columns(hidden=self._column("hidden").set(is_hidden, "true")))
+
     def unavailable(self, now: float) -> Flags:
         """Hidden, not yet open, or closed."""
         opens, closes = self._open_spans

@@ -1,5 +1,6 @@
 """A split as arrays: the queries to put to a model, and the answers to compare its lists with."""
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from nextlesson.data.log import Log, Queries
 from nextlesson.evaluation.protocols import PROTOCOLS, split
 from nextlesson.ranking.candidates import NONE, Limits
 
-UNKNOWN = -2  # an answer that the training data never names: no model can find it
+UNKNOWN = -2  # an answer that the training data never names, or that is not on offer: no model can find it
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,10 @@ def set_exam(data: Dataset, protocol: str, seed: int) -> Exam:
     ends = np.searchsorted(keys, learners << 32 | questions["stop"].cast(pl.Int64).to_numpy())
     histories = histories_of(visible, asked, log.catalogue, data.weights)[learners].until(ends)
 
-    limits = Limits()
+    period = [end if isinstance(end := each.events["time"].max(), float) else time.time() for each in (training, data)]
+    barred = log.catalogue.unavailable(period[0]) & log.catalogue.unavailable(period[1])
+    answers[(answers >= 0) & barred[answers.clip(min=0)]] = UNKNOWN
+    limits = Limits(barred)
     if count := PROTOCOLS[protocol].sampled_items:
         touched = histories_of(data.events, asked, log.catalogue, data.weights)[learners]
         among, random = np.full((len(learners), 1 + count), NONE), np.random.default_rng([seed, 1])
@@ -63,5 +67,5 @@ def set_exam(data: Dataset, protocol: str, seed: int) -> Exam:
             drawn = random.choice(log.item_count, min(log.item_count, count + end - start), replace=False)
             others = drawn[~np.isin(drawn, touched.events.items[start:end])][:count]
             among[row, 1 : 1 + len(others)] = others
-        limits = Limits(among=among)
+        limits = Limits(barred, among)
     return Exam(training, log, people, Queries(histories, log.schema.encode(people)), answers, ratings, limits)

@@ -10,7 +10,7 @@ from nextlesson.data.arrays import Floats
 from nextlesson.evaluation.exam import UNKNOWN
 from nextlesson.evaluation.item_map import item_map
 from nextlesson.evaluation.protocols import PROTOCOLS
-from nextlesson.files import StrPath, write_atomically
+from nextlesson.files import OWNER_ONLY, StrPath, write_atomically
 from nextlesson.ranking.candidates import NONE
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def write_report(evaluation: "Evaluation", path: StrPath) -> None:
         points=[asdict(point) for point in mapped[1]] if mapped else [],
         samples=_samples(evaluation),
     )
-    with write_atomically(path) as file:
+    with write_atomically(path, OWNER_ONLY) as file:
         file.write(page.encode())
 
 
@@ -88,7 +88,7 @@ def _samples(evaluation: "Evaluation") -> list[Sample]:
     for row in by_length[np.unique(np.linspace(0, 0.95 * (len(by_length) - 1), SAMPLES).round().astype(int))]:
         taken = histories.events.items[histories[row : row + 1].first_touches()[1]]
         answers = [item for item in exam.answers[row].tolist() if item != NONE]
-        listed = [item for item in evaluation.results[0].items[row, :SHOWN_ITEMS].tolist() if item != NONE]
+        listed = [item for item in evaluation.judged.items[row, :SHOWN_ITEMS].tolist() if item != NONE]
         samples.append(
             Sample(
                 history=titles.gather(taken[-SHOWN_HISTORY:]).to_list(),

@@ -16,7 +16,10 @@ from nextlesson.models.contract import AnyScorer
 
 BASELINE = "popular"
 FEWEST_LEARNERS = 30
-EXCLUSION_RULE = "Items in a learner's history are never offered, for every model alike, as when serving."
+EXCLUSION_RULE = (
+    "As when serving, and for every model alike, items in a learner's history are never offered; nor are hidden items, "
+    "or those that were not open in the period asked about."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,6 +54,11 @@ class Evaluation:
     def baseline(self) -> Result:
         return next(result for result in self.results if result.model == BASELINE)
 
+    @property
+    def judged(self) -> Result:
+        """The first model that was named. The best of many would look better than it is."""
+        return next((result for result in self.results if result.model != BASELINE), self.baseline)
+
     def versus_popular(self, result: Result) -> Estimate:
         """The paired difference in NDCG."""
         return mean_of(result.by_question["ndcg"] - self.baseline.by_question["ndcg"], self.exam.learners, lowest=-1)
@@ -66,8 +74,7 @@ class Evaluation:
 
     @property
     def verdict(self) -> str:
-        """About the first model that was named. The best of many would look better than it is."""
-        result = self.results[0]
+        result = self.judged
         found, popular = (each.by_question["hit"].mean() for each in (result, self.baseline))
         figures = f"A list of {self.k} held something that the learner went on to take {found:.0%} of the time"
         if result is self.baseline:
@@ -78,7 +85,11 @@ class Evaluation:
             "no clear difference": f'The lists from {result.model} are not clearly different from "most popular".',
             "too few learners": f"Only {self.learners} learners could be asked: too few to judge {result.model}.",
         }
-        return f'{opening[self.outcome(result)]} {figures}, against {popular:.0%} for "most popular".'
+        scores = " against ".join(f"{each.metrics['ndcg'].value:.3f}" for each in (result, self.baseline))
+        return (
+            f'{opening[self.outcome(result)]} {figures}, against {popular:.0%} for "most popular". '
+            f"The score, which also rewards a high place, is {scores}."
+        )
 
     @property
     def caveat(self) -> str:

@@ -68,7 +68,7 @@ def tune(
         return scores[values]
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed % 2**32))
     defaults, untried = tuple(fields[name].default for name in space), itertools.product(*space.values())
     try:
         score(defaults)

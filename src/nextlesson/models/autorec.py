@@ -13,7 +13,7 @@ from nextlesson.models.bags import Bags
 from nextlesson.models.contract import Run, Tuned
 from nextlesson.models.matrices import interest_bags
 from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, normal
-from nextlesson.models.neural.next_item import trained_items
+from nextlesson.models.neural.next_item import trained_items, trained_only
 from nextlesson.models.neural.ratings import Rates
 from nextlesson.models.neural.schedule import Schedule
 
@@ -59,8 +59,7 @@ class AutoRec(Rates[AutoRecSettings]):
 
     @property
     def item_vectors(self) -> Floats:
-        vectors: Floats = self.arrays["decoder"] * self.arrays["is_trained"][:, None]
-        return vectors
+        return trained_only(self.arrays["decoder"], self.arrays)
 
     def _ratings(self, histories: Histories) -> Bags:
         rows, items, ratings = histories.latest_ratings()

@@ -81,7 +81,8 @@ class Scorer(ABC, Generic[S]):
     def score(self, queries: Queries) -> Floats:
         """A new float32 array of queries by items. NaN means "no opinion"."""
 
-    def propose(self, queries: Queries) -> Proposal:
+    def propose(self, queries: Queries, barred: Flags | None = None) -> Proposal:
+        """`barred` items are removed afterwards in any case; it is for a scorer whose other scores depend on them."""
         return Proposal(self.score(queries))
 
     def uses_history(self, queries: Queries) -> Flags:

@@ -19,7 +19,7 @@ from nextlesson.models.neural.backend import (
     normal,
     through_layers,
 )
-from nextlesson.models.neural.next_item import trained_items
+from nextlesson.models.neural.next_item import trained_items, trained_only
 from nextlesson.models.neural.pairs import score_every_item, with_sampled
 from nextlesson.models.neural.ratings import RatesPairs
 from nextlesson.models.neural.schedule import Schedule
@@ -78,8 +78,7 @@ class Din(RatesPairs[DinSettings]):
 
     @property
     def item_vectors(self) -> Floats:
-        vectors: Floats = self.arrays["items"][:-1] * self.arrays["is_trained"][:, None]
-        return vectors
+        return trained_only(self.arrays["items"][:-1], self.arrays)
 
 
 def _logits(backend: Backend, weights: Weights, queries: Queries, items: Ints) -> Tensor:

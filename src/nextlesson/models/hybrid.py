@@ -44,21 +44,18 @@ class Hybrid(Scorer[HybridSettings]):
         return NeuralMf(NeuralMfSettings(), self.arrays, self.schema)
 
     @cached_property
-    def _most_popular(self) -> Ints:
-        """Enough of them to leave the seeds, whatever a new learner has taken."""
-        return np.argsort(-self.arrays["popularity"], kind="stable")[
-            : self.settings.seeds + self.settings.standard_from
-        ]
+    def _by_popularity(self) -> Ints:
+        return np.argsort(-self.arrays["popularity"], kind="stable")
 
     def score(self, queries: Queries) -> Floats:
         return self.propose(queries).scores
 
-    def propose(self, queries: Queries) -> Proposal:
+    def propose(self, queries: Queries, barred: Flags | None = None) -> Proposal:
         own = interest_bags(queries.histories)
         if (weight := self.settings.popularity_weight) is not None:
             return Proposal(blend(self.arrays["popularity"][None], self._collaborative.score_profiles(own), weight))
         lengths, own_rows = np.diff(own.offsets), own.rows
-        seed_rows, seeds, places = self._seeds(own_rows, own.members, lengths < self.settings.standard_from)
+        seed_rows, seeds, places = self._seeds(own_rows, own.members, lengths < self.settings.standard_from, barred)
 
         rows = np.concatenate([own_rows, seed_rows])
         order = np.argsort(rows, kind="stable")
@@ -72,14 +69,19 @@ class Hybrid(Scorer[HybridSettings]):
         is_popular[seed_rows, seeds] = True
         return Proposal(scores, is_popular=is_popular)
 
-    def _seeds(self, rows: Ints, items: Ints, is_new: Flags) -> tuple[Ints, Ints, Ints]:
+    def _seeds(self, rows: Ints, items: Ints, is_new: Flags, barred: Flags | None) -> tuple[Ints, Ints, Ints]:
         """Row, item and place in the list of each new learner's most popular untaken items."""
-        is_open = np.tile(is_new[:, None], len(self._most_popular))
-        entries, columns = np.nonzero(items[:, None] == self._most_popular)
+        offered = self._by_popularity if barred is None else self._by_popularity[~barred[self._by_popularity]]
+        most_popular = offered[: self.settings.seeds + self.settings.standard_from]  # whatever a new learner has taken
+        is_open = np.tile(is_new[:, None], len(most_popular))
+        entries, columns = np.nonzero(items[:, None] == most_popular)
         is_open[rows[entries], columns] = False
         places = is_open.cumsum(axis=1)
         rows, columns = np.nonzero(is_open & (places <= self.settings.seeds))
-        return rows, self._most_popular[columns], places[rows, columns]
+        return rows, most_popular[columns], places[rows, columns]
+
+    def uses_history(self, queries: Queries) -> Flags:
+        return super().uses_history(queries) & (self.settings.popularity_weight != 1)
 
     @property
     def item_vectors(self) -> Floats:

@@ -20,7 +20,7 @@ from nextlesson.models.neural.backend import (
     normal,
     through_layers,
 )
-from nextlesson.models.neural.next_item import trained_items
+from nextlesson.models.neural.next_item import trained_items, trained_only
 from nextlesson.models.neural.pairs import score_every_item, with_sampled
 from nextlesson.models.neural.schedule import Schedule
 
@@ -81,8 +81,7 @@ class NeuralMf(Scorer[NeuralMfSettings]):
 
     @property
     def item_vectors(self) -> Floats:
-        vectors: Floats = self.arrays["items"] * self.arrays["is_trained"][:, None]
-        return vectors
+        return trained_only(self.arrays["items"], self.arrays)
 
 
 def _forward(backend: Backend, weights: Weights, profiles: Bags, items: Ints) -> Tensor:

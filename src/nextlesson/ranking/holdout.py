@@ -9,7 +9,7 @@ from nextlesson.data.log import Log, Queries
 from nextlesson.ranking.candidates import NONE
 
 MOST_ANSWERS = 5
-MOST_LEARNERS = 30_000
+MOST_LEARNERS, MOST_QUESTIONS = 30_000, 40_000  # per holdout; they bound the memory of training
 WHOLE_SHARE, TAIL_SHARE, LATE_SHARE = 0.1, 0.7, 0.1
 MOST_PER_LEARNER = 8
 
@@ -88,6 +88,9 @@ class _Asker:
         steps = self.steps
         asked, ends, weights = (np.concatenate([kind[part] for kind in kinds]) for part in (0, 1, 3))
         wanted = np.concatenate([np.full(len(kind[0]), kind[2]) for kind in kinds])
+        if len(asked) > MOST_QUESTIONS:
+            kept = np.sort(self.random.choice(len(asked), MOST_QUESTIONS, replace=False))
+            asked, ends, weights, wanted = asked[kept], ends[kept], weights[kept], wanted[kept]
         ahead = np.arange(MOST_ANSWERS)
         is_answer = ahead < np.minimum(wanted, steps.lengths[asked] - steps.places[asked])[:, None]
         answers = np.where(is_answer, steps.items.take(asked[:, None] + ahead, mode="clip"), NONE)

@@ -42,7 +42,7 @@ def rank(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int, limits
 
     def rank_batch(rows: slice) -> tuple[Ints, Floats, Flags]:
         batch = queries[rows]
-        proposal = scorer.propose(batch)
+        proposal = scorer.propose(batch, limits.barred if limits else None)
         width = min(max(k, scorer.shortlist), len(popularity))
         items, scores, is_fallback = best_eligible(proposal.scores, popularity, batch, width, limits and limits[rows])
         if proposal.is_popular is not None:

@@ -15,6 +15,7 @@ from nextlesson.ranking.path import rank
 
 K = 10
 FEWEST_QUESTIONS = 30
+_SIGMAS = 2.58  # 99% rather than 95%, because `auto` reports the best of three ways to rank
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,15 @@ class Quality:
     ndcg: float
     popular_ndcg: float
     questions: int
+    margin: float = 0.0  # within which a difference may be chance
     serves_popular: bool = False  # the model lost, so "most popular" is served in its place
 
     @classmethod
     def of(cls, ndcgs: Floats, popular_ndcgs: Floats, weights: Floats) -> "Quality":
         shares = weights / max(weights.sum(), 1e-9)
-        return cls(float(ndcgs @ shares), float(popular_ndcgs @ shares), len(weights))
+        gains = ndcgs - popular_ndcgs
+        margin = _SIGMAS * np.linalg.norm(shares * (gains - gains @ shares))
+        return cls(float(ndcgs @ shares), float(popular_ndcgs @ shares), len(weights), float(margin))
 
     @property
     def is_telling(self) -> bool:
@@ -39,6 +43,7 @@ class Quality:
         if not self.is_telling:
             return 'There are too few events to measure the quality against "most popular".'
         times = f" ({self.ndcg / self.popular_ndcg:.1f}x)" if self.popular_ndcg else ""
+        times = times if abs(self.ndcg - self.popular_ndcg) > self.margin else " (no clear difference)"
         return (
             f'NDCG@{K} is {self.ndcg:.3f}, against {self.popular_ndcg:.3f} for "most popular"{times}, '
             f"on {self.questions:,} held-out choices."

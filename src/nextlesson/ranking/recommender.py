@@ -86,7 +86,8 @@ class Recommender:
     ) -> list[Recommendation]:
         """The next `k` items for one person, known or not, best first.
 
-        `history` (oldest first) and `attributes` add to what is stored for `learner`. `only` and `exclude` narrow
+        `history` (oldest first) follows the stored one, and `attributes` override stored ones.
+        `only` and `exclude` narrow
         the items that may be offered.
         """
         trained, query = self._trained, self._query(learner, history, attributes)
@@ -152,19 +153,19 @@ class Recommender:
         from nextlesson.sources.reading import read
 
         trained = self._trained
-        added = read(events, **{**trained.reading, **options}).events
-        if unknown := positions(added["item"], trained.catalogue.ids).null_count():
-            logger.warning(
-                "Left out %s events on items that the model does not have. Train again to add them.", unknown
-            )
-        stored = events_in(trained.histories, trained.roster["learner"], trained.catalogue)
+        later = read(events, **{**trained.reading, **options})
+        added, catalogue = later.events, trained.catalogue.with_hidden(later.items)
+        if unknown := positions(added["item"], catalogue.ids).null_count():
+            logger.warning("Left out %s events on items that the model lacks. Train again to add them.", unknown)
+        stored = events_in(trained.histories, trained.roster["learner"], catalogue)
         # An export that overlaps the training log must not count its events twice.
-        added = added.join(stored, on=["learner", "item", "time", "type"], how="anti", maintain_order="left")
-        merged = pl.concat([stored, added])
+        added, known = (each.with_columns(copy=pl.int_range(pl.len()).over(stored.columns)) for each in (added, stored))
+        added = added.join(known, on=known.columns, how="anti", nulls_equal=True, maintain_order="left")
+        merged = pl.concat([stored, added.drop("copy")])
         in_order = merged.sort(pl.col("time").forward_fill().over("learner"), maintain_order=True)
         roster = Dataset(merged, learners=trained.roster).roster()
         histories = histories_of(in_order, roster["learner"], trained.catalogue, trained.weights)
-        return Recommender(replace(trained, roster=roster, histories=histories))
+        return Recommender(replace(trained, catalogue=catalogue, roster=roster, histories=histories))
 
     def save(self, path: StrPath) -> None:
         model_file.save(self._trained, path)
@@ -197,7 +198,7 @@ class Recommender:
         return barred if barred.any() else None
 
     def _cells(self, attributes: Mapping[str, object]) -> dict[str, str]:
-        cells = {name.strip().casefold(): _cell(value) for name, value in attributes.items()}
+        cells = {str(name).strip().casefold(): _cell(value) for name, value in attributes.items()}
         if unknown := cells.keys() - set(self._trained.roster.columns):
             known = ", ".join(self._trained.roster.columns[1:]) or "none"
             logger.warning(

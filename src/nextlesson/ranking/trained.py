@@ -39,6 +39,8 @@ def new_run(data: Dataset, seed: int, progress: Progress | None) -> Run:
         raise InputError(f"Give what nextlesson.read returns, not {type(data).__name__}.")
     if data.events.is_empty():
         raise InputError("There are no events to train on. `nextlesson inspect` shows what became of each row.")
+    if not any(data.weights[kind] for kind in data.events["type"].unique()):
+        raise InputError("Every event in the log has the weight 0. Give at least one of its types a weight.")
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
     return Run(int(seed), progress) if progress else Run(int(seed))
@@ -59,5 +61,13 @@ def fit(data: Dataset, name: str, changes: Mapping[str, Any] | None, run: Run) -
         quality = scorer.quality
     else:
         quality = check(lambda known: fit_scorer(known, name, changes, run.part(0.5, 1, "Checking")), log, run)
-    learnt = (name, scorer, log.popularity, log.catalogue)
-    return Trained(*learnt, data.roster(), log.histories, data.weights, data.account.options, quality)
+    # Only what the model can use is kept about people.
+    roster = log.schema.known_part(data.roster())
+    roster = (
+        roster
+        if scorer.uses_attributes
+        else roster.with_columns(pl.lit(None, pl.String).alias(each) for each in roster.columns[1:])
+    )
+    return Trained(
+        name, scorer, log.popularity, log.catalogue, roster, log.histories, data.weights, data.account.options, quality
+    )

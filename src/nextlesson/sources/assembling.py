@@ -82,7 +82,12 @@ def assemble(harvest: Harvest, id_map: IdMap, parents: dict[str, str]) -> Assemb
         pl.col("item").replace(aliases if level != "resource" else {}).replace(id_map.items)
     ).drop("is_own")
     labels = labels.drop_nulls("item").group_by("item", maintain_order=True).agg(pl.all().drop_nulls().last())
-    options = {"level": level, "timezone": harvest.options.timezone, "dates": harvest.options.dates}
+    merged = {other: id_map.items.get(course, course) for other, course in aliases.items() if other != course}
+    ids = {
+        "learners": dict.fromkeys(sorted(harvest.staff)) | id_map.learners,
+        "items": (merged if level != "resource" else {}) | id_map.items,
+    }
+    options = {"level": level, "timezone": harvest.options.timezone, "dates": harvest.options.dates, "earlier_ids": ids}
     return Assembled(events, labels, Account(harvest.files, dict(rows.dropped.most_common()), level, options=options))
 
 

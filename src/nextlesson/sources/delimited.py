@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from itertools import islice
 
 import clevercsv
@@ -14,6 +15,7 @@ from nextlesson.sources.tables import OVERFLOW, Table, UnrecognisedError, with_h
 
 SNIFFED_CHARACTERS = 6_000
 SEARCHED_BYTES = 4 * limits.MIB
+Schema = dict[str, type[pl.String]]
 
 
 def read_delimited(name: str, content: bytes, encoding: str) -> Table:
@@ -49,21 +51,47 @@ def read_delimited(name: str, content: bytes, encoding: str) -> Table:
             f"{name} has a cell of over 128 KiB in its first rows. Look for a quotation mark left open."
         ) from None
     skipped, names = find_header(name, [row for row, _ in rows])
+    start = len(head[: rows[skipped - 1][1]].encode()) if skipped else 3 * head.startswith("\ufeff")
+    schema = dict.fromkeys([*names, OVERFLOW], pl.String)
+    has_space_before_quote = re.search(rf'{re.escape(separator)} +"(?!")', head[: SNIFFED_CHARACTERS * 20])
+    frame = None if has_space_before_quote else _strictly(content, start, schema, separator, not is_canvas_tsv)
+    if frame is None:
+        frame = _as_typed(name, content[start:], schema, separator, skipped)
+    return with_header(name, frame, skipped + 1, "text", encoding)
+
+
+def _strictly(content: bytes, start: int, schema: Schema, separator: str, has_quotes: bool) -> pl.DataFrame | None:
     body = io.BytesIO(content)
-    body.seek(len(head[: rows[skipped - 1][1]].encode()) if skipped else 3 * head.startswith("\ufeff"))
+    body.seek(start)
     try:
-        frame = pl.read_csv(
+        return pl.read_csv(
             body,
             has_header=False,
-            schema=dict.fromkeys([*names, OVERFLOW], pl.String),
+            schema=schema,
             separator=separator,
-            quote_char=None if is_canvas_tsv else '"',
+            quote_char='"' if has_quotes else None,
             missing_columns="insert",
             extra_columns="ignore",
             truncate_ragged_lines=True,
             raise_if_empty=False,
         )
-    except pl.exceptions.PolarsError as error:
-        cause = str(error).splitlines()[0][:200]
-        raise InputError(f"Cannot read {name} as a table: {cause}. Look for a quotation mark left open.") from None
-    return with_header(name, frame, skipped + 1, "text", encoding)
+    except pl.exceptions.PolarsError:
+        return None
+
+
+def _as_typed(name: str, body: bytes, schema: Schema, separator: str, skipped: int) -> pl.DataFrame:
+    """Slower, but it takes a space before a quoted cell, and a quotation mark inside a plain one, as in 3" pipes."""
+    rows: list[list[str]] = []
+    blanks = [""] * len(schema)
+    try:
+        for row in csv.reader(
+            io.StringIO(body.decode(), newline=""), delimiter=separator, skipinitialspace=True, strict=True
+        ):
+            rows.append([*row, *blanks][: len(schema)])
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not all in one encoding. Name the right one with --encoding.") from None
+    except csv.Error as error:
+        raise InputError(
+            f"{name}, row {skipped + len(rows) + 1}: {error}. Look for a quotation mark left open."
+        ) from None
+    return pl.DataFrame(rows, schema=schema, orient="row").with_columns(pl.all().replace("", None))

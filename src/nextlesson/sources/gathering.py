@@ -1,14 +1,15 @@
 """Recognising each file's format, and handing it to the right reader."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import polars as pl
 
 from nextlesson.data.account import FileAccount
 from nextlesson.errors import InputError
-from nextlesson.sources.formats import RECORD_FORMATS, TABLE_FORMATS
+from nextlesson.sources.formats import RECORD_FORMATS, TABLE_FORMATS, plain
 from nextlesson.sources.harvest import BROKEN, Harvest
 from nextlesson.sources.opening import Opened, Source, open_source
 from nextlesson.sources.options import Options
@@ -24,25 +25,48 @@ def gather(sources: "Source | Sequence[Source]", options: Options) -> Harvest:
         raise InputError("Give at least one file of events.")
     harvest = Harvest(options)
     for source in several:
-        each_recognised(source, "events", options, lambda opened: _read(opened, harvest))
+        _gather_source(source, harvest)
     return harvest
 
 
-def each_recognised(source: "Source", role: str, options: Options, read: Callable[[Opened], None]) -> None:
+def _gather_source(source: "Source", harvest: Harvest) -> None:
+    """Ordinary tables are read last: beside a platform's export, they are that platform's other tables."""
+    files_before, ordinary, passed_over = len(harvest.files), [], PassedOver()
+    for open_it, is_optional in open_source(source, "events", harvest.options):
+        with passed_over.unless_required(is_optional):
+            if (table := _read_as_platform(open_it(), harvest)) is not None:
+                ordinary.append((table, is_optional))
+    is_platform = len(harvest.files) > files_before
+    for table, is_optional in ordinary:
+        with passed_over.unless_required(is_optional):
+            if is_platform:
+                raise UnrecognisedError(
+                    f"{table.name} is not a known part of this export (name it by itself to read it)."
+                )
+            _read_table(table, "table", plain.read, harvest)
+    passed_over.report(is_any_found=len(harvest.files) > files_before)
+
+
+class PassedOver:
     """A folder, archive or workbook may hold other things too, as long as something in it is recognised."""
-    passed_over, is_found = [], False
-    for open_it, is_optional in open_source(source, role, options):
+
+    def __init__(self) -> None:
+        self._errors: list[UnrecognisedError] = []
+
+    @contextmanager
+    def unless_required(self, is_optional: bool) -> Iterator[None]:
         try:
-            read(open_it())
-            is_found = True
+            yield
         except UnrecognisedError as error:
             if not is_optional:
                 raise
-            passed_over.append(error)
-    if not is_found:
-        raise passed_over[0]
-    for reason in passed_over[:10]:
-        logger.warning("Passed over: %s.", str(reason).partition(". ")[0].rstrip("."))
+            self._errors.append(error)
+
+    def report(self, is_any_found: bool) -> None:
+        if not is_any_found:
+            raise self._errors[-1]
+        for error in self._errors[:10]:
+            logger.warning("Passed over: %s.", str(error).partition(". ")[0].rstrip("."))
 
 
 def without_ragged_rows(table: Table) -> tuple[Table, list[str]]:
@@ -54,7 +78,8 @@ def without_ragged_rows(table: Table) -> tuple[Table, list[str]]:
     return replace(table, frame=table.frame.filter(~is_ragged)), places
 
 
-def _read(opened: Opened, harvest: Harvest) -> None:
+def _read_as_platform(opened: Opened, harvest: Harvest) -> Table | None:
+    """Gives back a table that is no platform's. With its learner and item columns named, any input is one."""
     is_forced = {"learner", "item"} <= harvest.options.columns.keys()
     if isinstance(opened, Records):
         sample = [record for record in opened.sample() if isinstance(record, dict)]
@@ -64,11 +89,17 @@ def _read(opened: Opened, harvest: Harvest) -> None:
                 read_records(opened, harvest)
                 harvest.drop(len(opened.broken), BROKEN, opened.broken)
                 harvest.close_file()
-                return
+                return None
         opened = as_table(opened)
+    for name, is_this_one, read_table in () if is_forced else TABLE_FORMATS:
+        if is_this_one(opened):
+            _read_table(opened, name, read_table, harvest)
+            return None
+    return opened
 
-    table, broken = without_ragged_rows(opened)
-    name, _, read_table = TABLE_FORMATS[-1] if is_forced else next(each for each in TABLE_FORMATS if each[1](table))
+
+def _read_table(whole: Table, name: str, read_table: Callable[[Table, Harvest], None], harvest: Harvest) -> None:
+    table, broken = without_ragged_rows(whole)
     harvest.files.append(FileAccount(table.name, name, table.encoding))
     try:
         read_table(table, harvest)

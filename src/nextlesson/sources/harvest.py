@@ -98,4 +98,4 @@ class Harvest:
         if is_many:
             shown = "; ".join(file.examples) or "they lack a learner, an item or a readable time"
             counts = f"{file.broken:,} of its {file.rows:,} rows are broken"
-            raise InputError(f"{file.name}, {shown}. {counts}: mend them, or export it again.")
+            raise InputError(f"{file.name}, {shown}. {counts}: mend them, or choose other columns with --column.")

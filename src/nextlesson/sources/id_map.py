@@ -15,7 +15,7 @@ class IdMap:
 
 
 def read_id_map(options: Options) -> IdMap:
-    found = IdMap()
+    found = IdMap(*(dict(options.earlier_ids.get(kind, {})) for kind in ("learners", "items")))
     if options.id_map is None:
         return found
     table = open_table(options.id_map, "id map", options)

@@ -38,6 +38,12 @@ def one_id_per_learner(rows: pl.DataFrame, harvest: Harvest) -> pl.DataFrame:
 def course_aliases(harvest: Harvest, labels: pl.DataFrame) -> dict[str, str]:
     """From each other name of a course, such as a section or an earlier run, to its one id."""
     aliases = dict(harvest.course_aliases)
+    if len(harvest.files) > 1 and not harvest.has_levels and "title" in labels.columns:
+        # One table may name a course that another gives by its code and name.
+        named = labels.select("title", "item").drop_nulls().unique()
+        aliases |= dict(
+            named.filter(pl.col("title").is_unique(), ~pl.col("title").is_in(named["item"].implode())).iter_rows()
+        )
     if "code" in labels.columns:
         runs = (
             labels.drop_nulls("code")

@@ -36,6 +36,8 @@ class Options:
     site_url: str | None = None
     id_map: StrPath | None = None
     query: str | None = None
+    # From a model: the ids that its own log merged or left out, by kind.
+    earlier_ids: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, given, known in (

@@ -11,12 +11,15 @@ from nextlesson.data.catalogue import natural_order
 from nextlesson.data.dataset import Dataset
 from nextlesson.data.event_types import event_weights
 from nextlesson.sources.assembling import assemble
+from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
 from nextlesson.sources.gathering import gather
-from nextlesson.sources.id_map import read_id_map
+from nextlesson.sources.id_map import IdMap, read_id_map
 from nextlesson.sources.opening import Source
 from nextlesson.sources.options import Given, Options
 from nextlesson.sources.platform_ids import listed_item
 from nextlesson.sources.side_tables import ITEM_IDS, LEARNER_IDS, items_of, learners_of, open_table
+
+_OF_COURSES = ("full name", "short name", "course name", "course title")  # columns that only a list of courses has
 
 
 def read(
@@ -47,8 +50,9 @@ def read(
     level, matched, listed, people = found.account.level, {}, None, None
 
     def as_in_log(ids: pl.Series) -> pl.Series:
+        listed_level = "course" if item_table and item_table.matching(_OF_COURSES) and not has_parents else level
         for platform in sorted(harvest.platforms):
-            ids = ids.map_elements(partial(listed_item, platform, level), pl.String)
+            ids = ids.map_elements(partial(listed_item, platform, listed_level), pl.String)
         return ids.replace(id_map.items)
 
     if item_table is not None:
@@ -56,12 +60,12 @@ def read(
         listed = items_of(item_table, item_ids, in_log, as_in_log, options)
         if has_parents and level:  # it lists both courses and their resources
             listed = listed.filter(pl.col("parent").is_null() == (level == "course"))
+        if "Moodle" in harvest.platforms:
+            listed = listed.filter(pl.col("item") != f"course-{FRONT_PAGE}")
         matched["items"] = (int(in_log.is_in(listed["item"].implode()).sum()), len(in_log))
     if learner_table is not None:
         in_log = found.events["learner"].unique(maintain_order=True)
-        people = learners_of(
-            learner_table, learner_ids, in_log, lambda ids: ids.replace(id_map.learners), use_attributes
-        )
+        people = learners_of(learner_table, learner_ids, in_log, partial(_as_spelt_in, in_log, id_map), use_attributes)
         matched["learners"] = (int(in_log.is_in(people["learner"].implode()).sum()), len(in_log))
     catalogue = _catalogue(listed, found.labels, found.events["item"], options)
     return Dataset(found.events, catalogue, people, chosen_weights, replace(found.account, matched=matched))
@@ -70,6 +74,13 @@ def read(
 def read_learner_ids(source: "Source") -> pl.Series:
     table = open_table(source, "learners", Options(), LEARNER_IDS)
     return table.ids(table.matching(LEARNER_IDS)[0]).drop_nulls()
+
+
+def _as_spelt_in(log: pl.Series, id_map: IdMap, ids: pl.Series) -> pl.Series:
+    """An e-mail address matches in any letter case."""
+    addresses = {each.lower(): each for each in log.filter(log.str.contains("@", literal=True))}
+    ids = ids.replace(id_map.learners)
+    return ids.str.to_lowercase().replace_strict(addresses, default=ids, return_dtype=pl.String) if addresses else ids
 
 
 def _ids(options: Options, role: str, usual: list[str]) -> list[str]:
@@ -85,7 +96,7 @@ def _catalogue(
     if listed is None and labels.width == 1:
         return None
     # An item that only a dropped row named, such as a teacher's draft, is not offered.
-    is_listed = pl.col("hidden") == "false" if "hidden" in labels.columns else pl.lit(False)
+    is_listed = pl.col("hidden").is_not_null() if "hidden" in labels.columns else pl.lit(False)
     labels = labels.filter(pl.col("item").is_in(touched.unique().implode()) | is_listed) if len(labels) else labels
     labels = labels.sort(natural_order(pl.col("item")), "item")
     if listed is not None and "complete_list" in listed.columns:

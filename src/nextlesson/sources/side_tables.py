@@ -2,16 +2,15 @@
 
 import logging
 from collections.abc import Callable, Collection
-from dataclasses import replace
 
 import polars as pl
 
-from nextlesson.data.attributes import unusable_columns
+from nextlesson.data.attributes import names_people, unusable_columns
 from nextlesson.data.catalogue import RESERVED_COLUMNS
 from nextlesson.errors import InputError
 from nextlesson.sources import spellings
-from nextlesson.sources.gathering import each_recognised, without_ragged_rows
-from nextlesson.sources.opening import Opened, Source
+from nextlesson.sources.gathering import PassedOver, without_ragged_rows
+from nextlesson.sources.opening import Source, open_source
 from nextlesson.sources.options import Options
 from nextlesson.sources.records import Records, as_table
 from nextlesson.sources.tables import Table, key_of
@@ -22,28 +21,23 @@ FEWEST_MATCHES = 0.05
 ITEM_IDS = [*spellings.ITEM, "id", *spellings.COURSE, *spellings.RESOURCE, "code", "short name", "title", "name", "url"]
 LEARNER_IDS = [*spellings.LEARNER, "id", "login id", "id number"]
 Rename = Callable[[pl.Series], pl.Series]
-_YES, _NO = (
-    ("true", "1", "yes", "y", "x", "oui", "sí", "ja", "vrai", "wahr"),
-    ("false", "0", "no", "n", "non", "nein", "faux", "falsch"),
-)
 
 
 def open_table(source: "Source", role: str, options: Options, id_spellings: Collection[str] = ()) -> Table:
     """Of a workbook or folder, the table whose id column has the most usual name."""
-    found: list[Table] = []
-
-    def keep(opened: Opened) -> None:
-        table, broken = without_ragged_rows(as_table(opened) if isinstance(opened, Records) else opened)
-        if broken:  # a lost row could be the one that hides a course
-            raise InputError(f"{table.name}, {broken[0]}. Put quotation marks around a cell that holds the separator.")
-        if id_spellings and not table.matching(id_spellings):
-            raise table.lacks("id", f"Name the one that holds the ids {role.rstrip('s')!r}.")
-        has_total = (
-            bool(table.names) and table.text(table.names[0]).tail(1).str.contains(r"(?i)^(grand )?total:?$").any()
-        )
-        found.append(replace(table, frame=table.frame[:-1]) if has_total else table)
-
-    each_recognised(source, role, options, keep)
+    found, passed_over = [], PassedOver()
+    for open_it, is_optional in open_source(source, role, options):
+        with passed_over.unless_required(is_optional):
+            opened = open_it()
+            table, broken = without_ragged_rows(as_table(opened) if isinstance(opened, Records) else opened)
+            if id_spellings and not table.matching(id_spellings):
+                raise table.lacks("id", f"Name the one that holds the ids {role.rstrip('s')!r}.")
+            if broken:  # a lost row could be the one that hides a course
+                raise InputError(
+                    f"{table.name}, {broken[0]}. Put quotation marks around a cell with a separator in it."
+                )
+            found.append(table)
+    passed_over.report(is_any_found=bool(found))
     best = next((spelling for spelling in id_spellings if any(table.has(spelling) for table in found)), None)
     alike = [table for table in found if best is None or table.has(best)]
     return min(
@@ -61,12 +55,15 @@ def items_of(
     roles = {"title": spellings.TITLE, "description": spellings.DESCRIPTION, "url": spellings.URL}
     roles |= {name: [name] for name in RESERVED_COLUMNS if name not in ("item", *roles)}
     named = {role: found[0] for role, usual in roles.items() if (found := table.matching(usual))}
-    visible = table.matching(["visible", "published"])[:1] if "hidden" not in named else []
+    visible = [name for name in table.matching(["visible", "published"]) if table.flags(name) is not None][:1]
     others = [name for name in table.names if name not in (key, *named.values(), *visible) and key_of(name) != "item"]
+    others = [name for name in others if not names_people(table.text(name))]
     columns = {"item": ids, **{role: table.text(name) for role, name in named.items()}, **_tidied(table, others)}
     if "hidden" in named or visible:
-        flags = _flags(table, named.get("hidden") or visible[0])
-        columns["hidden"] = (~flags if visible else flags).cast(pl.String)
+        flags = table.flags(named.get("hidden") or visible[0])
+        if flags is None:
+            raise InputError(f"{table.name}: the column {named['hidden']!r} must hold true or false.")
+        columns["hidden"] = (flags if "hidden" in named else ~flags).cast(pl.String)
     for role in {"opens", "closes"} & named.keys():
         text = columns[role].replace("0", None)
         seconds = read_times(text, table.name, options)
@@ -132,12 +129,6 @@ def _tidied(table: Table, names: list[str]) -> dict[str, pl.Series]:
             if is_number and text.str.contains(rf"{point}(\d{{1,2}}|\d{{4,}})$|^-?0{point}").any():
                 columns[name] = text.str.replace_all(groups, "").str.replace(",", ".", literal=True)
     return columns
-
-
-def _flags(table: Table, column: str) -> pl.Series:
-    text = table.text(column).str.to_lowercase()
-    table.refuse_if(~text.is_in([*_YES, *_NO]), column, "Write true or false.")
-    return text.is_in(_YES)
 
 
 def _examples(ids: pl.Series) -> str:

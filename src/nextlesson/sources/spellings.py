@@ -19,7 +19,7 @@ def _times_of(*words: str) -> list[str]:
     ]
 
 
-_PEOPLE = ("learner", "user", "student", "person", "employee", "member", "participant", "trainee", "staff", "worker")
+_PEOPLE = ("learner", "user", "student", "person", "employee", "member", "participant", "trainee", "worker")
 _COURSES = ("course", "training", "class", "program", "programme")
 _RESOURCES = ("resource", "lesson", "module", "activity", "content", "video", "article", "movie", "material")
 
@@ -27,6 +27,7 @@ LEARNER = [
     *("learner", *_ids_of(*_PEOPLE), "uid", *_PEOPLE, "username", "login"),
     *("email", "email address", *(f"{noun} email" for noun in _PEOPLE)),
     *("apprenant", "utilisateur", "matricule", "alumno", "estudiante", "usuario", "teilnehmer", "benutzer"),
+    *(*_ids_of("staff"), "staff"),  # beside a student, that would be the teacher
 ]
 ITEM = ["item", *_ids_of("item"), *_names_of("item")]
 COURSE = [*_ids_of(*_COURSES), *_COURSES, *_names_of(*_COURSES), "cours", "formation", "curso", "kurs"]
@@ -54,9 +55,9 @@ TIME = [
     "event timestamp",
     "fecha",
     "datum",
-    *_times_of("event", "activity"),
+    *_times_of("event", "activity", "taken", "training", "course", "attended"),
 ]
-COMPLETED = _times_of("completed", "completion", "finished", "passed")
+COMPLETED = [*_times_of("completed", "completion", "finished", "passed"), "completed", "date de fin", "terminé le"]
 STARTED = _times_of("started", "start", "enrolled", "enrolment", "enrollment", "registered", "registration", "assigned")
 OTHER_TIME = _times_of("viewed", "accessed", "last access", "created", "updated")
 TYPE = [

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import polars as pl
@@ -12,6 +12,8 @@ from nextlesson.sources import limits
 
 ROW, OVERFLOW = "__row__", "__overflow__"
 _NULLS_IN_DUMPS = ["\\N", "NULL"]
+_YES = ("true", "1", "yes", "y", "x", "oui", "sí", "ja", "vrai", "wahr")
+_NO = ("false", "0", "no", "n", "non", "nein", "faux", "falsch")
 _NONE = [*_NULLS_IN_DUMPS, "null", "None", "NA", "N/A", "n/a", "#N/A", "NaN", "NaT", "-", "0000-00-00 00:00:00"]
 
 
@@ -82,6 +84,16 @@ class Table:
             ) from None
         return text.replace("", None) if (text == "").any() else text
 
+    def sample(self, column: str, count: int) -> pl.Series:
+        """The first few cells that hold something, as text."""
+        few = replace(self, frame=self.frame[column].head(100 * count).drop_nulls().head(count).to_frame())
+        return few.measure(column).cast(pl.String).drop_nulls().replace("0", None).drop_nulls()
+
+    def flags(self, column: str) -> pl.Series | None:
+        """A column of yes and no, or None if it holds anything else."""
+        text = self.text(column).str.to_lowercase()
+        return text.is_in(_YES) if text.is_in([*_YES, *_NO]).all() else None
+
     def measure(self, column: str) -> pl.Series:
         """A column of numbers or times. The usual ways of writing "none" are null."""
         if self.frame[column].dtype != pl.String:
@@ -103,7 +115,8 @@ class Table:
         self.refuse_if(is_rounded, column, "An id this long loses digits as a number. Export the column as text.")
         too_long = f"An id may have up to {limits.MOST_ID_CHARACTERS:,} characters."
         self.refuse_if(ids.str.len_bytes() > limits.MOST_ID_CHARACTERS, column, too_long)
-        return ids
+        is_null = ids.is_in(_NULLS_IN_DUMPS)
+        return ids.set(is_null, None) if is_null.any() else ids
 
     def dump(self, *names: str) -> pl.DataFrame:
         """Columns of a database dump as text, under these names. One that is absent is null throughout."""
@@ -127,4 +140,15 @@ def with_header(name: str, frame: pl.DataFrame, first_row: int, container: str, 
     ]
     if has_content and not numbered.select(has_content[0].all()).item():
         numbered = numbered.filter(pl.any_horizontal(has_content))
+    if container in ("text", "spreadsheet") and len(numbered):
+        numbered = _without_asides(numbered)
     return Table(name, numbered, container, encoding)
+
+
+def _without_asides(frame: pl.DataFrame) -> pl.DataFrame:
+    """A comment, the header again where two exports were pasted together, and a total at the end."""
+    first = next((column for column in frame.drop(ROW) if column.count()), frame[:, 1])
+    is_aside = (first.str.starts_with("# ") | first.is_in([first.name, f"\ufeff{first.name}"])).fill_null(False)
+    if first.tail(1).str.contains(r"(?i)^\s*(grand )?totals?:?\s*$").any():
+        is_aside[-1] = True
+    return frame.filter(~is_aside) if is_aside.any() else frame

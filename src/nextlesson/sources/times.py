@@ -1,5 +1,6 @@
 """Times in any usual spelling, as Unix seconds."""
 
+import time
 from dataclasses import replace
 
 import polars as pl
@@ -20,8 +21,22 @@ _SPELT = (
     r"(?<b>[0-9]{1,2}|\p{L}{3,})(?:st|nd|rd|th)?[.,/ -]+(?:de )?(?<c>[0-9]{4}|[0-9]{1,2})"
     r"(?:(?:t|[, ]+(?:(?:at|às|à|um|-) )?)(?<hour>[0-9]{1,2})[:.h](?<minute>[0-9]{2})"
     r"(?::(?<second>[0-9]{2}(?:[.,][0-9]+)?))? ?(?<half>[ap])?(?:\.? ?m\.?)?)?"
-    r" ?(?<zone>z|utc|gmt)?(?:(?<sign>[+-])(?<hours>[0-9]{1,2}):?(?<minutes>[0-9]{2})?)?$"
+    r" ?(?<zone>[a-z]{1,4})?(?:(?<sign>[+-])(?<hours>[0-9]{1,2}):?(?<minutes>[0-9]{2})?)?$"
 )
+_RUN_TOGETHER = r"^([0-3]?\d)([0-3]\d)(20[0-9]\d)$"  # 31032026
+_ZONES = {
+    "z": 0,
+    "utc": 0,
+    "gmt": 0,
+    "cet": 1,
+    "cest": 2,
+    "edt": -4,
+    "est": -5,
+    "mdt": -6,
+    "mst": -7,
+    "pdt": -7,
+    "pst": -8,
+}
 _WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |^\p{L}[\p{L}-]+\.?, "
 
 
@@ -35,6 +50,8 @@ def read_times(values: pl.Series, source: str, options: Options, *, is_sorted: b
         return _from_numbers(values.cast(pl.Float64), options.timezone)
     text = values.cast(pl.String)
     first = text.drop_nulls().head(1)
+    if first.str.contains(_RUN_TOGETHER).any() and text.str.contains(_RUN_TOGETHER).all():
+        return read_times(text.str.replace(_RUN_TOGETHER, "$1/$2/$3"), source, options)
     if first.cast(pl.Float64, strict=False).count():
         seconds = _from_numbers(text.cast(pl.Float64, strict=False), options.timezone)
     elif first.str.contains(r"^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$").any():
@@ -50,22 +67,24 @@ def read_times(values: pl.Series, source: str, options: Options, *, is_sorted: b
     return seconds.fill_null(text.replace_strict(rest, found, default=None, return_dtype=pl.Float64))
 
 
-def platform_times(values: pl.Series, source: str) -> pl.Series:
-    """For formats whose times are UTC unless they say otherwise."""
-    return read_times(values, source, Options(dates="day-first"))
+def platform_times(values: pl.Series, source: str, timezone: str = "UTC") -> pl.Series:
+    """For formats that write the year first."""
+    return read_times(values, source, Options(dates="day-first", timezone=timezone))
 
 
 def _from_numbers(numbers: pl.Series, timezone: str) -> pl.Series:
     if not numbers.is_finite().all():
         numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
-    lowest, highest = (float(end) if isinstance(end, float) else 0.0 for end in (numbers.min(), numbers.max()))
+    is_zero = numbers == 0  # often stands for "no date": it must not decide what the others are
+    dated = numbers.filter(~is_zero) if is_zero.any() else numbers
+    lowest, highest = (float(end) if isinstance(end, float) else 0.0 for end in (dated.min(), dated.max()))
     if lowest > 20_000 and highest < 80_000:  # Excel's days, from 1954 to 2119
         return _placed(((numbers - _EXCEL_EPOCH_DAYS) * _DAY).round(), timezone)
     for zeros, spelling in ((1, "%Y%m%d"), (10**6, "%Y%m%d%H%M%S")):
         if lowest > 19_000_000 * zeros and highest < 21_000_000 * zeros:
             dates = numbers.cast(pl.Int64).cast(pl.String).str.to_datetime(spelling, time_unit="us", strict=False)
-            if dates.count() > numbers.count() / 2:
-                return _placed(_unix(dates), timezone)
+            if dates.count() > dated.count() / 2:
+                return _placed(_unix(dates), timezone).set(is_zero.fill_null(False), 0)
     # No log reaches the year 5000, so larger numbers count milli-, micro- or nanoseconds.
     for _ in range(3 if highest > 1e11 else 0):
         numbers = (numbers // 1000 + numbers % 1000 / 1000).zip_with(numbers > 1e11, numbers)
@@ -85,7 +104,14 @@ def _from_spellings(text: pl.Series, source: str, options: Options, is_sorted: b
         .when(b.str.contains(r"^\p{L}")).then(pl.lit("day-first")),
     ).collect(engine="streaming")  # fmt: skip
     order = options.dates or _date_order(numbered, source, options, is_sorted)
-    return _seconds(numbered, replace(options, dates=order))
+    seconds = _seconds(numbered, replace(options, dates=order))
+    is_doubtful = numbered["order"].is_null() & (numbered["c"] < 100) & (seconds > time.time() + 2 * 366 * _DAY)
+    if is_doubtful.any() and not options.dates:
+        raise InputError(
+            f"{source}: {text.filter(is_doubtful)[0]!r} lies years ahead if its year comes last. "
+            "Write years in four digits, or confirm the order with --dates."
+        )
+    return seconds
 
 
 def _month(name: pl.Expr) -> pl.Expr:
@@ -132,11 +158,12 @@ def _seconds(parts: pl.DataFrame, options: Options) -> pl.Series:
     offset = (pl.col("hours") * 3600 + pl.col("minutes").fill_null(0) * 60) * (
         1 - 2 * (pl.col("sign") == "-").cast(pl.Int32)
     )
+    zone = pl.col("zone").replace_strict(_ZONES, default=None, return_dtype=pl.Int32)
     found = parts.select(
-        local=pl.when(hour <= 24, minute < 60, second < 61, day < 32).then(
-            date.dt.epoch("s") + hour * 3600 + minute * 60 + second
-        ),
-        offset=offset.fill_null(pl.when(pl.col("zone").is_not_null()).then(0)),
+        local=pl.when(
+            hour <= 24, minute < 60, second < 61, day < 32, pl.col("zone").is_null() | zone.is_not_null()
+        ).then(date.dt.epoch("s") + hour * 3600 + minute * 60 + second),
+        offset=offset.fill_null(3600 * zone),
     )
     return (found["local"] - found["offset"]).fill_null(_placed(found["local"], options.timezone))
 

@@ -32,8 +32,7 @@ class NextItemNetwork(Scorer[S]):
 
     @property
     def item_vectors(self) -> Floats:
-        vectors: Floats = self.arrays["items"][:-1] * self.arrays["is_trained"][:, None]
-        return vectors
+        return trained_only(self.arrays["items"][:-1], self.arrays)
 
     @cached_property
     def attribute_inputs(self) -> AttributeInputs:
@@ -69,6 +68,11 @@ class NextItemNetwork(Scorer[S]):
 
 def trained_items(log: Log) -> Arrays:
     return {"is_trained": np.bincount(log.histories.events.items, minlength=log.item_count) > 0}
+
+
+def trained_only(vectors: Floats, arrays: Arrays) -> Floats:
+    """Zeros for the items that `trained_items` found no events on."""
+    return np.where(arrays["is_trained"][:, None], vectors, np.float32(0))
 
 
 def softmax(logits: Floats) -> Floats:

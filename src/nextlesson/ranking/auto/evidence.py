@@ -77,7 +77,7 @@ class Evidence:
     def _staleness(self) -> list[Floats]:
         """How long before the end of the log the learner was last seen, and whether it was after the end."""
         trending = self._sources.signals.get("trending")
-        if not isinstance(trending, Trending) or not len(trending.arrays["times"]):
+        if not isinstance(trending, Trending) or not len(self._sources.network.arrays["eras"]):
             return []
         days = (trending.now - trending.moments(self._queries)) / DAY
         return [np.arcsinh(np.maximum(days, 0)) / 2, (days < 0).astype(np.float32)]

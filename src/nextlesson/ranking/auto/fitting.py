@@ -75,7 +75,7 @@ def learn(log: Log, run: Run, without: Collection[str]) -> Arrays:
     trust = max(qualities, key=lambda each: qualities[each].ndcg * (1 + 0.04 * each))
     return arrays | {
         "trust": np.array([trust]),
-        "quality": np.array(astuple(qualities[trust])[:3]),
+        "quality": np.array(astuple(qualities[trust])[:4]),
         "popularity": log.popularity,
     }
 

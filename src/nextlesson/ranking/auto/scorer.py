@@ -33,7 +33,7 @@ class Auto(Scorer[AutoSettings]):
     def score(self, queries: Queries) -> Floats:
         return self.propose(queries).scores
 
-    def propose(self, queries: Queries) -> Proposal:
+    def propose(self, queries: Queries, barred: Flags | None = None) -> Proposal:
         if self.quality.serves_popular:
             return Popular(self.settings, self.arrays, self.schema).propose(queries)
         evidence = Evidence(self._sources, queries)
@@ -42,8 +42,8 @@ class Auto(Scorer[AutoSettings]):
     @cached_property
     def quality(self) -> Quality:
         """Lists that lost to "most popular" on held-out choices are not served."""
-        ndcg, popular_ndcg, questions = self.arrays["quality"].tolist()
-        quality = Quality(ndcg, popular_ndcg, int(questions))
+        ndcg, popular_ndcg, questions, margin = self.arrays["quality"].tolist()
+        quality = Quality(ndcg, popular_ndcg, int(questions), margin)
         return replace(quality, serves_popular=quality.is_telling and ndcg < popular_ndcg)
 
     def uses_history(self, queries: Queries) -> Flags:

@@ -10,7 +10,6 @@ from nextlesson.sources.formats import (
     moodle_report,
     moodle_tables,
     openedx,
-    plain,
     xapi,
 )
 from nextlesson.sources.harvest import Harvest
@@ -27,5 +26,4 @@ TABLE_FORMATS: Sequence[tuple[str, Callable[[Table], bool], Callable[[Table, Har
     ("Moodle logs report", moodle_report.recognises, moodle_report.read),
     *moodle_tables.FORMATS,
     *canvas_tables.FORMATS,
-    ("table", lambda table: True, plain.read),
 )

@@ -76,6 +76,10 @@ def _anywhere(action: str, event: dict[str, Entity], harvest: Harvest) -> tuple[
     while target.get("type") in _PARTS and target.get("isPartOf"):
         target = target["isPartOf"] if isinstance(target["isPartOf"], dict) else {"id": target["isPartOf"]}
         kind = "start" if kind == "complete" else kind
+    if target.get("type") == "Person":
+        return None, Deed()
+    if action == "Graded" and dig(event["generated"], "scoreGiven") == 0:
+        kind = "fail"
     group = target if target.get("type") in _GROUPS else event["group"]
     course = text_at(group, "id")
     offering = text_at(group, "subOrganizationOf", "id") or text_at(group, "subOrganizationOf")

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from nextlesson.errors import InputError
+from nextlesson.sources import spellings
 from nextlesson.sources.formats.kinds import having, lookup
 from nextlesson.sources.harvest import BROKEN, DELETED, INVITED, STAFF, Harvest, first_reason
 from nextlesson.sources.platform_ids import CANVAS_SHARD
@@ -10,34 +12,45 @@ from nextlesson.sources.times import platform_times
 
 SIS = "sis"  # the realm of the institution's own ids, which are unrelated to Canvas's numbers
 SECTION = "SIS section "  # stands for a course until sections.csv says which
-_SIS_STATUSES = ("active", "deleted", "completed", "inactive", "deleted_last_completed")
-_NOT_STUDENTS = r"^(teacher|ta|observer|designer)(enrollment)?$|instructor|assistant|grader|librarian"
+_SIS_STATUSES = ("active", "deleted", "completed", "inactive", "invited", "deleted_last_completed")
+_NOT_STUDENTS = r"^(teacher|ta|observer|designer|studentview)(enrollment)?$|instructor|assistant|grader|librarian"
 
 
 def _is_sis_enrolments(table: Table) -> bool:
-    has_columns = table.has("user_id", "status") and (table.has("role") or table.has("role_id"))
-    if not has_columns or not (table.has("course_id") or table.has("section_id")):
+    """A table of training records may have the same columns, with job titles for roles, or with dates."""
+    is_shaped = table.has("user_id", "status") and table.matching(["course_id", "section_id"])
+    if not is_shaped or table.matching([*spellings.TIME, *spellings.COMPLETED]):
         return False
-    statuses = table.dump("status")["status"].str.to_lowercase().drop_nulls()
-    return bool(statuses.is_in(_SIS_STATUSES).sum() >= 0.6 * len(statuses))
+    rows = table.dump("status", "role", "base_role_type").with_columns(pl.col(pl.String).str.to_lowercase())
+    has_role = rows.select(
+        pl.coalesce("base_role_type", "role").str.contains(r"^(student|teacher)(enrollment)?$").any()
+    ).item()
+    is_sis_status = rows["status"].is_in(_SIS_STATUSES)
+    return bool((has_role or table.has("role_id")) and is_sis_status.sum() >= 0.6 * is_sis_status.count())
 
 
 def _sis_enrolments(table: Table, harvest: Harvest) -> None:
     """A roster, with no times. "completed" there means that access has ended, not that the learner passed."""
-    rows = table.dump("user_id", "course_id", "section_id", "role", "status")
+    rows = table.dump("user_id", "course_id", "section_id", "role", "base_role_type", "status")
+    if len(rows) and not table.matching(["role", "base_role_type"]):
+        raise InputError(f"{table.name} has only role_id, which does not tell students from staff. Export `role` too.")
     status, course = pl.col("status").str.to_lowercase(), pl.coalesce("course_id", SECTION + pl.col("section_id"))
-    is_staff = pl.col("role").str.to_lowercase().str.contains(_NOT_STUDENTS)
+    role = pl.coalesce("base_role_type", "role").str.to_lowercase()
     dropped = first_reason(
         (pl.col("user_id").is_null() | course.is_null(), BROKEN),
-        (is_staff, STAFF),
+        (role.str.contains(_NOT_STUDENTS), STAFF),
         (status.str.starts_with("deleted"), DELETED),
+        (status == "invited", INVITED),
     )
-    harvest.add(rows.select(learner="user_id", realm=pl.lit(SIS), course=course, type=pl.lit("enrol"), dropped=dropped))
+    key = pl.format("sis {} {}", "user_id", course).hash()
+    harvest.add(
+        rows.select(learner="user_id", realm=pl.lit(SIS), course=course, type=pl.lit("enrol"), key=key, dropped=dropped)
+    )
 
 
 def _sis_courses(table: Table, harvest: Harvest) -> None:
     rows = table.dump("course_id", "short_name", "long_name", "status")
-    hidden = pl.col("status").str.to_lowercase().is_in(["deleted", "completed"])
+    hidden = pl.col("status").str.to_lowercase().is_in(["deleted", "completed", "unpublished"])
     code = pl.format("{} {}", "short_name", "long_name")
     harvest.label(
         "course",

@@ -39,7 +39,9 @@ def hand_over(deeds: pl.DataFrame, which: pl.Series | None, events: pl.DataFrame
     deeds = deeds.select("type", "course", "resource", "rating", "dropped")
     rows = events.hstack(deeds if which is None else deeds[which])
     text = rows.select(pl.when(pl.col("dropped").is_null()).then("time")).to_series()
-    times = platform_times(text, harvest.file.name)
+    times = platform_times(
+        text, harvest.file.name, harvest.options.timezone if harvest.file.format == "xAPI" else "UTC"
+    )
     is_unread = text.is_not_null() & times.is_null()
     harvest.show(f"the time {value[:60]!r} cannot be read" for value in text.filter(is_unread).head(3))
     faults = first_reason((pl.col("learner").is_null(), NO_LEARNER), (pl.lit(is_unread), BROKEN))

@@ -54,8 +54,7 @@ def read(table: Table, harvest: Harvest) -> None:
     if description is None and not table.frame.is_empty():
         raise InputError(
             f"{table.name} is a Moodle log without its Description column, which alone holds the ids. "
-            "Export it with that column, or say what stands in for them, "
-            "as in --column 'learner=User full name' --column 'item=Event context'."
+            "Export it again. Names and IP addresses may be removed, but keep that column."
         )
     if description is None:
         return

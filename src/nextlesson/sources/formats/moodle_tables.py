@@ -66,6 +66,7 @@ def hand_over(rows: pl.DataFrame, harvest: Harvest) -> None:
     harvest.add(rows)
     hidden = pl.when("is_deletion").then(True)
     known = rows.filter(pl.col("dropped").is_null() | pl.col("is_deletion"))
+    known = known.with_columns(title=pl.when(hidden.is_null()).then("title"))  # a deletion's context is the parent
     harvest.label(
         "course",
         known,

@@ -6,12 +6,13 @@ import polars as pl
 
 from nextlesson.data.event_types import event_type
 from nextlesson.sources import spellings
+from nextlesson.sources.formats.plain_columns import Columns
 from nextlesson.sources.harvest import BROKEN, STAFF, ActivityType, Harvest, first_reason
-from nextlesson.sources.options import Level
 from nextlesson.sources.tables import Table, UnrecognisedError
 from nextlesson.sources.times import read_times
 
 logger = logging.getLogger(__name__)
+Faults = dict[str, pl.Series]  # by column, the rows in which it cannot be read
 _LEARNER_ROLES = ("student", "learner")
 _STAFF_ROLES = (
     "teacher",
@@ -24,35 +25,27 @@ _STAFF_ROLES = (
     "observer",
     "designer",
 )
-_CLOCK = r"^\d{1,2}:\d\d(:\d\d)?( ?[AaPp][Mm])?$"
+_OUTCOMES = ("withdraw", "fail", "pass", "complete")  # where columns disagree, the first of these wins
+_EARLIEST, _LATEST = 2 * 86_400, 7e9  # 1970-01-01 and before, and 2191 on, are placeholders for "no date"
 
 
 def read(table: Table, harvest: Harvest) -> None:
     if table.has("learner", "item", "rank", "score", "reason"):
         raise UnrecognisedError(f"{table.name} holds recommendations, not what learners took.")
-    columns = _Columns(table, harvest)
-    learner, items = columns.required("learner", spellings.LEARNER), columns.items()
+    columns = Columns(table, harvest)
+    learner, items, type_columns = columns.learner(), columns.items(), columns.types()
     harvest.has_levels |= len(items) > 1
     ids = [table.ids(name).alias(level) for level, name in items.items()]
-    rows = pl.DataFrame([table.ids(learner).alias("learner"), *ids]).with_columns(type=_as_type("view"))
+    rows = pl.DataFrame([_one_spelling(table.ids(learner)).alias("learner"), *ids])
     faults = {learner: rows["learner"].is_null(), [*items.values()][-1]: ids[0].is_null() & ids[-1].is_null()}
 
-    for name, cells in columns.times():
-        seconds = read_times(cells, table.name, harvest.options)
-        faults[name] = cells.is_not_null() & seconds.is_null()
-        rows = rows.with_columns(time=rows["time"].fill_null(seconds) if "time" in rows.columns else seconds)
-        if name in table.matching(spellings.COMPLETED):
-            rows = rows.with_columns(
-                type=pl.when(seconds.is_null()).then(_as_type("enrol")).otherwise(_as_type("complete"))
-            )
-    if rating := columns.optional("rating", spellings.RATING):
-        text = table.measure(rating).cast(pl.String).replace("NaN", None)
-        ratings = text.str.replace(r"^(\d+),(\d{1,2})$", "$1.$2").cast(pl.Float32, strict=False)
-        faults[rating] = text.is_not_null() & ~ratings.is_finite().fill_null(False)
-        is_rating = pl.lit(ratings).is_not_null() & (pl.col("type") == "view")
-        rows = rows.with_columns(rating=ratings, type=pl.when(is_rating).then(_as_type("rate")).otherwise("type"))
-    if stated := columns.type():
-        rows = rows.with_columns(type=_types(table, stated).fill_null(rows["type"]))
+    times = _times(columns, bool(type_columns), harvest, faults)
+    ratings = _ratings(columns, faults)
+    rows = rows.with_columns(
+        time=pl.coalesce(times.values()) if times else None,
+        rating=ratings,
+        type=_type(columns, type_columns, times, ratings),
+    )
     if event_id := columns.optional("id", spellings.EVENT_ID):
         given = pl.lit(table.text(event_id))
         rows = rows.with_columns(key=pl.when(given.is_not_null()).then(pl.struct(pl.all(), id=given).hash()))
@@ -65,100 +58,62 @@ def read(table: Table, harvest: Harvest) -> None:
             harvest.label(level, rows, item=pl.col(level), **labels)
 
 
-def _as_type(name: str) -> pl.Expr:
-    return pl.lit(name, ActivityType)
+def _one_spelling(learners: pl.Series) -> pl.Series:
+    """E-mail addresses that differ only in letter case are one person, spelt as they first appear."""
+    if not learners.head(100).str.contains("@", literal=True).any():
+        return learners
+    return learners.to_frame("id").select(pl.col("id").first().over(pl.col("id").str.to_lowercase())).to_series()
 
 
-class _Columns:
-    """Chooses columns, and notes the choices in the file's account."""
+def _times(columns: Columns, has_types: bool, harvest: Harvest, faults: Faults) -> dict[str, pl.Series]:
+    times = {}
+    for name, cells in columns.times(has_types).items():
+        seconds = read_times(cells, columns.table.name, harvest.options)
+        faults[name] = cells.is_not_null() & seconds.is_null()
+        is_placeholder = ((seconds < _EARLIEST) | (seconds > _LATEST)).fill_null(False)
+        times[name] = seconds.set(is_placeholder, None) if is_placeholder.any() and columns.is_date(name) else seconds
+    return times
 
-    def __init__(self, table: Table, harvest: Harvest) -> None:
-        self.table, self.given, self.chosen = table, harvest.options.columns, harvest.file.columns
 
-    def candidates(self, role: str, usual: list[str]) -> list[str]:
-        if role not in self.given:
-            claimed = self.table.matching(self.given.values())
-            return [name for name in self.table.matching(usual) if name not in claimed]
-        if not self.table.has(self.given[role]):
-            raise self.table.lacks(repr(self.given[role]), f"Check --column {role}=.")
-        return self.table.matching([self.given[role]])
-
-    def optional(self, role: str, usual: list[str]) -> str | None:
-        for name in self.candidates(role, usual):
-            if self.table.frame[name].count() or self.table.frame.is_empty():
-                return self.chosen.setdefault(role, name)
+def _ratings(columns: Columns, faults: Faults) -> pl.Series | None:
+    name = columns.optional("rating", spellings.RATING)
+    if name is None:
         return None
-
-    def required(self, role: str, usual: list[str]) -> str:
-        if name := self.optional(role, usual):
-            return name
-        raise self.table.lacks(role, f"Name the right one, as in --column {role}=NAME.")
-
-    def items(self) -> dict[Level, str]:
-        """With one kind of item, it is filed under `course` whatever it is."""
-        course, resource = (self.table.matching(usual) for usual in (spellings.COURSE, spellings.RESOURCE))
-        if course and resource and not self.candidates("item", spellings.ITEM):
-            self.chosen.update(course=course[0], resource=resource[0])
-            return {"course": course[0], "resource": resource[0]}
-        return {"course": self.required("item", [*spellings.ITEM, *spellings.COURSE, *spellings.RESOURCE, "title"])}
-
-    def labels(self, level: Level, items: dict[Level, str]) -> dict[str, str]:
-        if len(items) > 1:
-            return dict(zip(["title"], self.table.matching(spellings.TITLES[level]), strict=False))
-        kinds = zip((spellings.ITEM, spellings.COURSE, spellings.RESOURCE), spellings.TITLES.values(), strict=True)
-        titles = next((names for usual, names in kinds if items[level] in self.table.matching(usual)), [])
-        found = {
-            "title": self.optional("title", [*titles, "title"] * bool(titles)),
-            "url": self.optional("url", spellings.URL),
-        }
-        return {role: name for role, name in found.items() if name}
-
-    def times(self) -> list[tuple[str, pl.Series]]:
-        """Best first. A training record has several, and the later ones fill the gaps in the earlier."""
-        table, general = self.table, self.candidates("time", spellings.TIME)
-        others = (
-            []
-            if "time" in self.given
-            else table.matching([*spellings.COMPLETED, *spellings.STARTED, *spellings.OTHER_TIME])
-        )
-        found = {name: table.measure(name) for name in general or others}
-        clocks = [name for name in general if table.text(name).drop_nulls().head(20).str.contains(_CLOCK).mean() == 1]
-        dates = [name for name in general if name not in clocks]
-        if clocks and dates:  # a date in one column, and the time of day in another
-            date = table.text(dates[0]).str.strip_suffix(" 00:00:00")
-            found = {dates[0]: date + (" " + table.text(clocks[0])).fill_null("")}
-        elif general:
-            found = {general[0]: found[general[0]]}
-        if found:
-            self.chosen["time"] = ", ".join([*found, *clocks[: bool(dates)]])
-        return list(found.items())
-
-    def type(self) -> str | None:
-        """Of several columns such as `type` and `status`, the one whose values are best understood."""
-
-        def understood(name: str) -> int:
-            return sum(
-                count
-                for cell, count in self.table.text(name).head(1000).value_counts().iter_rows()
-                if cell and event_type(cell)
-            )
-
-        candidates = self.candidates("type", spellings.TYPE)
-        return self.chosen.setdefault("type", max(candidates, key=understood)) if candidates else None
+    text = columns.table.measure(name).cast(pl.String).replace("NaN", None)
+    ratings = text.str.replace(r"^(\d+),(\d{1,2})$", "$1.$2").cast(pl.Float32, strict=False)
+    faults[name] = text.is_not_null() & ~ratings.is_finite().fill_null(False)
+    return ratings
 
 
-def _types(table: Table, column: str) -> pl.Series:
+def _type(columns: Columns, names: list[str], times: dict[str, pl.Series], ratings: pl.Series | None) -> pl.Expr:
+    """From whatever speaks of it: type and status columns, a completion date or tick, a rating."""
+    table = columns.table
+    signs = [pl.lit(_stated_types(table, name)) for name in names]
+    completions = [times[name].is_not_null() for name in table.matching(spellings.COMPLETED) if name in times]
+    completions += [flags for name in table.matching(["completed"]) if (flags := table.flags(name)) is not None]
+    signs += [pl.when(is_done).then(_named("complete")) for is_done in completions]
+    outcomes = (
+        [pl.when(sign == outcome).then(sign) for outcome in _OUTCOMES for sign in signs] if len(signs) > 1 else []
+    )
+    rated = [] if ratings is None else [pl.when(ratings.is_not_null()).then(_named("rate"))]
+    return pl.coalesce(*outcomes, *signs, *rated, _named("enrol" if completions else "view"))
+
+
+def _named(kind: str) -> pl.Expr:
+    return pl.lit(kind, ActivityType)
+
+
+def _stated_types(table: Table, column: str) -> pl.Series:
+    """Null for a blank or unknown one."""
     text = table.frame[column].cast(pl.String)
     types = {cell: event_type(cell) for cell in text.unique().drop_nulls().sort() if cell.strip()}
     if unknown := [spelling for spelling, name in types.items() if name is None]:
-        shown = ", ".join(repr(spelling.strip()[:40]) for spelling in unknown[:8]) + (
-            ", ..." if len(unknown) > 8 else ""
-        )
+        shown = ", ".join(repr(spelling.strip()[:40]) for spelling in unknown[:8]) + ", ..." * (len(unknown) > 8)
+        count = f"{text.is_in(unknown).sum():,}"
         logger.warning(
-            "%s: %s events of an unknown type count as views: %s.", table.name, f"{text.is_in(unknown).sum():,}", shown
+            "%s: %s events of an unknown type count as views, or by their dates: %s.", table.name, count, shown
         )
-    known = {spelling: name or "view" for spelling, name in types.items()}
-    return text.replace_strict(known, default=None, return_dtype=ActivityType)
+    return text.replace_strict(types, default=None, return_dtype=ActivityType)
 
 
 def _staff_checks(table: Table) -> list[tuple[pl.Expr, str]]:

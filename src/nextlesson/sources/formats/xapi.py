@@ -13,6 +13,7 @@ import msgspec
 import polars as pl
 
 from nextlesson.sources.formats.deeds import DEED, Deed, dig, hand_over
+from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
 from nextlesson.sources.formats.xapi_statement import Activities, Activity, Result, Statement
 from nextlesson.sources.harvest import BROKEN, UNCOMPLETE, Harvest
 from nextlesson.sources.platform_ids import edx_block, edx_course, moodle_item
@@ -24,9 +25,9 @@ VOIDING = "voiding statement"
 
 # By the last part of the verb's id, so that every vocabulary's form of a verb counts.
 _VERBS = {
-    "view": "viewed downloaded experienced played navigated watched read accessed opened listened attended",
+    "view": "viewed downloaded experienced played navigated watched read accessed opened listened attended consumed",
     "start": "launched initialized attempted start started submit submitted evaluated scored",
-    "complete": "completed",
+    "complete": "completed complete finished satisfied",
     "pass": "passed mastered",
     "fail": "failed",
     "like": "like liked voted",
@@ -162,6 +163,8 @@ def _deed(key: tuple[str, Result | None, bytes, bytes]) -> tuple[Any, ...]:
         and not (resource and "attempt" in target.id)
     ):
         kind = "view"  # finishing a part is not finishing the whole
+    if course_id == f"course-{FRONT_PAGE}":
+        course, course_id = None, None
     deed = Deed(kind, course_id, rating=result.score.raw if kind == "rate" and result.score else None)
     if course:
         about = course.id.replace("/course/", "/courses/") + "/about"
@@ -175,6 +178,8 @@ def _deed(key: tuple[str, Result | None, bytes, bytes]) -> tuple[Any, ...]:
 def _type_of(verb: str, result: Result) -> str | None:
     if verb == "progressed":
         return "complete" if result.completion else None
+    if verb == "completed" and result.completion is False:
+        return "start"
     if verb == "completed" and result.success is not None:
         return "pass" if result.success else "fail"
     return _TYPE_OF.get(verb)
