@@ -23,6 +23,7 @@ lint: .venv/installed
 bench: .venv/installed .venv-peers/installed
 	$(BIN)/python bench/against_peers.py .venv-peers/bin/python
 	$(BIN)/python bench/readers.py
+	$(BIN)/python bench/tutoring.py
 
 papers: .venv/installed
 	$(BIN)/python bench/papers.py

@@ -21,9 +21,29 @@ def saved(academy_model, tmp_path):
 
 def test_demo_leaves_files_that_train_again_to_the_same_lists(command, tmp_path):
     shown = command("demo").stdout
-    assert all(words in shown for words in ("generated", "newcomer", '"most popular"'))
+    assert all(
+        words in shown
+        for words in (
+            "generated",
+            "newcomer",
+            "Often taken after",
+            "Your goal",
+            "SQL Window Functions",
+            "continue",
+            '"most popular"',
+        )
+    )
     trained = command(
-        "train", "demo/events.csv", "--items", "demo/items.csv", "--learners", "demo/learners.csv", "-o", "m"
+        "train",
+        "demo/events.csv",
+        "--items",
+        "demo/items.csv",
+        "--learners",
+        "demo/learners.csv",
+        "--prerequisites",
+        "demo/prerequisites.csv",
+        "-o",
+        "m",
     )
     assert trained.stdout == ""
     assert "Attributes used: job, company." in trained.stderr

@@ -120,7 +120,7 @@ def test_a_newcomers_job_shapes_the_first_list(name, academy_data):
     for job, first in (("Designer", "design-1"), ("salesperson", "sales-1")):
         found = model.recommend(attributes={"job": job}, k=2)
         assert first in items(found)
-        assert found[0].reason == "Popular with learners like you"
+        assert found[0].why in (nl.Reason("like_you"), nl.Reason("group", None, "job", job.lower()))
 
 
 def test_divergence_is_an_error_and_not_a_model(groups):

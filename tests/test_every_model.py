@@ -82,7 +82,8 @@ def test_account_with_nothing_left_does_not_spoil_a_batch(model):
 
 
 def test_asking_for_no_one_gives_an_empty_frame(model):
-    assert model.recommend_all(learners=[]).shape == (0, 6)
+    assert model.recommend_all(learners=[]).columns == model.recommend_all(learners=["u0"]).columns
+    assert model.recommend_all(learners=[]).is_empty()
 
 
 def test_one_learner_is_a_batch_of_one(model):
@@ -95,11 +96,11 @@ def test_one_learner_is_a_batch_of_one(model):
 def test_each_group_gets_its_own_items_from_history_alone(model):
     art, law = model.recommend(history=ART[2:8]), model.recommend(history=LAW[2:8])
     if model.name in IMPERSONAL:
-        assert {each.reason for each in art} == {"Popular with other learners"}
+        assert {each.why.kind for each in art} == {"popular"}
     else:
         assert len(set(items(art)) & set(ART)) >= 8
         assert len(set(items(law)) & set(LAW)) >= 8
-        assert art[0].reason == "Based on what you have taken"
+        assert art[0].why.kind in ("history", "after", "together", "similar")
 
 
 def test_a_shared_attribute_does_not_make_lists_alike(model):

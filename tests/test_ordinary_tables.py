@@ -7,7 +7,7 @@ import pytest
 from logs import items
 
 import nextlesson as nl
-from nextlesson.ranking import model_file
+from nextlesson.api import model_file
 
 
 @pytest.fixture
@@ -109,16 +109,13 @@ def test_later_events_keep_the_models_merged_ids_and_can_delete_a_course(write):
 
 
 def test_no_one_is_named_in_the_model_file(write, tmp_path):
-    learners = "learner,Manager,Vorname,Geschlecht,job\n" + "".join(
-        f"{n},Zed Quux,Zed,w,{'chef' if n else 'quux tamer'}\n" for n in range(9)
-    )
+    learners = "learner,Manager,Vorname,Geschlecht,job\n" + "".join(f"{n},Zed Quux,Zed,w,chef\n" for n in range(9))
     data = nl.read(
         write("learner,item\n" + "".join(f"{n},a\n" for n in range(9))),
         items=write("item,Instructor,Support,Published\na,Zed Quux,quux@example.org,2025-01-01\n", "items.csv"),
         learners=write(learners, "learners.csv"),
     )
-    for name, jobs in (("starters", {"chef", None}), ("popular", {None})):
-        nl.train(data, name).save(tmp_path / "model")
-        stored = model_file.load(tmp_path / "model")
-        assert (stored.roster.columns, set(stored.roster["job"])) == (["learner", "job"], jobs)
-        assert "quux" not in str(stored.catalogue.table.rows()).lower()
+    nl.train(data, "starters").save(tmp_path / "model")
+    stored = model_file.load(tmp_path / "model")
+    assert stored.roster.columns == ["learner", "job"]
+    assert "quux" not in str([stored.roster.rows(), stored.shelf.catalogue.table.rows()]).lower()

@@ -58,7 +58,7 @@ def test_tfidf_reaches_an_item_that_no_one_took():
     )
     model = nl.train(nl.read(events_of({"ana": "a", "bo": "b"}), items=catalogue), "tfidf")
     assert [(each.item, each.reason) for each in model.recommend("ana")] == [
-        ("c", "Based on what you have taken"),
+        ("c", "New"),
         ("b", "Popular with other learners"),
     ]
 

@@ -11,7 +11,7 @@ def test_public_names_all_exist():
 
 def test_everyone_in_either_table_gets_a_ranked_list(academy, academy_model):
     lists = academy_model.recommend_all(k=3)
-    assert lists.columns == ["learner", "item", "rank", "score", "title", "reason"]
+    assert lists.columns[:6] == ["learner", "item", "rank", "score", "title", "reason"]
     assert set(lists["learner"]) == set(academy.learners["learner"])
     assert lists["rank"].to_list() == [1, 2, 3] * len(academy.learners)
 

@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING
 from nextlesson.errors import InputError, ModelFileError, NextlessonError, TrainingError
 
 if TYPE_CHECKING:
+    from nextlesson.api.answers import Recommendation
+    from nextlesson.api.recommender import Recommender, load, train
     from nextlesson.data.dataset import Dataset
     from nextlesson.evaluation.results import Evaluation
     from nextlesson.evaluation.running import evaluate
     from nextlesson.ranking.quality import Quality
-    from nextlesson.ranking.recommender import Recommendation, Recommender, load, train
     from nextlesson.sources.inspection import inspect
     from nextlesson.sources.reading import read
+    from nextlesson.tutoring.suggestions import suggest_prerequisites
+    from nextlesson.tutoring.wording import Reason
 
 __version__ = "0.1.0"
 __all__ = [
@@ -22,6 +25,7 @@ __all__ = [
     "ModelFileError",
     "NextlessonError",
     "Quality",
+    "Reason",
     "Recommendation",
     "Recommender",
     "TrainingError",
@@ -29,6 +33,7 @@ __all__ = [
     "inspect",
     "load",
     "read",
+    "suggest_prerequisites",
     "train",
 ]
 
@@ -36,14 +41,16 @@ __all__ = [
 _HOMES = {
     "Dataset": "data.dataset",
     "Evaluation": "evaluation.results",
-    "evaluate": "evaluation.running",
     "Quality": "ranking.quality",
-    "Recommendation": "ranking.recommender",
-    "Recommender": "ranking.recommender",
+    "Reason": "tutoring.wording",
+    "Recommendation": "api.answers",
+    "Recommender": "api.recommender",
+    "evaluate": "evaluation.running",
     "inspect": "sources.inspection",
-    "load": "ranking.recommender",
+    "load": "api.recommender",
     "read": "sources.reading",
-    "train": "ranking.recommender",
+    "suggest_prerequisites": "tutoring.suggestions",
+    "train": "api.recommender",
 }
 
 if not TYPE_CHECKING:

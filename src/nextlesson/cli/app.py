@@ -12,18 +12,20 @@ from nextlesson.cli.demo import demo
 from nextlesson.cli.evaluate import evaluate, tune
 from nextlesson.cli.inputs import spread
 from nextlesson.cli.inspect import inspect
-from nextlesson.cli.recommend import recommend, similar
+from nextlesson.cli.recommend import path, recommend, similar, unfinished
+from nextlesson.cli.suggest import suggest_prerequisites
 from nextlesson.cli.terminal import Notices, notice
 from nextlesson.cli.train import train
 
 BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (demo, inspect, train, recommend, evaluate, tune):
+for command in (demo, inspect, train, recommend, path, evaluate, tune, suggest_prerequisites):
     app.command()(spread(command))
+app.command("continue")(spread(unfinished))
 app.add_typer(pull.app, name="pull")
 # An item's id may be a negative number, which would otherwise be read as an option.
-app.command(context_settings={"ignore_unknown_options": True})(similar)
+app.command(context_settings={"ignore_unknown_options": True})(spread(similar))
 
 
 def _show_version(is_asked: bool) -> None:

@@ -23,24 +23,51 @@ def demo(folder: Annotated[Path, typer.Option(help="Where to leave the example f
 
     academy = generate_academy()
     _write(academy, folder)
-    data = nl.read(folder / "events.csv", items=folder / "items.csv", learners=folder / "learners.csv")
+    tables = {name: folder / f"{name}.csv" for name in ("items", "learners", "prerequisites")}
+    data = nl.read(folder / "events.csv", **tables)  # type: ignore[arg-type]
     print(f"A generated academy, with no real people in it: {data.summary()}.", flush=True)
-    notice("Training. The first run also compiles a few loops, which takes about twenty seconds.")
+    notice("Training. The first run also compiles a few loops, which takes about half a minute.")
     with progress_bar() as progress:
         model = nl.train(data, progress=progress)
     model.save(folder / "academy.model")
 
     titles = dict(academy.items.select("item", "title").iter_rows())
-    for learner, job, company in _examples(academy, model):
-        print(f"\n{learner}, {job} at {company}")
-        print("  Has taken:", " > ".join(titles[item] for item in model.history(learner)) or "nothing yet (a newcomer)")
-        for rank, found in enumerate(model.recommend(learner, k=SHOWN), 1):
-            print(f"  {rank}. {found.title:<28} {found.reason}")
+    examples = _examples(academy, model)
+    for learner, job, company in examples:
+        taken = " > ".join(titles[item] for item in model.history(learner)) or "nothing yet (a newcomer)"
+        _show(f"{learner}, {job} at {company}\n  Has taken: {taken}", model.recommend(learner, k=SHOWN))
+    _show_tutoring(model, data, folder, examples[0][0], academy.learners["learner"].to_list())
 
     command = "nextlesson" if sys.argv[0].endswith(".py") else sys.argv[0]
     path = shlex.quote(str(folder / "academy.model"))
     print(f"\nOn this generated data, {model.quality}")
     print(f"\nThe files in {folder} show the formats. Try:\n  {command} recommend {path} --history data-1,data-2")
+
+
+def _show_tutoring(
+    model: "nl.Recommender", data: "nl.Dataset", folder: Path, analyst: str, everyone: list[str]
+) -> None:
+    print("\nThe rules hold on every list: a company's own course goes only to its staff, Web Performance has closed,")
+    print("and SQL Joins waits until Introduction to SQL is completed.")
+    resuming = next(learner for learner in everyone if model.unfinished(learner))
+    _show(f"For {resuming} to continue", model.unfinished(resuming))
+    _show(f"The path to Forecasting for {analyst}", model.path(analyst, "data-8"))
+    _show('A newcomer who is interested in "sql, usability"', model.recommend(interests="sql, usability", k=3))
+    varied = model.recommend(history=["sales-1"], where={"level": "beginner"}, variety=1, k=3, language="fr")
+    _show("Beginners' courses after Sales Foundations, with variety, and reasons in French", varied)
+    grown = model.with_tables(items=folder / "new_items.csv")
+    _show("After SQL Joins, with a course added since training", grown.recommend(history=["data-3", "data-4"], k=SHOWN))
+    print("\nPrerequisites that the log suggests, for a teacher to judge")
+    for row in nl.suggest_prerequisites(data).sort("learners", descending=True).head(3).iter_rows(named=True):
+        print(
+            f"  {row['requires_title']} before {row['title']}: {row['took_it_first']} of its {row['learners']} learners"
+        )
+
+
+def _show(heading: str, found: "list[nl.Recommendation]") -> None:
+    print(f"\n{heading}")
+    for rank, each in enumerate(found, 1):
+        print(f"  {rank}. {each.title:<28} {each.reason}")
 
 
 def _write(academy: "Academy", folder: Path) -> None:

@@ -15,7 +15,8 @@ from nextlesson.cli.terminal import notice, progress_bar
 Protocol = Annotated[
     str | None,
     typer.Option(
-        help="replay (the default with times), last (without), future, cold, prefixes, sampled, cold-25, cold-50."
+        help="replay (the default with times), last (without), future, cold, new-items, new-items-full, "
+        "or the papers' prefixes, sampled, cold-25, cold-50."
     ),
 ]
 
@@ -31,6 +32,8 @@ def evaluate(
     k: options.Length = 10,
     seed: options.Seed = 0,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report to this file.")] = None,
+    variety: options.Variety = 0,
+    text_model: options.TextModel = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure whether the lists beat "most popular", on a hidden part of the log."""
@@ -50,6 +53,8 @@ def evaluate(
             k=k,
             seed=seed,
             settings=settings,
+            variety=variety,
+            text_model=text_model,
             progress=progress,
         )
     if report:

@@ -18,8 +18,12 @@ if TYPE_CHECKING:
 Repeated = list[str] | None
 
 
+class Group:
+    """Arguments that several commands share, as the fields of a dataclass."""
+
+
 @dataclass(frozen=True)
-class Hints:
+class Hints(Group):
     """What the files cannot say for themselves."""
 
     level: Annotated[
@@ -43,10 +47,11 @@ class Hints:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class Inputs(Group):
     events: Annotated[list[str], typer.Argument(help="Exports, tables, folders or a database URL.", show_default=False)]
     items: Annotated[Path | None, typer.Option(help="The catalogue: titles, descriptions and tags.")] = None
     learners: Annotated[Path | None, typer.Option(help="Learners' attributes, such as job or company.")] = None
+    prerequisites: Annotated[Path | None, typer.Option(help="A table of item, requires and any_of.")] = None
     weight: Annotated[Repeated, typer.Option(metavar="TYPE=N", help="The weight of an event type. Repeatable.")] = None
     use_attribute: Annotated[
         Repeated, typer.Option(metavar="COLUMN", help="Use this sensitive column. Repeatable.")
@@ -54,7 +59,7 @@ class Inputs:
 
     @property
     def paths(self) -> list[Path | None]:
-        return [*map(Path, self.events), self.items, self.learners]
+        return [*map(Path, self.events), self.items, self.learners, self.prerequisites]
 
     def read(self, hints: Hints) -> "nl.Dataset":
         texts = pairs(self.weight, "--weight")
@@ -69,6 +74,7 @@ class Inputs:
             self.events,
             items=self.items,
             learners=self.learners,
+            prerequisites=self.prerequisites,
             weights=weights,
             use_attributes=asked_for,
             **hints.given(),
@@ -76,9 +82,9 @@ class Inputs:
 
 
 def spread(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer sees the fields of a command's `Inputs` and `Hints` as options of its own."""
+    """Typer sees the fields of a command's groups as arguments of its own."""
     own = inspect.signature(command).parameters
-    groups = {name: each.annotation for name, each in own.items() if each.annotation in (Inputs, Hints)}
+    groups = {name: each.annotation for name, each in own.items() if each.annotation in Group.__subclasses__()}
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(command)
@@ -86,8 +92,12 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
         values = {name: groups[name](**{field: arguments.pop(field) for field in fields[name]}) for name in groups}
         command(**values, **arguments)
 
-    flat = [each for name, each in own.items() if name not in groups]
-    flat += [each for group in fields.values() for each in group.values()]
+    declared = [each for name in own for each in (fields[name].values() if name in groups else [own[name]])]
+    # Arguments keep their order; a command's own options are listed before the shared ones.
+    flat = sorted(
+        declared,
+        key=lambda each: (each.default is not each.empty, each.default is not each.empty and each.name not in own),
+    )
     gathered.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])  # type: ignore[attr-defined]
     gathered.__annotations__ = {each.name: each.annotation for each in flat}
     return gathered

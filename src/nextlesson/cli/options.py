@@ -8,7 +8,10 @@ import typer
 import nextlesson as nl
 
 Seed = Annotated[int, typer.Option("--seed", min=0, help="The same data and seed give the same lists.")]
-ModelFile = Annotated[Path, typer.Argument(help="A file that `nextlesson train` wrote.", show_default=False)]
+Variety = Annotated[float, typer.Option(min=0, max=1, help="From 0 to 1: keep much-alike items from filling a list.")]
+TextModel = Annotated[
+    str | None, typer.Option(help="`multilingual` or a sentence-transformers model, for new items and interests.")
+]
 Length = Annotated[int, typer.Option("-k", min=1, help="Items per list.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Output = Annotated[Path | None, typer.Option("-o", "--output", help="Write to this .csv or .parquet file.")]

@@ -1,74 +1,138 @@
-"""`nextlesson recommend` and `nextlesson similar`."""
+"""The commands that answer from a model: `recommend`, `continue`, `similar` and `path`."""
 
 import csv
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import nextlesson as nl
 from nextlesson.cli import options
-from nextlesson.cli.inputs import Hints
+from nextlesson.cli.inputs import Group, Hints, Repeated
 from nextlesson.cli.terminal import notice
 
 if TYPE_CHECKING:
     import polars as pl
 
+Learner = Annotated[str | None, typer.Option(metavar="ID", help="One learner, known or not.")]
+History = Annotated[str | None, typer.Option(metavar="A,B", help="Someone who finished these, oldest first.")]
+Attributes = Annotated[Repeated, typer.Option("--attribute", metavar="NAME=VALUE", help="An attribute. Repeatable.")]
+
+
+@dataclass(frozen=True)
+class Answering(Group):
+    """A model, what has changed since it was trained, and where the answer goes."""
+
+    model: Annotated[Path, typer.Argument(help="A file that `nextlesson train` wrote.", show_default=False)]
+    events: Annotated[Repeated, typer.Option(help="Events that came after training. Repeatable.")] = None
+    items: Annotated[Path | None, typer.Option(help="Items that are new or have changed.")] = None
+    learners: Annotated[Path | None, typer.Option(help="Learners who are new or have changed.")] = None
+    prerequisites: Annotated[Path | None, typer.Option(help="Prerequisites, in place of the model's.")] = None
+    language: Annotated[str, typer.Option(help="Of the reasons: en, fr or es.")] = "en"
+    output: options.Output = None
+
+    def load(self, hints: Hints, learner: str | None, *other_inputs: Path | None) -> "nl.Recommender":
+        tables = {"items": self.items, "learners": self.learners, "prerequisites": self.prerequisites}
+        options.check_output(self.output, self.model, *tables.values(), *map(Path, self.events or ()), *other_inputs)
+        model = nl.load(self.model)
+        model = model.with_tables(**tables, **hints.given()) if any(tables.values()) else model
+        model = model.with_events(self.events, **hints.given()) if self.events else model
+        if learner is not None and not model.knows(learner):
+            notice(f"Note: the model has no learner {learner!r}, so this is the answer for a newcomer.")
+        return model
+
+    def deliver(self, found: "Sequence[nl.Recommendation] | pl.DataFrame", learner: str | None = None) -> None:
+        from nextlesson.api.answers import frame_of_one
+        from nextlesson.cli.results import deliver
+
+        deliver(frame_of_one(found, learner) if isinstance(found, Sequence) else found, self.output)
+
 
 def recommend(
-    model: options.ModelFile,
+    answering: Answering,
     hints: Hints,
-    learner: Annotated[str | None, typer.Option(metavar="ID", help="One learner, known or not.")] = None,
+    learner: Learner = None,
     ask: Annotated[Path | None, typer.Option(help="Everyone in this table's `learner` column.")] = None,
     everyone: Annotated[bool, typer.Option("--all", help="Everyone that the model knows.")] = False,
-    history: Annotated[str | None, typer.Option(metavar="A,B", help="Someone who took these, oldest first.")] = None,
-    attribute: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Someone with this attribute. Repeatable.")
-    ] = None,
-    events: Annotated[list[str] | None, typer.Option(help="Events that came after training. Repeatable.")] = None,
+    history: History = None,
+    attribute: Attributes = None,
+    interests: Annotated[str | None, typer.Option(help='Someone\'s interests, such as "excel, pivot tables".')] = None,
+    only: Annotated[str | None, typer.Option(metavar="A,B", help="Offer only these items.")] = None,
+    exclude: Annotated[str | None, typer.Option(metavar="A,B", help="Do not offer these items.")] = None,
+    where: Annotated[Repeated, typer.Option(help='Such as level=beginner or "minutes<=30". Repeatable.')] = None,
+    variety: options.Variety = 0,
     k: options.Length = 10,
-    output: options.Output = None,
 ) -> None:
     """List what learners should take next."""
-    from nextlesson.cli.results import deliver
-
-    is_one = learner is not None or history is not None or bool(attribute)
+    is_one = learner is not None or history is not None or bool(attribute or interests)
     if is_one + everyone + (ask is not None) != 1:
         raise nl.InputError("Say whom to recommend for, in one way: --learner ID, --ask FILE, --all or --history A,B.")
-    options.check_output(output, model, ask, *map(Path, events or ()))
-    recommender = nl.load(model).with_events(events, **hints.given()) if events else nl.load(model)
-    if not is_one:
+    request: dict[str, Any] = {"k": k, "variety": variety, "language": answering.language, "where": _conditions(where)}
+    request |= {"only": None if only is None else _ids(only), "exclude": _ids(exclude)}
+    model = answering.load(hints, learner, ask)
+    if is_one:
+        person: dict[str, Any] = {"history": _ids(history), "attributes": options.pairs(attribute, "--attribute")}
+        answering.deliver(model.recommend(learner, interests=interests, **person, **request), learner)
+    elif ask:
         from nextlesson.sources.reading import read_learner_ids
 
-        deliver(recommender.recommend_all(k, learners=read_learner_ids(ask) if ask else None), output)
-        return
-    if learner is not None and not recommender.knows(learner):
-        notice(f"Note: the model has no learner {learner!r}, so this is a newcomer's list.")
-    taken = [item for row in csv.reader((history or "").splitlines(), skipinitialspace=True) for item in row if item]
-    found = recommender.recommend(learner, history=taken, attributes=options.pairs(attribute, "--attribute"), k=k)
-    deliver(as_frame(found, learner), output)
+        answering.deliver(model.recommend_all(learners=read_learner_ids(ask), **request))
+    else:
+        answering.deliver(model.recommend_all(**request))
+
+
+def unfinished(
+    answering: Answering, hints: Hints, learner: Annotated[str, typer.Option(metavar="ID")], k: options.Length = 10
+) -> None:
+    """List what a learner has looked at, started or failed, most worth resuming first."""
+    answering.deliver(answering.load(hints, learner).unfinished(learner, k=k, language=answering.language), learner)
 
 
 def similar(
-    model: options.ModelFile,
+    answering: Answering,
+    hints: Hints,
     item: Annotated[str, typer.Argument(help="An item's id.", show_default=False)],
+    learner: Learner = None,
+    attribute: Attributes = None,
     k: options.Length = 10,
-    output: options.Output = None,
 ) -> None:
     """List the items most like one item."""
-    from nextlesson.cli.results import deliver
+    model, attributes = answering.load(hints, learner), options.pairs(attribute, "--attribute")
+    answering.deliver(
+        model.similar(item, k, learner=learner, attributes=attributes, language=answering.language), learner
+    )
 
-    options.check_output(output, model)
-    deliver(as_frame(nl.load(model).similar(item, k)).drop("learner"), output)
+
+def path(
+    answering: Answering,
+    hints: Hints,
+    learner: Learner = None,
+    goal: Annotated[str | None, typer.Option(metavar="ITEM", help="Without one: a plan of the next steps.")] = None,
+    history: History = None,
+    attribute: Attributes = None,
+    steps: Annotated[int, typer.Option(min=1, help="The length of a plan with no goal.")] = 5,
+) -> None:
+    """List the steps from where a learner stands to a goal."""
+    model, attributes = answering.load(hints, learner), options.pairs(attribute, "--attribute")
+    found = model.path(
+        learner, goal, history=_ids(history), attributes=attributes, steps=steps, language=answering.language
+    )
+    if goal and not found:
+        notice(f"Note: {goal!r} is already done.")
+    answering.deliver(found, learner)
 
 
-def as_frame(found: "Sequence[nl.Recommendation]", learner: str | None = None) -> "pl.DataFrame":
-    import polars as pl
+def _ids(text: str | None) -> list[str]:
+    return [item for row in csv.reader((text or "").splitlines(), skipinitialspace=True) for item in row if item]
 
-    schema = {"learner": str, "item": str, "rank": int, "score": pl.Float32, "title": str, "reason": str, "url": str}
-    rows = [
-        (learner, each.item, rank, each.score, each.title, each.reason, each.url) for rank, each in enumerate(found, 1)
-    ]
-    frame = pl.DataFrame(rows, schema=schema, orient="row")
-    return frame if frame["url"].count() else frame.drop("url")
+
+def _conditions(texts: list[str] | None) -> dict[str, list[str]]:
+    conditions: dict[str, list[str]] = {}
+    for text in texts or ():
+        if not (found := re.fullmatch(r"([^<>=]+)(?:=|(?=[<>]))(.+)", text)):
+            raise nl.InputError(f'--where takes level=beginner or "minutes<=30", not {text!r}.')
+        conditions.setdefault(found[1], []).append(found[2])
+    return conditions

@@ -36,7 +36,7 @@ def show_table(results: pl.DataFrame) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    shown = [column for column in results if not column.is_null().all()]
+    shown = [column for column in results if not column.is_null().all() and not column.name.startswith("reason_")]
     columns = (
         Column(each.name, justify="right" if each.dtype.is_numeric() else "left", overflow="fold") for each in shown
     )

@@ -24,6 +24,7 @@ def train(
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting. Repeatable.")
     ] = None,
     seed: options.Seed = 0,
+    text_model: options.TextModel = None,
 ) -> None:
     """Learn from a log of who took what, and write a model file."""
     from nextlesson.cli.config import chosen
@@ -33,9 +34,12 @@ def train(
     started = time.perf_counter()
     data = read_aloud(inputs, hints)
     with progress_bar() as progress:
-        trained = nl.train(data, choice.model, seed=seed, settings=choice.settings, progress=progress)
+        trained = nl.train(
+            data, choice.model, seed=seed, settings=choice.settings, text_model=text_model, progress=progress
+        )
     trained.save(output)
-    if inputs.learners:
-        notice(f"Attributes used: {', '.join(trained.attributes) or 'none'}.")
+    if data.learners is not None:
+        kept = "used" if trained.attributes else "kept for audiences only"
+        notice(f"Attributes {kept}: {', '.join(data.learners.columns[1:]) or 'none'}.")
     notice(f"Trained {trained.name} in {time.perf_counter() - started:.1f} s and wrote {output}.")
     notice(str(trained.quality))

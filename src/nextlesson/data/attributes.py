@@ -88,19 +88,6 @@ class AttributeSchema:
             (numbers if attribute.kind == "number" else tokens).append(table[cells.search_sorted(column).to_numpy()])
         return AttributeValues(np.hstack(tokens, dtype=np.int32), np.hstack(numbers, dtype=np.float32))
 
-    def known_part(self, learners: pl.DataFrame) -> pl.DataFrame:
-        """The table without the values that are not in the schema, such as those that one learner alone has."""
-        for attribute in self.categories:
-            cells = learners[attribute.name].drop_nulls().unique()
-            known = (
-                SEPARATOR.join(value for value in _split(cell) if (attribute.name, value) in self.tokens)
-                for cell in cells
-            )
-            learners = learners.with_columns(
-                pl.col(attribute.name).replace(cells, pl.Series([each or None for each in known], dtype=pl.String))
-            )
-        return learners
-
     def encode_one(self, cells: Mapping[str, str]) -> AttributeValues:
         def row(attributes: list[Attribute]) -> list[list[float]]:
             return [[entry for each in attributes for entry in self._encode_cell(each, cells.get(each.name, ""))]]

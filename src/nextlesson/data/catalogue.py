@@ -7,10 +7,28 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from nextlesson.data.arrays import Flags, Floats
+from nextlesson.data.arrays import Flags, Floats, Ints
 
 TEXT_COLUMNS = ("title", "description")
-RESERVED_COLUMNS = ("item", *TEXT_COLUMNS, "url", "hidden", "opens", "closes", "audience", "parent", "availability")
+RESERVED_COLUMNS = (
+    "item",
+    *TEXT_COLUMNS,
+    "url",
+    "hidden",
+    "opens",
+    "closes",
+    "audience",
+    "parent",
+    "availability",
+    "listed_after",
+)
+
+
+def updated_rows(table: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
+    """By the ids in the first column: rows are added at the end, or changed in the columns that `changes` has."""
+    key = table.columns[0]
+    grown = pl.concat([table, changes.join(table, on=key, how="anti", maintain_order="left")], how="diagonal")
+    return grown.update(changes, on=key, include_nulls=True, maintain_order="left")
 
 
 def natural_order(ids: pl.Expr) -> pl.Expr:
@@ -50,7 +68,7 @@ class Catalogue:
 
     @cached_property
     def urls(self) -> pl.Series:
-        return self._column("url")
+        return self.column("url")
 
     @cached_property
     def labels(self) -> list[tuple[str, str, str | None]]:
@@ -62,20 +80,38 @@ class Catalogue:
         if news is None or "hidden" not in news.columns:
             return self
         is_hidden = self.ids.is_in(news.filter(hidden="true")["item"].implode())
-        return Catalogue(self.table.with_columns(hidden=self._column("hidden").set(is_hidden, "true")))
+        return Catalogue(self.table.with_columns(hidden=self.column("hidden").set(is_hidden, "true")))
+
+    def updated(self, listed: pl.DataFrame) -> "Catalogue":
+        """With these items added at the end or changed. Items keep their numbers."""
+        table = updated_rows(self.table, listed.with_columns(listed_after=pl.col("item").shift()))
+        return Catalogue(table)
 
     def unavailable(self, now: float) -> Flags:
         """Hidden, not yet open, or closed."""
-        opens, closes = self._open_spans
-        is_unavailable: Flags = (now < opens) | (now >= closes)
+        is_unavailable: Flags = self.is_hidden | (now < self.opens) | (now >= self._closes)
         return is_unavailable
 
     @cached_property
-    def _open_spans(self) -> tuple[Floats, Floats]:
-        opens, closes = (self._column(name).cast(pl.Float64).to_numpy() for name in ("opens", "closes"))
-        return np.where(self._column("hidden").eq_missing("true").to_numpy(), np.inf, opens), closes
+    def is_hidden(self) -> Flags:
+        return self.column("hidden").eq_missing("true").to_numpy()
 
-    def _column(self, name: str) -> pl.Series:
+    @cached_property
+    def opens(self) -> Floats:
+        return self.column("opens").cast(pl.Float64).to_numpy()
+
+    @cached_property
+    def _closes(self) -> Floats:
+        return self.column("closes").cast(pl.Float64).to_numpy()
+
+    @cached_property
+    def listed_after(self) -> Ints:
+        """Each item's predecessor in the table that last listed it. It is -1 for the first item, and for -1 itself."""
+        stated = self.column("listed_after").replace_strict(self.numbers, default=None, return_dtype=pl.Int64)
+        return np.append(stated.fill_null(pl.int_range(-1, len(self) - 1, eager=True)).to_numpy(), -1)
+
+    def column(self, name: str) -> pl.Series:
+        """Null throughout if the table lacks it."""
         return self.table.get_column(name, default=pl.Series(name, [None] * len(self), pl.String)).rechunk()
 
     @property

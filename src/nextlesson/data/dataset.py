@@ -12,6 +12,7 @@ from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.event_types import EVENT_TYPES, EventType, event_weights
 from nextlesson.data.histories import Histories
 from nextlesson.data.log import Log, Queries
+from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
 
 EVENT_SCHEMA = pl.Schema(
     {"learner": pl.String(), "item": pl.String(), "time": pl.Float64(), "type": EventType, "rating": pl.Float32()}
@@ -27,6 +28,7 @@ class Dataset:
     learners: pl.DataFrame | None = None
     weights: Mapping[str, float] = field(default_factory=event_weights)
     account: Account = field(default_factory=Account)
+    prerequisites: pl.DataFrame = field(default_factory=PREREQUISITE_SCHEMA.to_frame)
 
     def __repr__(self) -> str:
         return f"Dataset({self.summary()})"

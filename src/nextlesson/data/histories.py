@@ -79,18 +79,24 @@ class Histories:
         offsets = offsets_of(self.lengths)
         return Histories(self.events[spans(self.starts, self.ends)], offsets[:-1], offsets[1:])
 
-    def followed_by(self, items: Ints, weights: Mapping[str, float]) -> "Histories":
-        """A single history, with views of these items, at no known time, added to its end."""
+    def followed_by(self, items: Ints, types: Ints, weights: Mapping[str, float]) -> "Histories":
+        """A single history, with these events, at no known time, added to its end."""
         own, unknown = self.compacted().events, np.full(len(items), np.nan)
-        views = np.full(len(items), EVENT_TYPES.index("view"))
         return Histories.of(
             lengths=np.array([len(own.items) + len(items)]),
             items=np.append(own.items, items),
             times=np.append(own.times, unknown),
-            types=np.append(own.types, views),
+            types=np.append(own.types, types),
             ratings=np.append(own.ratings, unknown),
             weights=weights,
         )
+
+    def below(self, item_count: int) -> "Histories":
+        """A copy without the events on items numbered from `item_count` on."""
+        rows, at = self.flat()
+        is_kept = self.events.items[at] < item_count
+        offsets = offsets_of(np.bincount(rows[is_kept], minlength=len(self)))
+        return Histories(self.events[at[is_kept]], offsets[:-1], offsets[1:])
 
     def select(self, rows: Ints) -> "Histories":
         """As indexing, where the row -1 stands for an empty history."""

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from nextlesson.api.trained import shelf_of
 from nextlesson.data.arrays import Floats, Ints
 from nextlesson.data.dataset import Dataset, histories_of, positions
 from nextlesson.data.log import Log, Queries
 from nextlesson.evaluation.protocols import PROTOCOLS, split
 from nextlesson.ranking.candidates import NONE, Limits
+from nextlesson.tutoring.shelf import Shelf
 
 UNKNOWN = -2  # an answer that the training data never names, or that is not on offer: no model can find it
 
@@ -24,6 +26,8 @@ class Exam:
     answers: Ints  # a row per question, padded with NONE
     ratings: Floats  # beside the answers; NaN for none
     limits: Limits
+    shelf: Shelf
+    badges: Ints
 
     @property
     def learners(self) -> Ints:
@@ -31,9 +35,10 @@ class Exam:
         return self.people["learner"].rank("dense").to_numpy().astype(np.int64) - 1
 
 
-def set_exam(data: Dataset, protocol: str, seed: int) -> Exam:
+def set_exam(data: Dataset, protocol: str, seed: int, text_model: str | None = None) -> Exam:
     training, found = split(data, protocol, seed)
     log = training.encoded()
+    shelf = shelf_of(training, log, text_model)
     rows = found.answers.sort("question", "n").with_columns(
         pl.col("question").rank("dense") - 1, place=pl.int_range(pl.len()).over("question")
     )
@@ -68,4 +73,7 @@ def set_exam(data: Dataset, protocol: str, seed: int) -> Exam:
             others = drawn[~np.isin(drawn, touched.events.items[start:end])][:count]
             among[row, 1 : 1 + len(others)] = others
         limits = Limits(barred, among)
-    return Exam(training, log, people, Queries(histories, log.schema.encode(people)), answers, ratings, limits)
+    if PROTOCOLS[protocol].ranks_new_items_only:
+        limits = Limits(barred | ~shelf.is_new)
+    queries = Queries(histories, log.schema.encode(people))
+    return Exam(training, log, people, queries, answers, ratings, limits, shelf, shelf.gates.badges(people))

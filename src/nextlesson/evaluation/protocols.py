@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.dataset import Dataset
 from nextlesson.errors import InputError
 
@@ -22,6 +23,7 @@ class Split:
     visible: pl.DataFrame  # the events that may appear in a question's history
     # A row per answer: `question`, `learner`, `item`, `rating`, and `stop`, the event before which the history ends.
     answers: pl.DataFrame
+    new_items: pl.Series | None = None  # they open only when the training data ends
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Protocol:
     flattery: str = ""
     needs_times: bool = False
     sampled_items: int = 0  # rank each answer among this many others, in place of the whole catalogue
+    ranks_new_items_only: bool = False
 
 
 def _last(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
@@ -81,6 +84,13 @@ def _sampled(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Genera
     return Split(training, training, drawn.with_columns(question=_N, stop=len(events)))
 
 
+def _new_items(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
+    items = steps["item"].unique(maintain_order=True)
+    new = items.gather(random.permutation(len(items))[: len(items) // 5])
+    is_new = pl.col("item").is_in(new.implode())
+    return Split(events.filter(~is_new), events, steps.filter(is_new).with_columns(question=_N, stop=_N), new)
+
+
 def _without_learners(events: pl.DataFrame, their_steps: pl.DataFrame) -> Split:
     training = events.join(their_steps, on="learner", how="anti", maintain_order="left")
     return Split(training, training, _first_few(their_steps, 0))
@@ -117,6 +127,15 @@ PROTOCOLS = {
     ),
     "cold": Protocol(
         _cold, "A fifth of the learners were hidden whole, and models were asked for their first five items."
+    ),
+    "new-items": Protocol(
+        _new_items,
+        "A fifth of the items lost all their events. Each time a learner took one, it was ranked among those items.",
+        ranks_new_items_only=True,
+    ),
+    "new-items-full": Protocol(
+        _new_items,
+        "A fifth of the items lost all their events. Each time a learner took one, it was sought in their whole list.",
     ),
     "prefixes": Protocol(
         _prefixes,
@@ -164,4 +183,11 @@ def split(data: Dataset, name: str, seed: int) -> tuple[Dataset, Split]:
     if found.training.is_empty() or found.answers.is_empty():
         lack = "to ask about" if found.answers.is_empty() else "to learn from"
         raise InputError(f"The protocol {name!r} leaves nothing {lack} in this log. Try another, or a longer log.")
-    return replace(data, events=found.training.drop("n")), found
+    training = replace(data, events=found.training.drop("n"))
+    if found.new_items is not None:
+        table = Catalogue.of(data.items, data.events["item"])
+        opens = table.column("opens").set(
+            table.ids.is_in(found.new_items.implode()), str(found.training["time"].max() or 0)
+        )
+        training = replace(training, items=table.table.with_columns(opens))
+    return training, found

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nextlesson.api.trained import fit_scorer, new_run
 from nextlesson.data.arrays import Floats, Ints
 from nextlesson.data.dataset import Dataset
 from nextlesson.errors import InputError
@@ -16,9 +17,10 @@ from nextlesson.evaluation.results import BASELINE, Evaluation, Result
 from nextlesson.evaluation.slices import slices_of
 from nextlesson.models.contract import Progress, Run
 from nextlesson.ranking.candidates import NONE
-from nextlesson.ranking.path import checked_length, rank, rate
+from nextlesson.ranking.path import checked_length, rate
 from nextlesson.ranking.registry import MODELS, settings_of
-from nextlesson.ranking.trained import fit_scorer, new_run
+from nextlesson.tutoring.gates import People
+from nextlesson.tutoring.variety import checked_variety
 
 
 def evaluate(
@@ -29,6 +31,8 @@ def evaluate(
     k: int = 10,
     seed: int = 0,
     settings: Mapping[str, Mapping[str, Any]] | None = None,
+    variety: float = 0,
+    text_model: str | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
     """Compare models with "most popular" on a part of the log that is hidden from them.
@@ -44,19 +48,26 @@ def evaluate(
     for name in names:
         settings_of(name, changes[name])  # so that a typo in the last name does not wait for the first model
     run, k, protocol = new_run(data, seed, progress), checked_length(k), choose_protocol(data, protocol)
-    exam = set_exam(data, protocol, seed)
+    exam = set_exam(data, protocol, seed, text_model)
     results = [
-        sit(exam, name, changes[name], k, run.part(number / len(names), (number + 1) / len(names), name))
+        sit(
+            exam,
+            name,
+            changes[name],
+            k,
+            run.part(number / len(names), (number + 1) / len(names), name),
+            checked_variety(variety),
+        )
         for number, name in enumerate(names)
     ]
     return Evaluation(protocol, k, exam, results, slices_of(exam), _rating_baselines(exam))
 
 
-def sit(exam: Exam, name: str, changes: Mapping[str, Any] | None, k: int, run: Run) -> Result:
+def sit(exam: Exam, name: str, changes: Mapping[str, Any] | None, k: int, run: Run, variety: float = 0) -> Result:
     started = time.perf_counter()
     scorer = fit_scorer(exam.log, name, changes, run)
     trained = time.perf_counter()
-    items = rank(scorer, exam.log.popularity, exam.queries, k, exam.limits).items
+    items = exam.shelf.offer(scorer, People(exam.queries, exam.badges), k, exam.limits, variety).items
     ranked = time.perf_counter()
 
     by_question, learners = list_metrics(items, exam.answers, k, exam.limits.among), exam.learners

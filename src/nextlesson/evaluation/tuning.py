@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from nextlesson.api.trained import new_run
 from nextlesson.data.dataset import Dataset
 from nextlesson.errors import InputError, TrainingError
 from nextlesson.evaluation.exam import set_exam
@@ -14,7 +15,6 @@ from nextlesson.evaluation.protocols import choose_protocol, split
 from nextlesson.evaluation.running import sit
 from nextlesson.models.contract import Progress, Run, Tuned
 from nextlesson.ranking.registry import scorer_type
-from nextlesson.ranking.trained import new_run
 
 
 @dataclass(frozen=True)

@@ -60,10 +60,21 @@ class Proposal:
     is_popular: Flags | None = None  # by query and item: the score comes from popularity alone
 
 
+@dataclass(frozen=True)
+class Credit:
+    """For each listed item, what its score is owed to."""
+
+    items: Ints  # the one item of the history that stands out, or -1
+    is_sequel: Flags  # learners take the two in this order, as opposed to merely together
+    is_alike: Flags  # it is their likeness that counts
+    is_popular: Flags  # the history adds little to the item's popularity
+
+
 class Scorer(ABC, Generic[S]):
     """A fitted model is its settings and its arrays, and nothing else. That is what makes saving generic."""
 
     settings_type: ClassVar[type[Settings]] = Settings
+    reads_text: ClassVar[bool] = False  # it ranks an item with no events from its text alone
     shortlist: int = 0  # how many candidates `Proposal.rescore` wants
 
     def __init__(self, settings: S, arrays: Arrays, schema: AttributeSchema) -> None:
@@ -92,6 +103,15 @@ class Scorer(ABC, Generic[S]):
     @property
     def uses_attributes(self) -> bool:
         return False
+
+    def credit(self, queries: Queries, items: Ints) -> Credit:
+        """`items` has a row per query, padded with -1. By default nothing is singled out, rather than guessed."""
+        nothing = np.zeros(items.shape, np.bool_)
+        return Credit(np.full(items.shape, -1), nothing, nothing, nothing)
+
+    def credit_attributes(self, queries: Queries, items: Ints) -> Ints | None:
+        """For newcomers: the token that lifts each item most, or -1. None if the model cannot tell."""
+        return None
 
     @property
     def predicts_ratings(self) -> bool:

@@ -9,7 +9,7 @@ from pydantic import Field
 from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.bags import Bags
-from nextlesson.models.contract import Proposal, Run, Scorer, Tuned
+from nextlesson.models.contract import Credit, Proposal, Run, Scorer, Tuned
 from nextlesson.models.matrices import blend, interest_bags
 from nextlesson.models.neural_mf import NeuralMf, NeuralMfSettings
 from nextlesson.models.svd import Svd, SvdSettings
@@ -79,6 +79,11 @@ class Hybrid(Scorer[HybridSettings]):
         places = is_open.cumsum(axis=1)
         rows, columns = np.nonzero(is_open & (places <= self.settings.seeds))
         return rows, most_popular[columns], places[rows, columns]
+
+    def credit(self, queries: Queries, items: Ints) -> Credit:
+        """A new learner's profile is mostly seeds, so none of their own items is singled out."""
+        is_standard = np.diff(interest_bags(queries.histories).offsets) >= self.settings.standard_from
+        return self._collaborative.credit(queries, np.where(is_standard[:, None], items, -1))
 
     def uses_history(self, queries: Queries) -> Flags:
         return super().uses_history(queries) & (self.settings.popularity_weight != 1)

@@ -29,6 +29,10 @@ class NeighbourSignal(Signal):
     def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
         _describe(*views, *self._neighbours, *self._features, candidates, features, first)
 
+    def strongest(self, views: Bags, items: Ints) -> tuple[Ints, Ints, Floats]:
+        """For each listed item: the taken item that voted most for it; their link; and that vote, the next, and all."""
+        return _strongest(*views, *self._neighbours, *self._votes, items)
+
     def similarity(self, item: int) -> Floats:
         offsets, members, weights = self._neighbours
         similarity = np.full(self.item_count, np.nan, np.float32)
@@ -73,6 +77,38 @@ def _vote(
                     weight, channel = weights[entry, views[reading]] * factors[reading], channels[reading]
                     for link in range(np.uint64(neighbour_offsets[item]), np.uint64(neighbour_offsets[item + 1])):
                         scores[np.uint32(neighbours[link])] += weight * strengths[link, channel]
+
+
+@compiled
+def _strongest(
+    offsets: Ints, members: Ints, weights: Floats,
+    neighbour_offsets: Ints, neighbours: Ints, strengths: Floats,
+    views: Ints, channels: Ints, factors: Floats,
+    listed: Ints,
+) -> tuple[Ints, Ints, Floats]:  # fmt: skip
+    item_count = len(neighbour_offsets) - 1
+    voters, links = np.full(listed.shape, -1, np.int32), np.zeros(listed.shape, np.int64)
+    votes, place_of = np.zeros((3, *listed.shape), np.float32), np.full(item_count + 1, -1, np.int32)
+    for row in range(len(listed)):
+        for place, item in enumerate(listed[row]):
+            place_of[item] = place  # padding lands on the spare last entry
+        for entry in range(offsets[row], offsets[row + 1]):
+            voter = members[entry]
+            for link in range(
+                np.uint64(neighbour_offsets[voter]), np.uint64(neighbour_offsets[min(voter + 1, item_count)])
+            ):
+                place = place_of[np.uint32(neighbours[link])]
+                if place >= 0:
+                    vote = np.float32(0)
+                    for reading in range(len(views)):
+                        vote += weights[entry, views[reading]] * factors[reading] * strengths[link, channels[reading]]
+                    votes[1, row, place] = max(votes[1, row, place], min(vote, votes[0, row, place]))
+                    votes[2, row, place] += vote
+                    if vote > votes[0, row, place]:
+                        votes[0, row, place], voters[row, place], links[row, place] = vote, voter, link
+        for item in listed[row]:
+            place_of[item] = -1
+    return voters, links, votes
 
 
 @compiled

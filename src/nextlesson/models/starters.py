@@ -10,6 +10,7 @@ from nextlesson.models.contract import Run, Settings
 from nextlesson.models.signal import Signal
 
 FIRST_ITEMS = 5
+NOTABLE_LIFT = 1.5
 HALF_LIFE = 0.03  # as a share of the log
 MOST_LATELY, LATELY_DOUBT = 0.6, 400.0  # a trend counts for more, the more recent newcomers it rests on
 DOUBT = 30.0  # a group's own counts weigh as much as everyone's once it has this many learners
@@ -60,12 +61,33 @@ class Starters(Signal):
         else:
             features[:, :, first + 1] += 1000 * self.arrays["chances"][candidates]
 
+    def credit_attributes(self, queries: Queries, items: Ints) -> Ints:
+        return _most_lifting(queries.attributes.tokens, *Bags.from_arrays(self.arrays), self.arrays["always"], items)
+
     def uses_history(self, queries: Queries) -> Flags:
         return np.zeros(len(queries), np.bool_)
 
     @property
     def uses_attributes(self) -> bool:
         return True
+
+
+@compiled
+def _most_lifting(tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, always: Floats, listed: Ints) -> Ints:
+    found, best = np.full(listed.shape, -1, np.int32), np.full(listed.shape, NOTABLE_LIFT)
+    for row in range(len(tokens)):
+        for token in tokens[row]:
+            own, lifts = items[offsets[token] : offsets[token + 1]], log_lifts[offsets[token] : offsets[token + 1], 0]
+            if token < 0 or len(own) == 0:
+                continue
+            usual = 1.0  # the group's mean lift, which the stored ones are not divided by
+            for at in range(len(own)):
+                usual += always[own[at]] * np.expm1(lifts[at])
+            for place, item in enumerate(listed[row]):
+                at = min(np.searchsorted(own, item), len(own) - 1)
+                if own[at] == item and np.exp(lifts[at]) / usual > best[row, place]:
+                    found[row, place], best[row, place] = token, np.exp(lifts[at]) / usual
+    return found
 
 
 @compiled

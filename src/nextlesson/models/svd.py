@@ -5,10 +5,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from nextlesson.data.arrays import Arrays, Floats
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Arrays, Floats, Ints
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.bags import Bags
-from nextlesson.models.contract import Run, Scorer, Settings, Tuned
+from nextlesson.models.contract import Credit, Run, Scorer, Settings, Tuned
 from nextlesson.models.matrices import as_matrix, interest_bags, right_factors
 
 LEARNERS_PER_FACTOR = 20
@@ -51,6 +52,29 @@ class Svd(Scorer[SvdSettings]):
         scores[~tastes.any(axis=1)] = np.nan
         return scores
 
+    def credit(self, queries: Queries, items: Ints) -> Credit:
+        """A score is a sum over the history, so each taken item's part in it is exact."""
+        own, (inward, factors) = interest_bags(queries.histories), (self.arrays[name] for name in ("inward", "factors"))
+        sources = _largest_parts(*own, inward, factors, items)
+        return Credit(sources, np.zeros(items.shape, np.bool_), sources >= 0, np.zeros(items.shape, np.bool_))
+
     @property
     def item_vectors(self) -> Floats:
         return self.arrays["factors"]
+
+
+@compiled
+def _largest_parts(
+    offsets: Ints, members: Ints, weights: Floats, inward: Floats, factors: Floats, listed: Ints
+) -> Ints:
+    sources = np.full(listed.shape, -1, np.int32)
+    for row in range(len(listed)):
+        for place, item in enumerate(listed[row]):
+            largest = np.float32(0)
+            for entry in range(offsets[row], offsets[row + 1] if item >= 0 else 0):
+                part = np.float32(0)
+                for factor in range(factors.shape[1]):
+                    part += weights[entry, 0] * inward[members[entry], factor] * factors[item, factor]
+                if part > largest:
+                    sources[row, place], largest = members[entry], part
+    return sources

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from nextlesson.data.attributes import SEPARATOR
-from nextlesson.data.catalogue import Catalogue
+from nextlesson.data.catalogue import TEXT_COLUMNS, Catalogue
 from nextlesson.models.bags import Bags
 
 MOST_CHARACTERS = 5_000
@@ -16,42 +16,36 @@ _WORD = rf"[{_UNSPACED}]{{1,2}}|[\w--[{_UNSPACED}]]+"
 
 def item_terms(catalogue: Catalogue, *, tags_only: bool = False) -> tuple[Bags, int]:
     """A unit-length bag of terms per item, and the number of terms. A term that only one item has is left out."""
-    table = catalogue.table.with_row_index("__row__")
-    if tags_only:
-        table = table.with_columns(title=pl.lit(""), description=pl.lit(""))
-    terms: dict[str, pl.Expr] = {
-        name: _words(pl.col(name)) for name in ("title", "description") if name in table.columns
-    }
+    entries = term_weights(catalogue, tags_only=tags_only).filter(pl.col("holders") > 1)
+    numbers = (entries["field"] + entries["term"]).rank("dense").to_numpy() - 1
+    bags = Bags.of(entries["row"].to_numpy(), numbers, np.array(entries["weight"])[:, None], len(catalogue))
+    return bags, int(numbers.max()) + 1 if len(numbers) else 0
+
+
+def term_weights(catalogue: Catalogue, *, tags_only: bool = False) -> pl.DataFrame:
+    """`row`, `field`, `term`, its `holders` and its `weight`. Each field has a set share of an item's length."""
+    texts = {name: catalogue.column("" if tags_only else name) for name in TEXT_COLUMNS}
+    terms: dict[str, pl.Expr] = {name: words_of(pl.lit(text)) for name, text in texts.items()}
     if catalogue.feature_columns:
         terms["tags"] = pl.concat_list([_tags(number, name) for number, name in enumerate(catalogue.feature_columns)])
-    weight, row = pl.col("weight"), "__row__"
-    entries = (
-        pl.concat(
-            table.select(row, field=pl.lit(field), term=found).filter(pl.col("term").list.len() > 0).explode("term")
-            for field, found in terms.items()
-        )
-        .group_by(row, "field", "term")
-        .len()
-        .sort(row, "field", "term")
-        .with_columns(holders=pl.len().over("field", "term"))
-        .with_columns(weight=(1 + pl.col("len").log()) * ((len(table) + 1) / pl.col("holders")).log())
-        .with_columns(
-            weight
-            * (
-                pl.col("field").replace_strict(_SHARES, return_dtype=pl.Float64)
-                / weight.pow(2).sum().over(row, "field")
-            ).sqrt()
-        )
-        .with_columns(weight / weight.pow(2).sum().over(row).sqrt())
-        .filter(pl.col("holders") > 1)
-        .with_columns(number=pl.concat_str("field", "term").rank("dense") - 1)
+    fields = (
+        catalogue.table.select(row=pl.int_range(pl.len()), field=pl.lit(name), term=found)
+        for name, found in terms.items()
     )
-    numbers = entries["number"].to_numpy()
-    bags = Bags.of(entries[row].to_numpy(), numbers, entries["weight"].to_numpy()[:, None], len(table))
-    return bags._replace(weights=np.array(bags.weights)), int(numbers.max()) + 1 if len(numbers) else 0
+    weight, share = pl.col("weight"), pl.col("field").replace_strict(_SHARES, return_dtype=pl.Float64)
+    return (
+        pl.concat(field.filter(pl.col("term").list.len() > 0).explode("term") for field in fields)
+        .group_by("row", "field", "term")
+        .len()
+        .sort("row", "field", "term")
+        .with_columns(holders=pl.len().over("field", "term"))
+        .with_columns(weight=(1 + pl.col("len").log()) * ((len(catalogue) + 1) / pl.col("holders")).log())
+        .with_columns(weight * (share / weight.pow(2).sum().over("row", "field")).sqrt())
+        .with_columns(weight / weight.pow(2).sum().over("row").sqrt())
+    )
 
 
-def _words(text: pl.Expr) -> pl.Expr:
+def words_of(text: pl.Expr) -> pl.Expr:
     text = text.fill_null("").str.head(MOST_CHARACTERS).str.to_lowercase()
     offset_pairs = text.str.replace_all(rf"[^{_UNSPACED}]+|^", " ").str.replace_all(r" \S", " ")
     return pl.concat_list(text.str.extract_all(_WORD), offset_pairs.str.extract_all(r"\S\S"))

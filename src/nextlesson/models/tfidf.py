@@ -16,6 +16,8 @@ logger = logging.getLogger(__name__)
 
 
 class Tfidf(Scorer[Settings]):
+    reads_text = True
+
     @classmethod
     def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
         terms, term_count = item_terms(log.catalogue)

@@ -19,6 +19,7 @@ class TfidfSvdSettings(SvdSettings):
 
 class TfidfSvd(Scorer[TfidfSvdSettings]):
     settings_type = TfidfSvdSettings
+    reads_text = True
 
     @classmethod
     def learn(cls, log: Log, settings: TfidfSvdSettings, run: Run) -> Arrays:

@@ -4,10 +4,10 @@ import numpy as np
 
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Arrays, Floats, Ints, offsets_of, row_numbers
-from nextlesson.data.log import Log
-from nextlesson.models.contract import Run, Settings
+from nextlesson.data.log import Log, Queries
+from nextlesson.models.contract import Credit, Run, Settings
 from nextlesson.models.neighbours import NeighbourSignal
-from nextlesson.models.recency import LAST_VISITED, NEWEST, RECENT, SECOND_NEWEST, SITTING, WHOLE
+from nextlesson.models.recency import LAST_VISITED, NEWEST, RECENT, SECOND_NEWEST, SITTING, WHOLE, recency_bags
 
 # Channels, from an item to its neighbour.
 (
@@ -19,6 +19,7 @@ from nextlesson.models.recency import LAST_VISITED, NEWEST, RECENT, SECOND_NEWES
     EARLIER,  # 1 / distance, backwards
     COSINE,
 ) = range(7)
+STANDS_OUT = 3.0  # times the next strongest vote, and popularity's, for an item to be named as the reason
 MOST_NEIGHBOURS = 200
 NEAR = 10  # the longest distance that LATER and EARLIER count
 TOGETHER = 50  # and that COSINE counts, which keeps the work linear in the events
@@ -67,6 +68,14 @@ class Transitions(NeighbourSignal):
         norms = np.sqrt(np.bincount(steps.items, steps.lengths**-0.5, count) + 1)
         counts[:, COSINE] /= norms[sources] * norms[members]
         return {"offsets": offsets, "members": members, "weights": counts, "item_count": np.array([count])}
+
+    def credit(self, queries: Queries, items: Ints, popular: Floats | float = 0.0) -> Credit:
+        """`popular` is what each item would have scored with no history at all."""
+        voters, links, (best, second, total) = self.strongest(recency_bags(queries.histories, self.item_count), items)
+        stands_out = (best > STANDS_OUT * second) & (best > STANDS_OUT * popular)
+        strengths = self.arrays["weights"]
+        is_sequel = strengths[links, LATER] > strengths[links, EARLIER] if len(strengths) else stands_out
+        return Credit(np.where(stands_out, voters, -1), is_sequel, np.zeros_like(stands_out), total < popular)
 
 
 def _grouped(keys: Ints, values: Ints, count: int) -> tuple[Ints, Ints]:

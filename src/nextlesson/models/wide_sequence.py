@@ -1,6 +1,7 @@
 """The paper's network, widened: more views of the history, its context and its date, and a linear path to the items."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -39,9 +40,12 @@ class WideSequence(NextItemNetwork[Settings]):
         hidden = backend.activate(backend.linear(inputs, weights, "hidden"))
         wish = backend.linear(backend.join([hidden, backend.tensor(self._eras(queries))]), weights, "wish")
         wish = wish + backend.linear(inputs, weights, "skip")
-        # Sharing the embeddings with the output lets a rare item learn from both of its roles.
-        shared = {"items": weights["output"] + weights["items"][:-1], "items.bias": weights["output.bias"]}
+        shared = self._shared_output if weights is self.arrays else _shared_output(weights)
         return backend.linear(wish, shared, "items")
+
+    @cached_property
+    def _shared_output(self) -> Weights:
+        return _shared_output(self.arrays)
 
     def _eras(self, queries: Queries) -> Floats:
         """When the last event happened, shared between the two nearest of a few dates across the log."""
@@ -52,6 +56,11 @@ class WideSequence(NextItemNetwork[Settings]):
         shares = np.maximum(0, 1 - abs(place[:, None] - np.arange(len(dates))))
         eras: Floats = (shares * (queries.histories.lengths > 0)[:, None]).astype(np.float32)
         return eras
+
+
+def _shared_output(weights: Weights) -> Weights:
+    """Sharing the embeddings with the output lets a rare item learn from both of its roles."""
+    return {"items": weights["output"] + weights["items"][:-1], "items.bias": weights["output.bias"]}
 
 
 class Schooling:

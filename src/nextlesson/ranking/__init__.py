@@ -1,1 +1,1 @@
-"""From scores to lists: the one ranking path, the default model that is built on it, and the Recommender."""
+"""From scores to lists: the one ranking path, and the default model that is built on it."""

@@ -17,9 +17,19 @@ class Limits:
 
     barred: Flags | None = None  # by item, for every query
     among: Ints | None = None  # a row per query: only these items, padded with NONE
+    locked: Flags | None = None  # by query and item
 
     def __getitem__(self, rows: slice) -> "Limits":
-        return self if self.among is None else Limits(self.barred, self.among[rows])
+        among = None if self.among is None else self.among[rows]
+        return Limits(self.barred, among, None if self.locked is None else self.locked[rows])
+
+    def within(self, count: int, also_barred: Flags) -> "Limits":
+        """For the first `count` items only, and with more of them barred."""
+        return Limits(
+            barred=(also_barred if self.barred is None else self.barred | also_barred)[:count],
+            among=None if self.among is None else np.where(self.among < count, self.among, NONE),
+            locked=None if self.locked is None else np.ascontiguousarray(self.locked[:, :count]),
+        )
 
 
 def best_eligible(
@@ -31,12 +41,22 @@ def best_eligible(
     """
     if limits and limits.barred is not None:
         scores[:, limits.barred] = -np.inf
+    if limits and limits.locked is not None:
+        _shut(scores, limits.locked)
     if limits and limits.among is not None:
         is_allowed = np.zeros((len(scores), scores.shape[1] + 1), np.bool_)
         np.put_along_axis(is_allowed, limits.among, True, axis=1)
         scores[~is_allowed[:, :NONE]] = -np.inf
     histories = queries.histories
     return _select(scores, popularity, histories.starts, histories.ends, histories.events.items, width)
+
+
+@compiled
+def _shut(scores: Floats, locked: Flags) -> None:
+    """Without a branch, which makes it many times faster than assigning through a mask."""
+    for row in range(len(scores)):
+        for item in range(scores.shape[1]):
+            scores[row, item] = np.float32(-np.inf) if locked[row, item] else scores[row, item]
 
 
 @compiled

@@ -1,7 +1,7 @@
 """The one path from queries to lists. Python, the command line and every check on quality go through it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -30,6 +30,9 @@ class Lists:
     scores: Floats
     is_fallback: Flags  # popularity stood in
 
+    def cut(self, k: int) -> "Lists":
+        return Lists(*(np.ascontiguousarray(each[:, :k]) for each in vars(self).values()))
+
 
 def checked_length(k: int) -> int:
     if not isinstance(k, Integral) or k < 1:
@@ -37,23 +40,30 @@ def checked_length(k: int) -> int:
     return int(k)
 
 
-def rank(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int, limits: Limits | None = None) -> Lists:
-    k = min(k, len(popularity))
+def rank(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int) -> Lists:
+    """With no rule but that taken items are left out. `tutoring.shelf` adds the others."""
+    batches = in_batches(
+        lambda rows: rank_batch(scorer, popularity, queries[rows], k, Limits()), len(queries), len(popularity)
+    )
+    return joined(batches)
 
-    def rank_batch(rows: slice) -> tuple[Ints, Floats, Flags]:
-        batch = queries[rows]
-        proposal = scorer.propose(batch, limits.barred if limits else None)
-        width = min(max(k, scorer.shortlist), len(popularity))
-        items, scores, is_fallback = best_eligible(proposal.scores, popularity, batch, width, limits and limits[rows])
-        if proposal.is_popular is not None:
-            is_fallback |= np.take_along_axis(proposal.is_popular, items, axis=1)
-        if proposal.rescore is None:
-            return items[:, :k], scores[:, :k], is_fallback[:, :k]
-        scores = np.where(items == NONE, -np.inf, proposal.rescore(items))
-        best = np.arange(len(items))[:, None], np.argsort(-scores, axis=1, kind="stable")[:, :k]
-        return items[best], scores[best], is_fallback[best]
 
-    return Lists(*map(np.concatenate, zip(*in_batches(rank_batch, len(queries), len(popularity)), strict=True)))
+def rank_batch(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int, limits: Limits) -> Lists:
+    proposal = scorer.propose(queries, limits.barred)
+    width = min(max(k, scorer.shortlist), len(popularity))
+    items, scores, is_fallback = best_eligible(proposal.scores, popularity, queries, width, limits)
+    if proposal.is_popular is not None:
+        is_fallback |= np.take_along_axis(proposal.is_popular, items, axis=1)
+    if proposal.rescore is None:
+        return Lists(items, scores, is_fallback).cut(k)
+    scores = np.where(items == NONE, -np.inf, proposal.rescore(items))
+    best = np.arange(len(items))[:, None], np.argsort(-scores, axis=1, kind="stable")[:, :k]
+    return Lists(items[best], scores[best], is_fallback[best])
+
+
+def joined(batches: Iterable[Lists]) -> Lists:
+    parts = [vars(batch).values() for batch in batches]
+    return Lists(*(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))))
 
 
 def rate(scorer: AnyScorer, queries: Queries, items: Ints) -> Floats:
@@ -63,9 +73,11 @@ def rate(scorer: AnyScorer, queries: Queries, items: Ints) -> Floats:
     return np.concatenate(list(in_batches(lambda rows: scorer.rate(queries[rows], items[rows]), len(items), 1)))
 
 
-def in_batches(work: Callable[[slice], T], query_count: int, item_count: int) -> Iterator[T]:
+def in_batches(
+    work: Callable[[slice], T], query_count: int, item_count: int, most: int = MOST_QUERIES_PER_BATCH
+) -> Iterator[T]:
     """Small batches bound the memory and stay in the cache; each core works on its own."""
-    size = max(1, min(MOST_QUERIES_PER_BATCH, MOST_SCORES_PER_BATCH // item_count))
+    size = max(1, min(most, MOST_SCORES_PER_BATCH // item_count))
     if query_count <= size:
         yield work(slice(0, query_count))
         return

@@ -30,6 +30,18 @@ JOBS = {
     "designer": ("design", "web"),
 }
 COMPANIES = {"Example Bank": "Financial Conduct", "Example Clinic": "Patient Privacy", "Example Works": "Site Safety"}
+PREREQUISITES = (
+    ("data-4", "data-3", None),
+    ("data-8", "data-6", None),
+    ("data-8", "data-4", "a way to query data"),
+    ("data-8", "data-7", "a way to query data"),
+    ("web-4", "web-2", None),
+    ("security-6", "security-5", None),
+    ("security-6", "web-2", None),
+    ("sales-6", "sales-5", None),
+)
+NEW_ITEM = ("data-9", "SQL Window Functions", "data", "intermediate")
+CLOSED_ITEM, CLOSED_ON = "web-8", "2026-06-30"
 OPENING_DAY = datetime(2026, 1, 5, 9, tzinfo=UTC)
 
 
@@ -38,6 +50,8 @@ class Academy:
     events: pl.DataFrame
     items: pl.DataFrame
     learners: pl.DataFrame
+    prerequisites: pl.DataFrame
+    new_items: pl.DataFrame  # to be added after training
 
 
 def generate_academy(learners: int = 1200, seed: int = 0) -> Academy:
@@ -64,6 +78,8 @@ def generate_academy(learners: int = 1200, seed: int = 0) -> Academy:
         events=pl.DataFrame(events, schema=schema, orient="row").sort("time", maintain_order=True),  # type: ignore[arg-type]
         items=_catalogue(),
         learners=pl.DataFrame(people, schema=["learner", "job", "company"], orient="row"),
+        prerequisites=pl.DataFrame(PREREQUISITES, schema=["item", "requires", "any_of"], orient="row"),
+        new_items=pl.DataFrame([NEW_ITEM], schema=["item", "title", "track", "level"], orient="row"),
     )
 
 
@@ -89,4 +105,8 @@ def _catalogue() -> pl.DataFrame:
     rows += [
         (f"compliance-{number}", title, "compliance", "beginner") for number, title in enumerate(COMPANIES.values(), 1)
     ]
-    return pl.DataFrame(rows, schema=["item", "title", "track", "level"], orient="row")
+    audiences = {f"compliance-{number}": f"company={company}" for number, company in enumerate(COMPANIES, 1)}
+    return pl.DataFrame(rows, schema=["item", "title", "track", "level"], orient="row").with_columns(
+        audience=pl.col("item").replace_strict(audiences, default=None),
+        closes=pl.col("item").replace_strict({CLOSED_ITEM: CLOSED_ON}, default=None),
+    )

@@ -87,7 +87,13 @@ def assemble(harvest: Harvest, id_map: IdMap, parents: dict[str, str]) -> Assemb
         "learners": dict.fromkeys(sorted(harvest.staff)) | id_map.learners,
         "items": (merged if level != "resource" else {}) | id_map.items,
     }
-    options = {"level": level, "timezone": harvest.options.timezone, "dates": harvest.options.dates, "earlier_ids": ids}
+    options = {
+        "level": level,
+        "timezone": harvest.options.timezone,
+        "dates": harvest.options.dates,
+        "earlier_ids": ids,
+        "platforms": sorted(harvest.platforms),
+    }
     return Assembled(events, labels, Account(harvest.files, dict(rows.dropped.most_common()), level, options=options))
 
 

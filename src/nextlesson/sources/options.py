@@ -1,6 +1,6 @@
 """What a user can tell the readers, where the input does not say."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypedDict, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -36,8 +36,9 @@ class Options:
     site_url: str | None = None
     id_map: StrPath | None = None
     query: str | None = None
-    # From a model: the ids that its own log merged or left out, by kind.
+    # From a model: the ids that its own log merged or left out, by kind; and the platforms that it came from.
     earlier_ids: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
+    platforms: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name, given, known in (

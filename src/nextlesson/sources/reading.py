@@ -1,15 +1,17 @@
 """Putting events, items and learners together."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
+from nextlesson.data.audiences import audience_of
 from nextlesson.data.catalogue import natural_order
 from nextlesson.data.dataset import Dataset
 from nextlesson.data.event_types import event_weights
+from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
 from nextlesson.sources.assembling import assemble
 from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
 from nextlesson.sources.gathering import gather
@@ -17,9 +19,30 @@ from nextlesson.sources.id_map import IdMap, read_id_map
 from nextlesson.sources.opening import Source
 from nextlesson.sources.options import Given, Options
 from nextlesson.sources.platform_ids import listed_item
-from nextlesson.sources.side_tables import ITEM_IDS, LEARNER_IDS, items_of, learners_of, open_table
+from nextlesson.sources.prerequisites import FROM_AVAILABILITY, availability_prerequisites, listed_prerequisites
+from nextlesson.sources.side_tables import ITEM_IDS, LEARNER_IDS, Match, items_of, learners_of, open_table
 
 _OF_COURSES = ("full name", "short name", "course name", "course title")  # columns that only a list of courses has
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The tables beside a log, with the log's ids."""
+
+    items: pl.DataFrame | None
+    learners: pl.DataFrame | None
+    prerequisites: pl.DataFrame | None
+
+    def prerequisites_over(self, earlier: pl.DataFrame) -> pl.DataFrame:
+        """A table replaces the earlier table; an item's availability replaces that item's earlier availability."""
+        is_from_catalogue = pl.col("any_of").str.starts_with(FROM_AVAILABILITY).fill_null(False)
+        listed = earlier.filter(~is_from_catalogue) if self.prerequisites is None else self.prerequisites
+        implied = earlier.filter(is_from_catalogue)
+        if self.items is not None and "availability" in self.items.columns:
+            implied = pl.concat(
+                [implied.join(self.items, on="item", how="anti"), availability_prerequisites(self.items)]
+            )
+        return pl.concat([listed, implied])
 
 
 def read(
@@ -27,48 +50,108 @@ def read(
     *,
     items: "Source | None" = None,
     learners: "Source | None" = None,
+    prerequisites: "Source | None" = None,
     weights: Mapping[str, float] | None = None,
     use_attributes: Collection[str] = (),
     **given: Unpack[Given],
 ) -> Dataset:
-    """Read a log, with its catalogue and its learners' attributes if there are any.
+    """Read a log, with its catalogue, its learners' attributes and its prerequisites if there are any.
 
     A source is a file or folder in any format of docs/importing.md, a database URL with `query`, or a polars or pandas
     frame. `weights` changes the weights of event types. `use_attributes` names sensitive columns that may be used all
     the same. The other options are those of the command line.
     """
     options, chosen_weights = Options(**given), event_weights(weights)
-    item_ids, learner_ids = _ids(options, "item", ITEM_IDS), _ids(options, "learner", LEARNER_IDS)
-    item_table = None if items is None else open_table(items, "items", options, item_ids)
-    learner_table = None if learners is None else open_table(learners, "learners", options, learner_ids)
-    id_map, harvest = read_id_map(options), gather(events, options)
-    has_parents = item_table is not None and item_table.has("item", "parent")
-    parents = (
-        item_table.dump("item", "parent").select("item", "parent").drop_nulls() if item_table and has_parents else None
+    reader = _SideReader(items, learners, prerequisites, options)  # before the log, which may take long to read
+    found = assemble(gather(events, options), reader.id_map, reader.parents())
+    in_log = {
+        side: found.events[side[:-1]].unique(maintain_order=True)
+        for side in ("items", "learners")
+        if getattr(reader, side)
+    }
+    sides = reader.read(in_log, found.account.options, use_attributes)
+    matched = {
+        side: (int(ids.is_in(getattr(sides, side)[:, 0].implode()).sum()), len(ids)) for side, ids in in_log.items()
+    }
+    catalogue = _catalogue(sides.items, found.labels, found.events["item"], options)
+    needs = replace(sides, items=catalogue).prerequisites_over(PREREQUISITE_SCHEMA.to_frame())
+    return Dataset(
+        found.events, catalogue, sides.learners, chosen_weights, replace(found.account, matched=matched), needs
     )
-    found = assemble(harvest, id_map, {} if parents is None else dict(parents.iter_rows()))
-    level, matched, listed, people = found.account.level, {}, None, None
 
-    def as_in_log(ids: pl.Series) -> pl.Series:
-        listed_level = "course" if item_table and item_table.matching(_OF_COURSES) and not has_parents else level
-        for platform in sorted(harvest.platforms):
-            ids = ids.map_elements(partial(listed_item, platform, listed_level), pl.String)
-        return ids.replace(id_map.items)
 
-    if item_table is not None:
-        in_log = found.events["item"].unique(maintain_order=True)
-        listed = items_of(item_table, item_ids, in_log, as_in_log, options)
-        if has_parents and level:  # it lists both courses and their resources
-            listed = listed.filter(pl.col("parent").is_null() == (level == "course"))
-        if "Moodle" in harvest.platforms:
-            listed = listed.filter(pl.col("item") != f"course-{FRONT_PAGE}")
-        matched["items"] = (int(in_log.is_in(listed["item"].implode()).sum()), len(in_log))
-    if learner_table is not None:
-        in_log = found.events["learner"].unique(maintain_order=True)
-        people = learners_of(learner_table, learner_ids, in_log, partial(_as_spelt_in, in_log, id_map), use_attributes)
-        matched["learners"] = (int(in_log.is_in(people["learner"].implode()).sum()), len(in_log))
-    catalogue = _catalogue(listed, found.labels, found.events["item"], options)
-    return Dataset(found.events, catalogue, people, chosen_weights, replace(found.account, matched=matched))
+def read_changes(
+    items: "Source | None",
+    learners: "Source | None",
+    prerequisites: "Source | None",
+    catalogue: pl.DataFrame,
+    roster: pl.DataFrame,
+    given: Mapping[str, Any],
+) -> Sides:
+    """Side tables for a model that has this catalogue and roster. They may hold nothing but new ids."""
+    reader = _SideReader(items, learners, prerequisites, options := Options(**given))
+    known = {"items": catalogue["item"], "learners": roster["learner"]}
+    sides = reader.read(known, given, roster.columns[1:], is_change=True)
+    return replace(
+        sides, items=_catalogue(sides.items, catalogue.select("item", course=None).clear(), catalogue["item"], options)
+    )
+
+
+class _SideReader:
+    def __init__(
+        self, items: "Source | None", learners: "Source | None", needs: "Source | None", options: Options
+    ) -> None:
+        self._options, self.id_map = options, read_id_map(options)
+        self._item_ids, self._learner_ids = _ids(options, "item", ITEM_IDS), _ids(options, "learner", LEARNER_IDS)
+        self.items = None if items is None else open_table(items, "items", options, self._item_ids)
+        self.learners = None if learners is None else open_table(learners, "learners", options, self._learner_ids)
+        self._needs = None if needs is None else open_table(needs, "prerequisites", options)
+
+    def parents(self) -> dict[str, str]:
+        """Resources' courses, where the catalogue lists both."""
+        pairs = self.items.dump("item", "parent").select("item", "parent").drop_nulls().rows() if self.items else []
+        return dict(pairs)
+
+    def read(
+        self,
+        known: Mapping[str, pl.Series],
+        log: Mapping[str, Any],
+        asked_for: Collection[str],
+        *,
+        is_change: bool = False,
+    ) -> Sides:
+        """`log` has the `level` and `platforms` of the log, which say what form its ids take."""
+        level, has_parents, items, learners = log["level"], bool(self.parents()), None, None
+
+        def as_in_log(ids: pl.Series, listed_level: str | None = level) -> pl.Series:
+            for platform in log["platforms"]:
+                ids = ids.map_elements(partial(listed_item, platform, listed_level), pl.String)
+            return ids.replace(log["earlier_ids"]["items"] | self.id_map.items)
+
+        if self.items:
+            rename = partial(
+                as_in_log, listed_level="course" if self.items.matching(_OF_COURSES) and not has_parents else level
+            )
+            items = items_of(self.items, Match(self._item_ids, known["items"], rename, is_change), self._options)
+            if has_parents and level:
+                items = items.filter(pl.col("parent").is_null() == (level == "course"))
+            if "Moodle" in log["platforms"]:
+                items = items.filter(pl.col("item") != f"course-{FRONT_PAGE}")
+        if self.learners:
+            match = Match(
+                self._learner_ids, known["learners"], partial(_as_spelt_in, known["learners"], self.id_map), is_change
+            )
+            learners = learners_of(self.learners, match, asked_for, _in_audiences(items))
+        return Sides(items, learners, listed_prerequisites(self._needs, as_in_log) if self._needs else None)
+
+
+def _in_audiences(items: pl.DataFrame | None) -> set[str]:
+    rows = (
+        items.select("item", "audience").drop_nulls().rows()
+        if items is not None and "audience" in items.columns
+        else []
+    )
+    return {name for item, text in rows for name, _ in audience_of(item, text)}
 
 
 def read_learner_ids(source: "Source") -> pl.Series:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -20,7 +21,16 @@ logger = logging.getLogger(__name__)
 FEWEST_MATCHES = 0.05
 ITEM_IDS = [*spellings.ITEM, "id", *spellings.COURSE, *spellings.RESOURCE, "code", "short name", "title", "name", "url"]
 LEARNER_IDS = [*spellings.LEARNER, "id", "login id", "id number"]
-Rename = Callable[[pl.Series], pl.Series]
+
+
+@dataclass(frozen=True)
+class Match:
+    """How to find a table's ids, and what to match them with."""
+
+    spellings: list[str]
+    known: pl.Series
+    rename: Callable[[pl.Series], pl.Series]  # to the form that the known ids have
+    is_change: bool  # it changes a trained model, so it need not overlap with what is known
 
 
 def open_table(source: "Source", role: str, options: Options, id_spellings: Collection[str] = ()) -> Table:
@@ -48,10 +58,8 @@ def open_table(source: "Source", role: str, options: Options, id_spellings: Coll
     )
 
 
-def items_of(
-    table: Table, id_spellings: list[str], in_log: pl.Series, rename: Rename, options: Options
-) -> pl.DataFrame:
-    key, ids = _best_key(table, id_spellings, in_log, rename)
+def items_of(table: Table, match: Match, options: Options) -> pl.DataFrame:
+    key, ids = _best_key(table, match)
     roles = {"title": spellings.TITLE, "description": spellings.DESCRIPTION, "url": spellings.URL}
     roles |= {name: [name] for name in RESERVED_COLUMNS if name not in ("item", *roles)}
     named = {role: found[0] for role, usual in roles.items() if (found := table.matching(usual))}
@@ -75,30 +83,30 @@ def items_of(
     return _one_row_per_id(table, pl.DataFrame(columns), key)
 
 
-def learners_of(
-    table: Table, id_spellings: list[str], in_log: pl.Series, rename: Rename, asked_for: Collection[str]
-) -> pl.DataFrame:
+def learners_of(table: Table, match: Match, asked_for: Collection[str], in_audiences: Collection[str]) -> pl.DataFrame:
     """Only the columns that may be used as attributes."""
-    key, ids = _best_key(table, id_spellings, in_log, rename)
+    key, ids = _best_key(table, match)
     others = [name for name in table.names if name != key and key_of(name) != "learner"]
     learners = _one_row_per_id(table, pl.DataFrame({"learner": ids, **_tidied(table, others)}), key)
     wanted = {name.strip().casefold() for name in asked_for}
-    if absent := sorted(wanted - set(learners.columns)):
+    if not match.is_change and (absent := sorted(wanted - set(learners.columns))):
         raise InputError(f"{table.name} has no attribute {absent[0]!r}. Its columns are: {', '.join(table.names)}.")
     as_written = {name.strip().casefold(): name for name in others}  # letter case can part the words of a name
-    unusable = unusable_columns(learners.rename(as_written), {as_written[name] for name in wanted & as_written.keys()})
+    unusable = unusable_columns(
+        learners.rename(as_written), {as_written[name] for name in {*wanted, *in_audiences} & as_written.keys()}
+    )
     for name, reason in unusable.items():
         logger.warning("%s: left out the column %r (%s).", table.name, name, reason)
     return learners.drop(name.strip().casefold() for name in unusable)
 
 
-def _best_key(table: Table, id_spellings: list[str], in_log: pl.Series, rename: Rename) -> tuple[str, pl.Series]:
+def _best_key(table: Table, match: Match) -> tuple[str, pl.Series]:
     """Of the columns that could hold the ids, the one that matches the log best."""
-    candidates = {name: rename(table.text(name)) for name in table.matching(id_spellings)}
+    in_log, candidates = match.known, {name: match.rename(table.text(name)) for name in table.matching(match.spellings)}
     matches = {name: int(in_log.is_in(ids.implode()).sum()) for name, ids in candidates.items()}
     key = max(matches, key=matches.__getitem__)
     table.refuse_if(table.ids(key).is_null(), key, "Fill it in or remove the row.")
-    if matches[key] < FEWEST_MATCHES * min(len(in_log), len(table.frame)):
+    if not match.is_change and matches[key] < FEWEST_MATCHES * min(len(in_log), len(table.frame)):
         raise InputError(
             f"Only {matches[key]:,} of the log's {len(in_log):,} ids are in {table.name}. The log has ids such as "
             f"{_examples(in_log)}, and the column {key!r} has {_examples(table.text(key))}. "

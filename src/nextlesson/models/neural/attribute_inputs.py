@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from nextlesson.data.arrays import Floats
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Floats, Ints
 from nextlesson.data.attributes import AttributeSchema, AttributeValues
 from nextlesson.models.bags import Bags
 
@@ -38,12 +39,7 @@ class AttributeInputs:
 
     def bags(self, values: AttributeValues) -> Bags:
         """One weighting per embedded attribute, which averages its values."""
-        tokens = values.tokens.copy()
-        firsts = tokens[:, self._first_slots]
-        tokens[:, self._first_slots] = np.where(firsts < 0, self._token_count + np.arange(firsts.shape[1]), firsts)
-        is_used = (tokens >= 0) & self._is_embedded[self._field_of_slot]
-        rows, slots = np.nonzero(is_used)
-        return Bags.of(rows, tokens[rows, slots], self._ways[slots] / (is_used @ self._ways)[rows], len(tokens))
+        return Bags(*_averaged(values.tokens, self._field_of_slot, self._ways, self._token_count))
 
     def thinned(self, values: AttributeValues, random: np.random.Generator) -> AttributeValues:
         """With a few attributes blanked, so that "missing" is learnt even from a table with no gaps."""
@@ -55,3 +51,22 @@ class AttributeInputs:
         is_missing = np.isnan(values.numbers)
         one_hot = values.tokens[:, self._hot_slots] == self._hot_tokens
         return np.concatenate([one_hot, np.where(is_missing, 0, values.numbers), is_missing], axis=1, dtype=np.float32)
+
+
+@compiled
+def _averaged(tokens: Ints, field_of_slot: Ints, ways: Floats, token_count: int) -> tuple[Ints, Ints, Floats]:
+    """A field with no value gets its own token for "missing", numbered after all the others."""
+    offsets, members = np.zeros(len(tokens) + 1, np.int64), np.empty(tokens.size, np.int32)
+    weights, used = np.zeros((tokens.size, ways.shape[1]), np.float32), 0
+    for row in range(len(tokens)):
+        for slot, field in enumerate(field_of_slot):
+            is_first = slot == 0 or field_of_slot[slot - 1] != field
+            if ways[slot].any() and (is_first or tokens[row, slot] >= 0):
+                values = 0
+                for other in range(len(field_of_slot)):
+                    values += field_of_slot[other] == field and tokens[row, other] >= 0
+                members[used] = tokens[row, slot] if values else token_count + field
+                weights[used, ways[slot].argmax()] = 1 / max(1, values)
+                used += 1
+        offsets[row + 1] = used
+    return offsets, members[:used], weights[:used]

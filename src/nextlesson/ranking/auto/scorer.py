@@ -8,14 +8,17 @@ import numpy as np
 
 from nextlesson.data.arrays import Arrays, Flags, Floats, Ints, unnested
 from nextlesson.data.log import Log, Queries
-from nextlesson.models.contract import Proposal, Run, Scorer, Settings
+from nextlesson.models.contract import Credit, Proposal, Run, Scorer, Settings
 from nextlesson.models.neural.next_item import softmax
 from nextlesson.models.popular import Popular
+from nextlesson.models.transitions import Transitions
 from nextlesson.models.wide_sequence import WideSequence
 from nextlesson.ranking.auto import fitting, ranker
 from nextlesson.ranking.auto.evidence import MIX, SIGNALS, Evidence, Sources
 from nextlesson.ranking.candidates import NONE
 from nextlesson.ranking.quality import Quality
+
+POPULARITY_IN_MIX = 0.5  # about what the trends and the network give an item for its share of all events
 
 
 class AutoSettings(Settings):
@@ -53,6 +56,16 @@ class Auto(Scorer[AutoSettings]):
     def uses_attributes(self) -> bool:
         return not self.quality.serves_popular
 
+    def credit(self, queries: Queries, items: Ints) -> Credit:
+        transitions = self._sources.signals.get("transitions")
+        if not isinstance(transitions, Transitions):
+            return super().credit(queries, items)
+        return transitions.credit(queries, items, self._popularity_in_mix[items])
+
+    def credit_attributes(self, queries: Queries, items: Ints) -> Ints | None:
+        starters = self._sources.signals.get("starters")
+        return None if starters is None else starters.credit_attributes(queries, items)
+
     @property
     def item_vectors(self) -> Floats:
         return self._sources.network.item_vectors
@@ -83,6 +96,11 @@ class Auto(Scorer[AutoSettings]):
         stored = {name: unnested(name, self.arrays) for name in SIGNALS}
         signals = {name: SIGNALS[name](Settings(), arrays, self.schema) for name, arrays in stored.items() if arrays}
         return Sources(network, signals)
+
+    @cached_property
+    def _popularity_in_mix(self) -> Floats:
+        shares: Floats = POPULARITY_IN_MIX * self.arrays["popularity"] / self.arrays["popularity"].sum()
+        return shares
 
     @cached_property
     def _ranker(self) -> Arrays:

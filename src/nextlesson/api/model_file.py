@@ -11,6 +11,7 @@ import polars as pl
 import safetensors
 import safetensors.numpy
 
+from nextlesson.api.trained import Trained
 from nextlesson.data.arrays import Arrays, nested, offsets_of, unnested
 from nextlesson.data.attributes import Attribute, AttributeSchema
 from nextlesson.data.catalogue import Catalogue
@@ -19,26 +20,30 @@ from nextlesson.errors import ModelFileError
 from nextlesson.files import OWNER_ONLY, StrPath, write_atomically
 from nextlesson.ranking.quality import Quality
 from nextlesson.ranking.registry import MODELS, scorer_type, settings_of
-from nextlesson.ranking.trained import Trained
+from nextlesson.tutoring.likeness import Sentences
+from nextlesson.tutoring.shelf import Shelf
 
 FORMAT_VERSION = 1
 
 
 def save(trained: Trained, path: StrPath) -> None:
-    scorer, histories = trained.scorer, trained.histories.compacted()
+    scorer, shelf, histories = trained.scorer, trained.shelf, trained.shelf.log.compacted()
     header = {
         "model": trained.name,
         "settings": scorer.settings.model_dump(mode="json"),
         "attributes": [asdict(attribute) for attribute in scorer.schema.attributes],
         "weights": dict(trained.weights),
         "reading": dict(trained.reading),
+        "text_model": shelf.sentences and shelf.sentences.model,
         "quality": asdict(trained.quality),
     }
     arrays = {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
-        "catalogue": _packed(trained.catalogue.table),
+        "catalogue": _packed(shelf.catalogue.table),
+        "prerequisites": _packed(shelf.prerequisites),
         "roster": _packed(trained.roster),
-        "popularity": trained.popularity,
+        "popularity": shelf.popularity,
+        **({"sentences": shelf.sentences.vectors} if shelf.sentences else {}),
         "lengths": histories.lengths,
         **nested("events", vars(histories.events)),
         **nested("scorer", scorer.arrays),
@@ -60,10 +65,14 @@ def load(path: StrPath) -> Trained:
     return Trained(
         name=name,
         scorer=scorer_type(name)(settings_of(name, header["settings"]), unnested("scorer", arrays), schema),
-        popularity=arrays["popularity"],
-        catalogue=Catalogue(pl.read_parquet(arrays["catalogue"].tobytes())),
+        shelf=Shelf(
+            catalogue=Catalogue(pl.read_parquet(arrays["catalogue"].tobytes())),
+            popularity=arrays["popularity"],
+            prerequisites=pl.read_parquet(arrays["prerequisites"].tobytes()),
+            log=Histories(Events(**unnested("events", arrays)), offsets[:-1], offsets[1:]),
+            sentences=Sentences(header["text_model"], arrays["sentences"]) if header["text_model"] else None,
+        ),
         roster=pl.read_parquet(arrays["roster"].tobytes()),
-        histories=Histories(Events(**unnested("events", arrays)), offsets[:-1], offsets[1:]),
         weights=header["weights"],
         reading=header["reading"],
         quality=Quality(**header["quality"]),

@@ -1,5 +1,6 @@
 """Everything that training produces, and training itself."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
@@ -8,29 +9,42 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextlesson.data.arrays import Floats
-from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.dataset import Dataset
-from nextlesson.data.histories import Histories
 from nextlesson.data.log import Log
 from nextlesson.errors import InputError, TrainingError
 from nextlesson.models.contract import AnyScorer, Progress, Run
 from nextlesson.ranking.auto.scorer import Auto
 from nextlesson.ranking.quality import Quality, check
 from nextlesson.ranking.registry import scorer_type, settings_of
+from nextlesson.tutoring.likeness import Sentences
+from nextlesson.tutoring.shelf import Shelf
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Trained:
     name: str
     scorer: AnyScorer
-    popularity: Floats
-    catalogue: Catalogue
-    roster: pl.DataFrame  # the learners' ids and attributes
-    histories: Histories  # a row per learner of the roster
+    shelf: Shelf
+    roster: pl.DataFrame  # the learners' ids and attributes, a row for each history of the shelf's log
     weights: Mapping[str, float]
     reading: Mapping[str, Any]  # the options with which later events must be read
     quality: Quality
+
+
+def check_rules(shelf: Shelf, roster: pl.DataFrame) -> None:
+    """Bad rules are refused now, and not at the first request."""
+    for attribute in shelf.gates.audiences.attributes:
+        if attribute.name not in roster.columns:
+            logger.warning(
+                "An audience names %r, which no stored learner has: its items go to none of them.", attribute.name
+            )
+
+
+def shelf_of(data: Dataset, log: Log, text_model: str | None) -> Shelf:
+    sentences = None if text_model is None else Sentences.of(text_model, log.catalogue)
+    return Shelf(log.catalogue, log.popularity, data.prerequisites, log.histories, sentences)
 
 
 def new_run(data: Dataset, seed: int, progress: Progress | None) -> Run:
@@ -54,20 +68,13 @@ def fit_scorer(log: Log, name: str, changes: Mapping[str, Any] | None, run: Run)
     return scorer
 
 
-def fit(data: Dataset, name: str, changes: Mapping[str, Any] | None, run: Run) -> Trained:
-    log = data.encoded()
+def fit(data: Dataset, name: str, changes: Mapping[str, Any] | None, text_model: str | None, run: Run) -> Trained:
+    log, roster = data.encoded(), data.roster()
+    shelf = shelf_of(data, log, text_model)
+    check_rules(shelf, roster)
     scorer = fit_scorer(log, name, changes, run.part(0, 1 if name == "auto" else 0.5))
     if isinstance(scorer, Auto):  # it checks itself as it trains
         quality = scorer.quality
     else:
         quality = check(lambda known: fit_scorer(known, name, changes, run.part(0.5, 1, "Checking")), log, run)
-    # Only what the model can use is kept about people.
-    roster = log.schema.known_part(data.roster())
-    roster = (
-        roster
-        if scorer.uses_attributes
-        else roster.with_columns(pl.lit(None, pl.String).alias(each) for each in roster.columns[1:])
-    )
-    return Trained(
-        name, scorer, log.popularity, log.catalogue, roster, log.histories, data.weights, data.account.options, quality
-    )
+    return Trained(name, scorer, shelf, roster, data.weights, data.account.options, quality)

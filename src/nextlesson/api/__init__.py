@@ -1,0 +1,1 @@
+"""The Recommender and its file: ids and titles on the outside, arrays on the inside."""

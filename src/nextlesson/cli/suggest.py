@@ -1,0 +1,16 @@
+"""`nextlesson suggest-prerequisites`."""
+
+import nextlesson as nl
+from nextlesson.cli import options
+from nextlesson.cli.inputs import Hints, Inputs
+from nextlesson.cli.inspect import read_aloud
+from nextlesson.cli.terminal import notice
+
+
+def suggest_prerequisites(inputs: Inputs, hints: Hints, output: options.Output = None) -> None:
+    """Propose prerequisites from the order in which learners take things, for a teacher to edit."""
+    from nextlesson.cli.results import deliver
+
+    options.check_output(output, *inputs.paths)
+    deliver(nl.suggest_prerequisites(read_aloud(inputs, hints)), output)
+    notice("Nothing is enforced. Keep the rows that are real prerequisites, and give the table as --prerequisites.")

@@ -1,0 +1,95 @@
+"""Why each item is on a list, from what drove its score. A reason is a number here: its kind, and what it names."""
+
+from functools import cache, cached_property
+
+import numpy as np
+import polars as pl
+
+from nextlesson.data.arrays import Flags, Ints
+from nextlesson.data.attributes import SEPARATOR
+from nextlesson.data.log import Queries
+from nextlesson.models.contract import AnyScorer
+from nextlesson.ranking.candidates import NONE
+from nextlesson.ranking.path import Lists, in_batches
+from nextlesson.tutoring.gates import People
+from nextlesson.tutoring.shelf import Shelf
+from nextlesson.tutoring.wording import Reason
+
+FEWEST_PEOPLE = 5  # a reason never rests on a smaller group
+KINDS = ("popular", "like_you", "history", "new", "group", "after", "together", "similar", "unlocked")
+POPULAR, LIKE_YOU, HISTORY, NEW, GROUP, AFTER, TOGETHER, SIMILAR, UNLOCKED = range(len(KINDS))
+
+
+class Explainer:
+    def __init__(self, scorer: AnyScorer, shelf: Shelf, roster: pl.DataFrame) -> None:
+        self._scorer, self._shelf, self._roster = scorer, shelf, roster
+        self.reason = cache(self._reason)
+
+    def codes(self, people: People, lists: Lists, unavailable: Flags) -> Ints:
+        """For each place in each list."""
+
+        def explain(rows: slice) -> Ints:
+            return self._codes(people[rows], lists.items[rows], lists.is_fallback[rows], unavailable)
+
+        if len(people) == 1:
+            return self._codes(people, lists.items, lists.is_fallback, unavailable)
+        return np.concatenate(list(in_batches(explain, len(people), len(unavailable) // 8 + 1, most=2048)))
+
+    def _reason(self, code: int) -> Reason:
+        about, kind = divmod(code, len(KINDS))
+        if kind == GROUP:
+            return Reason(KINDS[kind], None, *self._groups[0][about])
+        return Reason(KINDS[kind], self._shelf.catalogue.labels[about][0] if kind > GROUP else None)
+
+    def _codes(self, people: People, items: Ints, is_fallback: Flags, unavailable: Flags) -> Ints:
+        scorer, shelf, queries = self._scorer, self._shelf, self._shelf.as_known(people.queries)
+        is_new = shelf.is_new[items]
+        known = np.where(is_new | is_fallback, NONE, items).astype(np.int32)
+        is_personal = scorer.uses_history(queries)[:, None] & (known != NONE)
+        codes = np.where(is_new, NEW, np.where(is_personal, HISTORY, POPULAR))
+        if (
+            scorer.uses_attributes
+            and scorer.schema.attributes
+            and (rows := np.flatnonzero(~is_personal.any(axis=1))).size
+        ):
+            codes[rows] = np.where(known[rows] == NONE, codes[rows], self._by_attributes(queries[rows], known[rows]))
+
+        credit = scorer.credit(queries, known)
+        is_sound = credit.is_alike | (self._takers[credit.items] >= FEWEST_PEOPLE)
+        sources = np.where(is_personal & is_sound, credit.items, NONE)
+        openers = shelf.gates.openers(people, items, sources)
+        is_opener = (openers != NONE) & ((sources == NONE) | (sources == openers)) & ~is_new
+        named = np.where(is_opener, openers, sources)
+        kinds = np.where(
+            is_opener, UNLOCKED, np.where(credit.is_alike, SIMILAR, np.where(credit.is_sequel, AFTER, TOGETHER))
+        )
+        codes = np.where(is_personal & credit.is_popular, POPULAR, codes)
+        return np.where(shelf.may_see(people, named, unavailable), kinds + len(KINDS) * named, codes)
+
+    def _by_attributes(self, queries: Queries, items: Ints) -> Ints:
+        """An attribute is named when its group takes to the item far more than others do."""
+        values, is_large = queries.attributes, self._groups[1]
+        tokens = self._scorer.credit_attributes(queries, items)
+        if tokens is None:
+            is_described = is_large[values.tokens].any(axis=1) | ~np.isnan(values.numbers).all(axis=1)
+            return np.where(is_described, LIKE_YOU, POPULAR)[:, None]
+        return np.where(is_large[tokens], GROUP + len(KINDS) * tokens, POPULAR)
+
+    @cached_property
+    def _takers(self) -> Ints:
+        events = self._shelf.log.events
+        return np.bincount(events.items[events.is_first], minlength=len(self._shelf.catalogue))
+
+    @cached_property
+    def _groups(self) -> tuple[list[tuple[str, str]], Flags]:
+        """By token: the attribute and its value as people write it; and whether enough active learners share it."""
+        schema, active = self._scorer.schema, self._roster.filter(self._shelf.log.lengths > 0)
+        tokens = schema.encode(active).tokens
+        written = {
+            (each.name, value.strip().casefold()): value.strip()
+            for each in schema.categories
+            for cell in self._roster[each.name].drop_nulls().unique().sort()
+            for value in cell.split(SEPARATOR)
+        }
+        sizes = np.bincount(tokens[tokens >= 0], minlength=len(schema.tokens) + 1)  # the last one is for NONE
+        return [(name, written.get((name, value), value)) for name, value in schema.tokens], sizes >= FEWEST_PEOPLE

@@ -1,0 +1,111 @@
+"""What is on offer, and to whom. Every list passes through here, whichever model ranks it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from nextlesson.data.arrays import Flags, Floats, Ints
+from nextlesson.data.catalogue import Catalogue
+from nextlesson.data.histories import Histories
+from nextlesson.data.log import Queries
+from nextlesson.models.contract import AnyScorer
+from nextlesson.ranking.candidates import NONE, Limits, best_eligible
+from nextlesson.ranking.path import Lists, in_batches, joined, rank_batch
+from nextlesson.tutoring import variety as varying
+from nextlesson.tutoring.gates import Gates, People
+from nextlesson.tutoring.likeness import Likeness, Sentences
+from nextlesson.tutoring.new_items import NewItems, find_new, merged
+
+NEW_ITEM_SHARE = 0.5  # text alone is weaker evidence of likeness than what learners did
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """The catalogue may have grown since training: the scorer knows only its first `len(popularity)` items."""
+
+    catalogue: Catalogue
+    popularity: Floats
+    prerequisites: pl.DataFrame
+    log: Histories
+    sentences: Sentences | None = None
+
+    @cached_property
+    def gates(self) -> Gates:
+        return Gates(self.catalogue, self.prerequisites, self.log)
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        return Likeness(self.catalogue, self.sentences)
+
+    @cached_property
+    def new(self) -> NewItems:
+        items = find_new(self.catalogue, self.popularity, self.log)
+        return NewItems(items, self.catalogue, self.popularity, self.likeness, self.log)
+
+    @cached_property
+    def is_new(self) -> Flags:
+        return np.isin(np.arange(len(self.catalogue)), self.new.items)
+
+    def offer(
+        self, scorer: AnyScorer, people: People, k: int, limits: Limits, variety: float = 0, *, is_gated: bool = True
+    ) -> Lists:
+        """The best `k` items that each person may take."""
+        k = min(k, len(self.catalogue))
+        width = max(k, varying.POOL) if variety else k
+        # A scorer that reads text needs no help with the items that it was trained with.
+        is_own = np.arange(len(self.catalogue)) < (len(self.popularity) if scorer.reads_text else 0)
+        is_placed = self.is_new & ~is_own
+
+        def offer_batch(rows: slice) -> Lists:
+            batch = people[rows]
+            allowed = self.limits_for(batch, limits[rows]) if is_gated else limits[rows]
+            if not is_placed.any():
+                lists = rank_batch(scorer, self.popularity, batch.queries, width, allowed)
+            else:
+                known = allowed.within(len(self.popularity), is_placed)
+                lists = rank_batch(scorer, self.popularity, self.as_known(batch.queries), width, known)
+                affinity = np.full((len(batch), len(self.catalogue)), -np.inf, np.float32)
+                affinity[:, self.new.items] = np.where(
+                    is_placed[self.new.items], self.new.affinity(batch.queries.histories), -np.inf
+                )
+                new, fit, _ = best_eligible(
+                    affinity, self.popularity, batch.queries, min(width, len(self.new.items)), allowed
+                )
+                lists = merged(lists, new, fit, width)
+            return varying.varied(lists, self.likeness.between, variety).cut(k) if variety else lists
+
+        return joined(in_batches(offer_batch, len(people), len(self.catalogue)))
+
+    def similarity(self, scorer: AnyScorer, item: int) -> Floats:
+        """By item. Text decides for new items, of which the scorer knows nothing; NaN where nothing can tell."""
+        scores = np.full(len(self.catalogue), np.nan, np.float32)
+        if not self.is_new[item] and (learnt := scorer.similarity(item)) is not None:
+            scores[: len(learnt)] = learnt
+        if (others := np.arange(len(scores)) if self.is_new[item] else self.new.items).size:
+            by_text = self.likeness.between(np.array([item]), others)[0]
+            scores[others] = np.where(by_text > 0, by_text * (1 if self.is_new[item] else NEW_ITEM_SHARE), np.nan)
+        return scores
+
+    def best_of(self, scores: Floats, person: People, k: int, limits: Limits) -> Lists:
+        """One person's list from scores of any kind, under the same rules. Popularity fills in for NaN."""
+        popularity = np.pad(self.popularity, (0, len(self.catalogue) - len(self.popularity)))
+        width, allowed = min(k, len(self.catalogue)), self.limits_for(person, limits)
+        return Lists(*best_eligible(scores[None].astype(np.float32), popularity, person.queries, width, allowed))
+
+    def limits_for(self, people: People, limits: Limits) -> Limits:
+        return limits if self.gates.is_open else replace(limits, locked=self.gates.locked(people))
+
+    def as_known(self, queries: Queries) -> Queries:
+        """Without the events on items that were added after training."""
+        if len(self.catalogue) == len(self.popularity):
+            return queries
+        return replace(queries, histories=queries.histories.below(len(self.popularity)))
+
+    def may_see(self, people: People, items: Ints, unavailable: Flags) -> Flags:
+        """For a row of items per person. An item that is merely locked by prerequisites may be seen."""
+        is_seen: Flags = (items != NONE) & ~unavailable[items]
+        if self.gates.has_audiences:
+            is_seen &= ~np.take_along_axis(self.gates.locked(people, audiences_only=True), items, axis=1)
+        return is_seen
