@@ -1,15 +1,14 @@
 """Measure `auto` and the peers in one run, and write the tables of docs/benchmarks.md.
 
-Usage: against_peers.py PYTHON_OF_THE_PEERS
+Usage: against_peers.py PYTHON_OF_THE_PEERS [SECTION...]
 """
 
 import json
 import statistics
 import sys
 import time
-from pathlib import Path
 
-from harness import NEXTLESSON, SHARED, machine, publish, run, score, short, split, table, train
+from harness import NEXTLESSON, SHARED, machine, publish, run, run_sections, score, short, split, table, train
 
 import nextlesson as nl
 
@@ -46,7 +45,9 @@ def timed(call, repeats: int) -> float:
     return statistics.median(seconds)
 
 
-def ranking_row(name: str, folder: Path, sasrec: dict) -> list[object]:
+def ranking_row(name: str) -> list[object]:
+    train(folder := split(name, "last"))
+    sasrec = best_peer("sasrec", folder, 1, SASREC[name][1], 1)  # its time to rank does not depend on its epochs
     model = nl.load(folder / "model")
     learners = model.recommend_all()["learner"].unique().sort().sample(1000, seed=0).to_list()
     asked = (folder / "ask.csv").read_text().splitlines()[1:]
@@ -60,9 +61,9 @@ def ranking_row(name: str, folder: Path, sasrec: dict) -> list[object]:
     ]
 
 
-def main() -> None:
+def accuracy_and_training() -> None:
     train(split("mars-en", "last"))  # fills the cache of compiled loops
-    accuracy, training, ranking, ratios = [], [], [], []
+    accuracy, training, ratios = [], [], []
     for (name, protocol), target in TARGETS.items():
         folder = split(name, protocol)
         runs = [(train(folder, "--seed", seed), score(folder)) for seed in SEEDS]
@@ -84,20 +85,20 @@ def main() -> None:
             ratios.append(sasrec["fit_s"] / seconds)
             peer = f"{sasrec['fit_s']:.0f} s ({sasrec['model'].removeprefix('sasrec ')})"
             training.append([name, f"{seconds:.1f} s", peer, f"{ratios[-1]:.1f}x", f"{peak:.0f} MiB"])
-            ranking.append(ranking_row(name, folder, sasrec))
-            print(training[-1], ranking[-1], flush=True)
+            print(training[-1], flush=True)
     training.append(["Geometric mean", "", "", f"**{statistics.geometric_mean(ratios):.1f}x**", ""])
     publish(
         "benchmarks.md",
         machine=f"Measured on {machine()}.",
         accuracy=table(["Split", "`auto`", "By seed", "±", "SASRec", "Best other peer", "Target"], accuracy),
         training=table(["Set", "`nextlesson train`", "SASRec", "Ratio", "Peak memory"], training),
-        ranking=table(
-            ["Set", "Learners", "`recommend_all`", "SASRec", "Ratio", "One learner", "`recommend --all`", "Its memory"],
-            ranking,
-        ),
     )
 
 
+def ranking() -> None:
+    header = ["Set", "Learners", "`recommend_all`", "SASRec", "Ratio", "One learner", "`recommend --all`", "Its memory"]
+    publish("benchmarks.md", ranking=table(header, list(map(ranking_row, SASREC))))
+
+
 if __name__ == "__main__":
-    main()
+    run_sections(sys.argv[2:], accuracy_and_training, ranking)

@@ -88,3 +88,10 @@ def publish(page: str, **sections: str) -> None:
         text = f"{before}{body}\n{after}"
         print(body, end="\n\n")
     path.write_text(text)
+
+
+def run_sections(asked: list[str], *sections) -> None:
+    """Those named on the command line, or all."""
+    by_name = {section.__name__: section for section in sections}
+    for name in asked or by_name:
+        by_name[name]()

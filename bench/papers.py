@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 import polars as pl
-from harness import SHARED, machine, publish, short, table
+from harness import SHARED, machine, publish, run_sections, short, table
 
 import nextlesson as nl
 from nextlesson.evaluation.metrics import mean_of
@@ -184,7 +184,5 @@ def ablation() -> None:
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (hybrid_paper, sequence_paper, attributes, ablation)}
-    for section in sys.argv[1:] or sections:
-        sections[section]()
+    run_sections(sys.argv[1:], hybrid_paper, sequence_paper, attributes, ablation)
     publish("papers.md", machine=f"Measured on {machine()}.")

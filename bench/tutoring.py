@@ -10,7 +10,7 @@ import time
 import numpy as np
 import polars as pl
 from faithfulness import share_of_true_reasons
-from harness import SHARED, publish, short, table
+from harness import SHARED, publish, run_sections, short, table
 
 import nextlesson as nl
 from nextlesson.ranking.path import rank
@@ -94,6 +94,4 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (reasons, new_items, variety, speed)}
-    for section in sys.argv[1:] or sections:
-        sections[section]()
+    run_sections(sys.argv[1:], reasons, new_items, variety, speed)

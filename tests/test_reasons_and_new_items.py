@@ -3,7 +3,6 @@ import tomllib
 from importlib.resources import files
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pytest
 from faithfulness import share_of_true_reasons
@@ -105,11 +104,13 @@ def test_a_newcomers_interests_lead_the_list(academy_model):
     assert academy_model.recommend(interests="zzzz") == academy_model.recommend()
 
 
-def test_variety_keeps_one_series_from_filling_a_list(groups):
-    model = nl.train(groups, "svd")
-    plain, varied = (model.recommend(history=[*ART[2:8], LAW[3]], variety=variety) for variety in (0, 1))
-    assert varied[0] == plain[0]
-    assert np.isin(items(plain), LAW).sum() <= 2 < np.isin(items(varied), LAW).sum()
+def test_variety_keeps_one_series_from_filling_a_list():
+    titles = [f"Excel part {n}" for n in range(10)] + ["Feedback", "Git", "Safety", "Selling", "Design", "Law"]
+    events = events_of({f"u{n}": titles[:n] for n in range(1, 17)})
+    model = nl.train(nl.read(events, items=pl.DataFrame({"item": titles, "title": titles})), "popular")
+    plain, varied = (items(model.recommend(variety=variety)) for variety in (0, 1))
+    assert (plain, varied[0]) == (titles[:10], titles[0])
+    assert sum(title.startswith("Excel") for title in varied) <= 6
 
 
 def test_a_text_model_matches_across_languages(academy_data, tmp_path):

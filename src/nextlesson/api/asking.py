@@ -87,6 +87,8 @@ class Asking:
 
     def _cells(self, attributes: Mapping[str, object]) -> dict[str, str]:
         cells = {str(name).strip().casefold(): _cell(value) for name, value in attributes.items()}
+        if not cells:
+            return cells
         known = [
             *self._trained.roster.columns[1:],
             *(each.name for each in self._trained.shelf.gates.audiences.attributes),

@@ -120,7 +120,7 @@ def _choose_level(rows: pl.DataFrame) -> Level:
     with_resource, with_course = rows["resource"].count(), rows["course"].count()
     if not with_resource or not with_course:
         return "resource" if with_resource else "course"
-    taken = rows.select("learner", "course").drop_nulls().unique()
+    taken = rows.select("learner", "course").drop_nulls().select(pl.all().hash()).unique()
     takes_several = (taken["learner"].value_counts()["count"] > 1).sum() >= 0.1 * taken["learner"].n_unique()
     is_rich = (
         taken["course"].n_unique() >= min(FEWEST_COURSES, rows["resource"].drop_nulls().n_unique()) and takes_several

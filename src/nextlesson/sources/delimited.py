@@ -15,6 +15,7 @@ from nextlesson.sources.tables import OVERFLOW, Table, UnrecognisedError, with_h
 
 SNIFFED_CHARACTERS = 6_000
 SEARCHED_BYTES = 4 * limits.MIB
+_TRIMMED = pl.all().str.strip_chars()  # while the cells are still in the cache
 Schema = dict[str, type[pl.String]]
 
 
@@ -61,11 +62,10 @@ def read_delimited(name: str, content: bytes, encoding: str) -> Table:
 
 
 def _strictly(content: bytes, start: int, schema: Schema, separator: str, has_quotes: bool) -> pl.DataFrame | None:
-    body = io.BytesIO(content)
-    body.seek(start)
     try:
-        return pl.read_csv(
-            body,
+        cells = pl.scan_csv(
+            content,
+            skip_lines=content.count(b"\n", 0, start),
             has_header=False,
             schema=schema,
             separator=separator,
@@ -75,6 +75,7 @@ def _strictly(content: bytes, start: int, schema: Schema, separator: str, has_qu
             truncate_ragged_lines=True,
             raise_if_empty=False,
         )
+        return cells.select(_TRIMMED).collect(engine="streaming")
     except pl.exceptions.PolarsError:
         return None
 
@@ -94,4 +95,4 @@ def _as_typed(name: str, body: bytes, schema: Schema, separator: str, skipped: i
         raise InputError(
             f"{name}, row {skipped + len(rows) + 1}: {error}. Look for a quotation mark left open."
         ) from None
-    return pl.DataFrame(rows, schema=schema, orient="row").with_columns(pl.all().replace("", None))
+    return pl.DataFrame(rows, schema=schema, orient="row").select(_TRIMMED)

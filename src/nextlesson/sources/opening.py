@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = "StrPath | pl.DataFrame | pl.LazyFrame | pd.DataFrame"
 Opened = Table | Records
+DETECTED_BYTES = 4 * 2**20  # a byte past these that does not fit is an error, never a misread
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _ENCODINGS = [
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -75,7 +76,7 @@ def _open_part(part: Part, encoding: str | None) -> Opened:
 
 
 def _encoding_of(name: str, content: bytes) -> str:
-    found = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
+    found = chardet.detect(content, max_bytes=DETECTED_BYTES, include_encodings=_ENCODINGS)["encoding"]
     if found is None:
         raise UnrecognisedError(f"{name} is a binary file, not a log or table. If it is text, name its --encoding.")
     return "utf-8" if found == "ascii" else codecs.lookup(found).name

@@ -12,6 +12,7 @@ from nextlesson.sources import limits
 
 ROW, OVERFLOW = "__row__", "__overflow__"
 _NULLS_IN_DUMPS = ["\\N", "NULL"]
+_CHECKED_ROWS = 200_000
 _YES = ("true", "1", "yes", "y", "x", "oui", "sí", "ja", "vrai", "wahr")
 _NO = ("false", "0", "no", "n", "non", "nein", "faux", "falsch")
 _NONE = [*_NULLS_IN_DUMPS, "null", "None", "NA", "N/A", "n/a", "#N/A", "NaN", "NaT", "-", "0000-00-00 00:00:00"]
@@ -19,6 +20,11 @@ _NONE = [*_NULLS_IN_DUMPS, "null", "None", "NA", "N/A", "n/a", "#N/A", "NaN", "N
 
 class UnrecognisedError(InputError):
     """The input is sound, but is not what was asked for. In a folder or archive, such a file is passed over."""
+
+
+def on_all_cores(values: pl.Series, work: pl.Expr) -> pl.Series:
+    """`work` reads the values as `pl.first()`. A series' own methods would use one core."""
+    return values.to_frame().lazy().select(work).collect(engine="streaming").to_series()
 
 
 def key_of(name: str) -> str:
@@ -29,7 +35,7 @@ def key_of(name: str) -> str:
 @dataclass(frozen=True)
 class Table:
     name: str
-    frame: pl.DataFrame  # with ROW, and from delimited text OVERFLOW: the cell after the last column
+    frame: pl.DataFrame  # with ROW; from delimited text, trimmed and with OVERFLOW: the cell after the last column
     container: str
     encoding: str | None = None
     unreadable: Sequence[str] = field(default=())  # where lines were that could not become rows
@@ -77,7 +83,11 @@ class Table:
             if (values % 1 == 0).all() and (values.abs() < 2**53).all():
                 values = values.cast(pl.Int64)
         try:
-            text = values.cast(pl.String).str.strip_chars()
+            text = (
+                values
+                if self.container == "text"
+                else on_all_cores(values, pl.first().cast(pl.String).str.strip_chars())
+            )
         except pl.exceptions.PolarsError:
             raise InputError(
                 f"{self.name}: the column {column!r} holds {values.dtype}. Give text or numbers."
@@ -111,7 +121,12 @@ class Table:
             is_rounded = numbers.abs() > 10**16
             is_rounded &= (numbers.cast(pl.Float64).cast(pl.Int128) == numbers).filter(is_rounded).all()
         else:
-            is_rounded = ids.str.contains(r"^-?\d[.,]\d+[eE]\+\d\d$")
+            # A spreadsheet does this to every long id, so the first rows are enough to see it.
+            is_rounded = (
+                ids.head(_CHECKED_ROWS)
+                .str.contains(r"^-?\d[.,]\d+[eE]\+\d\d$")
+                .extend_constant(False, max(0, len(ids) - _CHECKED_ROWS))
+            )
         self.refuse_if(is_rounded, column, "An id this long loses digits as a number. Export the column as text.")
         too_long = f"An id may have up to {limits.MOST_ID_CHARACTERS:,} characters."
         self.refuse_if(ids.str.len_bytes() > limits.MOST_ID_CHARACTERS, column, too_long)
@@ -134,11 +149,15 @@ def with_header(name: str, frame: pl.DataFrame, first_row: int, container: str, 
     if frame.width > limits.MOST_COLUMNS:
         raise InputError(f"{name} has {frame.width:,} columns, over the limit of {limits.MOST_COLUMNS:,}.")
     numbered = frame.with_row_index(ROW, first_row)
+    cells = [pl.nth(at + 1) for at in range(frame.width)]
+
     has_content = [
-        pl.nth(at + 1).str.contains(r"\S").fill_null(False) if dtype == pl.String else pl.nth(at + 1).is_not_null()
-        for at, dtype in enumerate(frame.dtypes)
+        (cell if container == "text" else cell.str.strip_chars_start()).fill_null("") != ""
+        if dtype == pl.String
+        else cell.is_not_null()
+        for cell, dtype in zip(cells, frame.dtypes, strict=True)
     ]
-    if has_content and not numbered.select(has_content[0].all()).item():
+    if has_content and not numbered.lazy().select(has_content[0].all()).collect(engine="streaming").item():
         numbered = numbered.filter(pl.any_horizontal(has_content))
     if container in ("text", "spreadsheet") and len(numbered):
         numbered = _without_asides(numbered)
@@ -148,7 +167,10 @@ def with_header(name: str, frame: pl.DataFrame, first_row: int, container: str, 
 def _without_asides(frame: pl.DataFrame) -> pl.DataFrame:
     """A comment, the header again where two exports were pasted together, and a total at the end."""
     first = next((column for column in frame.drop(ROW) if column.count()), frame[:, 1])
-    is_aside = (first.str.starts_with("# ") | first.is_in([first.name, f"\ufeff{first.name}"])).fill_null(False)
+    cell = pl.first()
+    is_aside = on_all_cores(
+        first, (cell.str.starts_with("# ") | (cell == first.name) | (cell == f"\ufeff{first.name}")).fill_null(False)
+    )
     if first.tail(1).str.contains(r"(?i)^\s*(grand )?totals?:?\s*$").any():
         is_aside[-1] = True
     return frame.filter(~is_aside) if is_aside.any() else frame

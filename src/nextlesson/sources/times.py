@@ -7,6 +7,7 @@ import polars as pl
 
 from nextlesson.errors import InputError
 from nextlesson.sources.options import DateOrder, Options
+from nextlesson.sources.tables import on_all_cores
 
 ADVICE = "Write times as ISO 8601, like 2026-03-31 09:30, or as Unix seconds."
 _EXCEL_EPOCH_DAYS, _DAY = 25_569, 86_400
@@ -53,9 +54,9 @@ def read_times(values: pl.Series, source: str, options: Options, *, is_sorted: b
     if first.str.contains(_RUN_TOGETHER).any() and text.str.contains(_RUN_TOGETHER).all():
         return read_times(text.str.replace(_RUN_TOGETHER, "$1/$2/$3"), source, options)
     if first.cast(pl.Float64, strict=False).count():
-        seconds = _from_numbers(text.cast(pl.Float64, strict=False), options.timezone)
+        seconds = _from_numbers(on_all_cores(text, pl.first().cast(pl.Float64, strict=False)), options.timezone)
     elif first.str.contains(r"^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$").any():
-        seconds = _unix(text.str.to_datetime("%+", time_unit="us", strict=False, cache=False))
+        seconds = _unix(on_all_cores(text, pl.first().str.to_datetime("%+", time_unit="us", strict=False, cache=False)))
     else:
         seconds = pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
     if seconds.null_count() == text.null_count():

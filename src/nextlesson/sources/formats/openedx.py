@@ -74,7 +74,7 @@ def read(records: Records, harvest: Harvest) -> None:
         lines = [line for line in batch if (line.event_type or line.name) in _TYPES]
         harvest.drop(len(batch) - len(lines), NOISE)
         names, contexts = [line.event_type or line.name for line in lines], [line.context for line in lines]
-        payloads = [_payload(line.event or line.data) for line in lines]
+        payloads = _payloads([line.event or line.data for line in lines])
         # In enrolments and grades the context is whoever acted, and the payload is the learner.
         learners = [
             str(payload.user_id or context.user_id or "") or None
@@ -92,14 +92,23 @@ def read(records: Records, harvest: Harvest) -> None:
         hand_over(*per_distinct(_deed, keys, DEED), events, harvest)
 
 
-def _payload(raw: msgspec.Raw) -> _Payload:
-    """A browser sends it as JSON inside a string, or as a form; some events have a list."""
-    try:
-        found = _decode_payload(raw)
-        found = _decode_payload(found) if type(found) is str else found
-    except (msgspec.MsgspecError, UnicodeDecodeError):
-        return _NO_PAYLOAD
-    return found if type(found) is _Payload else _NO_PAYLOAD
+def _payloads(raws: list[msgspec.Raw]) -> list[_Payload]:
+    """A browser sends one as JSON inside a string, or as a form; some events have a list."""
+    outer = _each_decoded(raws)
+    inner = iter(_each_decoded([each for each in outer if type(each) is str]))
+    found = (next(inner) if type(each) is str else each for each in outer)
+    return [each if type(each) is _Payload else _NO_PAYLOAD for each in found]
+
+
+def _each_decoded(texts: list[Any]) -> list[_Payload | str]:
+    decoded: list[_Payload | str] = []
+    remaining = iter(texts)
+    while len(decoded) < len(texts):
+        try:
+            decoded.extend(map(_decode_payload, remaining))
+        except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+            decoded.append(_NO_PAYLOAD)
+    return decoded
 
 
 @lru_cache(maxsize=50_000)

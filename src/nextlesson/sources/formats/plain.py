@@ -8,7 +8,7 @@ from nextlesson.data.event_types import event_type
 from nextlesson.sources import spellings
 from nextlesson.sources.formats.plain_columns import Columns
 from nextlesson.sources.harvest import BROKEN, STAFF, ActivityType, Harvest, first_reason
-from nextlesson.sources.tables import Table, UnrecognisedError
+from nextlesson.sources.tables import Table, UnrecognisedError, on_all_cores
 from nextlesson.sources.times import read_times
 
 logger = logging.getLogger(__name__)
@@ -106,14 +106,16 @@ def _named(kind: str) -> pl.Expr:
 def _stated_types(table: Table, column: str) -> pl.Series:
     """Null for a blank or unknown one."""
     text = table.frame[column].cast(pl.String)
-    types = {cell: event_type(cell) for cell in text.unique().drop_nulls().sort() if cell.strip()}
+    types = {
+        cell: event_type(cell) for cell in on_all_cores(text, pl.first().unique()).drop_nulls().sort() if cell.strip()
+    }
     if unknown := [spelling for spelling, name in types.items() if name is None]:
         shown = ", ".join(repr(spelling.strip()[:40]) for spelling in unknown[:8]) + ", ..." * (len(unknown) > 8)
         count = f"{text.is_in(unknown).sum():,}"
         logger.warning(
             "%s: %s events of an unknown type count as views, or by their dates: %s.", table.name, count, shown
         )
-    return text.replace_strict(types, default=None, return_dtype=ActivityType)
+    return on_all_cores(text, pl.first().replace_strict(types, default=None, return_dtype=ActivityType))
 
 
 def _staff_checks(table: Table) -> list[tuple[pl.Expr, str]]:

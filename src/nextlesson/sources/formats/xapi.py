@@ -14,7 +14,7 @@ import polars as pl
 
 from nextlesson.sources.formats.deeds import DEED, Deed, dig, hand_over
 from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
-from nextlesson.sources.formats.xapi_statement import Activities, Activity, Result, Statement
+from nextlesson.sources.formats.xapi_statement import Activity, Around, Result, Statement
 from nextlesson.sources.harvest import BROKEN, UNCOMPLETE, Harvest
 from nextlesson.sources.platform_ids import edx_block, edx_course, moodle_item
 from nextlesson.sources.records import BATCH, Records, per_distinct
@@ -41,7 +41,7 @@ _VERBS = {
 _TYPE_OF = {verb: kind for kind, verbs in _VERBS.items() for verb in verbs.split()}
 _COURSE_TYPES = ("http://adlnet.gov/expapi/activities/course", "https://w3id.org/xapi/cmi5/activitytype/course")
 _decode_activity = msgspec.json.Decoder(Activity).decode
-_decode_activities = msgspec.json.Decoder(Activities | None).decode
+_decode_around = msgspec.json.Decoder(Around).decode
 
 
 class _Page(msgspec.Struct):
@@ -75,7 +75,9 @@ def read_statements(batch: list[Statement], harvest: Harvest) -> None:
     def column(path: str) -> Iterator[Any]:
         return map(attrgetter(path), batch)
 
-    places = (map(bytes, column(path)) for path in ("object", "context.activities"))
+    places = (
+        map(bytes, column(path)) for path in ("object", "context.activities.parent", "context.activities.grouping")
+    )
     schema = DEED | {"object": pl.String, "platform": pl.String}
     deeds, which = per_distinct(_deed, zip(column("verb.id"), column("result"), *places, strict=True), schema)
     harvest.platforms.update(deeds["platform"].unique().drop_nulls())
@@ -122,11 +124,11 @@ def read_statements(batch: list[Statement], harvest: Harvest) -> None:
 
 
 @lru_cache(maxsize=50_000)
-def _deed(key: tuple[str, Result | None, bytes, bytes]) -> tuple[Any, ...]:
+def _deed(key: tuple[str, Result | None, bytes, bytes, bytes]) -> tuple[Any, ...]:
     """A `Deed`, then the object's id and the platform that sent it."""
     verb, result = re.split(r"[/#]", key[0])[-1].lower(), key[1] or Result()
     try:
-        target, context = _decode_activity(key[2]), _decode_activities(key[3] or b"null") or Activities()
+        target, groups = _decode_activity(key[2]), [_decode_around(each) or [] for each in key[3:]]
     except (msgspec.MsgspecError, UnicodeDecodeError):
         return (*Deed(dropped=BROKEN), None, None)
     if target.kind == "StatementRef" and verb == "voided":
@@ -134,7 +136,7 @@ def _deed(key: tuple[str, Result | None, bytes, bytes]) -> tuple[Any, ...]:
     if not target.id or target.kind not in ("Activity", "GroupActivity"):
         return (*Deed(), target.id, None)
 
-    around = context.around()
+    around = [each for group in groups for each in (group if isinstance(group, list) else [group])]
     # A package inside a course may itself be typed as a course, so the ones around the object come first.
     course = next((each for each in [*around, target] if each.definition.type in _COURSE_TYPES), None)
     course_id, platform = _course_id(course.id) if course else (None, None)

@@ -42,15 +42,14 @@ class Activity(_Part, frozen=True):
         return names[min(names, key=lambda language: not language.startswith("en"))] if names else None
 
 
-class Activities(_Part, frozen=True):
-    parent: list[Activity] | Activity | None = None
-    grouping: list[Activity] | Activity | None = None
+Around = list[Activity] | Activity | None
 
-    def around(self) -> list[Activity]:
-        groups = (
-            each if isinstance(each, list) else [each] for each in (self.parent, self.grouping) if each is not None
-        )
-        return [activity for group in groups for activity in group]
+
+class Activities(_Part, frozen=True):
+    """Each is an `Around`."""
+
+    parent: msgspec.Raw = msgspec.Raw(b"null")
+    grouping: msgspec.Raw = msgspec.Raw(b"null")
 
 
 class Score(_Part, frozen=True):
@@ -64,7 +63,7 @@ class Result(_Part, frozen=True):
 
 
 class Context(_Part, frozen=True):
-    activities: msgspec.Raw = field(name="contextActivities", default=msgspec.Raw())
+    activities: Activities = field(name="contextActivities", default=Activities())
 
 
 class Statement(_Part, frozen=True):

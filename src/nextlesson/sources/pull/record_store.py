@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode, urljoin, urlsplit
 
 import msgspec
@@ -11,7 +12,7 @@ import urllib3
 
 from nextlesson.errors import InputError
 from nextlesson.files import OWNER_ONLY, write_atomically
-from nextlesson.sources.formats.xapi_statement import Activities, Activity, Context, Statement
+from nextlesson.sources.formats.xapi_statement import Activities, Activity, Around, Context, Statement
 from nextlesson.sources.pull.web import RefusedError, Site
 
 
@@ -121,12 +122,13 @@ def _append(output: Path, bookmark: Path, place: _Place, lines: bytes) -> None:
 def _stripped(raw: msgspec.Raw) -> Statement | None:
     """Only the fields that are read, so that no name, address or answer is saved."""
 
-    def through(kind: type[msgspec.Struct], part: msgspec.Raw) -> msgspec.Raw:
+    def through(kind: Any, part: msgspec.Raw) -> msgspec.Raw:
         return msgspec.Raw(msgspec.json.encode(msgspec.json.decode(part, type=kind)))
 
     try:
         statement = msgspec.json.decode(raw, type=Statement)
-        context = Context(through(Activities, statement.context.activities or msgspec.Raw(b"{}")))
+        around = statement.context.activities
+        context = Context(Activities(through(Around, around.parent), through(Around, around.grouping)))
         return msgspec.structs.replace(statement, object=through(Activity, statement.object), context=context)
     except msgspec.MsgspecError:
         return None
