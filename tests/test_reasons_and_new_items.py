@@ -51,6 +51,12 @@ def test_a_group_is_named_only_from_five_people(size, reason):
     assert model.recommend(attributes={"job": "vet"}, only=["animals"])[0].why == reason
 
 
+@pytest.mark.parametrize(("pairs", "kind"), [(4, "history"), (5, "after")])
+def test_a_reason_does_not_tell_what_a_few_people_took(pairs, kind):
+    model = nl.train(nl.read(events_of({f"u{n}": "a d" if n < pairs else "a b" for n in range(20)})), "transitions")
+    assert model.recommend(history=["a"], only=["d"])[0].why.kind == kind
+
+
 @pytest.mark.skipif(not MARS.exists(), reason="needs the public data")
 def test_the_item_that_a_reason_names_matters_more_than_another():
     data = nl.read(MARS / "events.csv.gz", items=MARS / "items.csv.gz")
@@ -101,7 +107,7 @@ def test_a_newcomers_interests_lead_the_list(academy_model):
         ("Negotiating Deals", "negotiating"),
     ]
     assert len(set(items(found))) == 10
-    assert academy_model.recommend(interests="zzzz") == academy_model.recommend()
+    assert academy_model.recommend(interests="how to bake bread") == academy_model.recommend()
 
 
 def test_variety_keeps_one_series_from_filling_a_list():

@@ -48,13 +48,14 @@ def test_no_list_breaks_a_rule_or_is_needlessly_short(model, states, audiences, 
     rows = [
         (
             item,
+            f"Title {item}",
             *STATES[states.get(item, "open")],
             "|".join(f"company={each}" for each in sorted(audiences.get(item, ()))),
         )
         for item in POOL
     ]
     changed = model.with_tables(
-        items=table("item hidden opens closes audience", *rows),
+        items=table("item title hidden opens closes audience", *rows),
         learners=table("learner company", ("ana", company)),
         prerequisites=table("item requires any_of", *needs),
     ).with_events(table("learner item type", ("bo", ART[0], "pass"), *(("ana", *each) for each in events)))
@@ -176,10 +177,47 @@ def test_moodles_availability(tmp_path):
     )
 
 
+def test_a_partial_change_keeps_the_other_availability():
+    def needs(module):
+        return json.dumps({"op": "&", "c": [{"type": "completion", "cm": module, "e": 1}]})
+
+    catalogue = table("item availability", ("1", None), ("2", needs(1)), ("3", needs(-1)))
+    model = nl.train(nl.read(events_of({"bo": "1 2 3"}), items=catalogue), "popular").with_tables(
+        items=catalogue[1:].reverse()
+    )
+    assert [items(model.recommend(history=taken)) for taken in ([], ["1"], ["1", "2"])] == [["1"], ["2"], ["3"]]
+
+
+def test_change_files_do_what_they_say_or_are_refused(academy_model):
+    draft = table("item title course hidden", ("data-99", "Draft", "data-1", "true"))
+    assert items(academy_model.with_tables(items=draft).recommend(only=["data-1", "data-99"])) == ["data-1"]
+    for change, message in (
+        (table("item hidden", ("Data-1", "true")), "no item 'Data-1'"),
+        (table("item visible", ("data-1", "no"), ("data-2", "draft")), "true or false"),
+    ):
+        with pytest.raises(nl.InputError, match=message):
+            academy_model.with_tables(items=change)
+
+
+def test_an_audiences_attribute_can_come_later():
+    model = nl.train(nl.read(events_of({"bo": "a"}), items=table("item audience", ("a", "team=t0"))), "popular")
+    later = model.with_tables(learners=table("learner team", *((f"u{n}", f"t{n}") for n in range(9))))
+    assert later.recommend_all().select("learner", "item").rows() == [("u0", "a")]
+
+
+def test_a_retake_or_a_stated_history_counts_after_a_setback():
+    needs = table("item requires", ("next", "exam"), ("other", "left"))
+    events = log("ana exam complete", "ana exam fail", "ana left withdraw", "bo next view", "bo other view")
+    model = nl.train(nl.read(events, prerequisites=needs), "popular")
+    assert items(model.with_events(log("ana exam complete")).recommend("ana")) == ["next"]
+    assert items(model.recommend("ana", history=["left"])) == ["other"]
+
+
 def test_filters_on_the_catalogue():
     catalogue = table("item Language minutes", ("a", "en|FR", "10"), ("b", "fr", "45"), ("c", "es", None))
     model = nl.train(nl.read(events_of({"bo": "a b c"}), items=catalogue), "popular")
     assert items(model.recommend(where={"language": "fr"})) == ["a", "b"]
+    assert items(model.recommend(where={"minutes": 10.0})) == ["a"]
     assert items(model.recommend(where={"language": ["en", "es"]})) == ["a", "c"]
     assert items(model.recommend(where={"language": "fr", "minutes": [">10", "<=45"]})) == ["b"]
     for where, message in (({"colour": "red"}, "no column 'colour'"), ({"language": "<3"}, "not a number")):

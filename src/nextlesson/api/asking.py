@@ -14,6 +14,7 @@ from nextlesson.data.attributes import SEPARATOR
 from nextlesson.data.dataset import positions
 from nextlesson.data.event_types import EVENT_TYPES
 from nextlesson.data.log import Queries
+from nextlesson.data.standing import FAILED, WITHDRAWN, standing_of
 from nextlesson.errors import InputError
 from nextlesson.ranking.candidates import NONE, Limits
 from nextlesson.tutoring.filters import matching
@@ -41,10 +42,12 @@ class Asking:
         )
 
     def having_finished(self, person: People, items: Ints) -> People:
-        """Each item is added as completed where the log records its outcomes, and else as viewed."""
+        """Each item is added as completed where that matters, and else as viewed, like the log's own events."""
         if not len(items):
             return person
-        types = np.where(self._trained.shelf.gates.is_tracked[items], *map(EVENT_TYPES.index, ("complete", "view")))
+        is_undone = np.isin(standing_of(person.queries.histories, len(self._catalogue))[items], (FAILED, WITHDRAWN))
+        needs_outcome = self._trained.shelf.gates.is_tracked[items] | is_undone
+        types = np.where(needs_outcome, EVENT_TYPES.index("complete"), EVENT_TYPES.index("view"))
         histories = person.queries.histories.followed_by(items, types, self._trained.weights)
         return People(Queries(histories, person.queries.attributes), person.badges)
 

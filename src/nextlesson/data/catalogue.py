@@ -84,8 +84,8 @@ class Catalogue:
 
     def updated(self, listed: pl.DataFrame) -> "Catalogue":
         """With these items added at the end or changed. Items keep their numbers."""
-        table = updated_rows(self.table, listed.with_columns(listed_after=pl.col("item").shift()))
-        return Catalogue(table)
+        before = listed.select("item", listed_after=pl.col("item").shift()).join(self.table, on="item", how="anti")
+        return Catalogue(updated_rows(updated_rows(self.table, listed), before))
 
     def unavailable(self, now: float) -> Flags:
         """Hidden, not yet open, or closed."""
@@ -106,7 +106,7 @@ class Catalogue:
 
     @cached_property
     def listed_after(self) -> Ints:
-        """Each item's predecessor in the table that last listed it. It is -1 for the first item, and for -1 itself."""
+        """Each item's predecessor in the table that first listed it. It is -1 for the first item, and for -1 itself."""
         stated = self.column("listed_after").replace_strict(self.numbers, default=None, return_dtype=pl.Int64)
         return np.append(stated.fill_null(pl.int_range(-1, len(self) - 1, eager=True)).to_numpy(), -1)
 

@@ -12,6 +12,8 @@ from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
 from nextlesson.data.attributes import AttributeSchema
 from nextlesson.data.log import Log, Queries
 
+FEWEST_PEOPLE = 5  # a reason never tells what fewer people did
+
 Progress = Callable[[str, float], None]
 """Called with the name of a step and the share of the whole that is done."""
 

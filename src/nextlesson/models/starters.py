@@ -6,7 +6,7 @@ from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.bags import Bags
-from nextlesson.models.contract import Run, Settings
+from nextlesson.models.contract import FEWEST_PEOPLE, Run, Settings
 from nextlesson.models.signal import Signal
 
 FIRST_ITEMS = 5
@@ -41,6 +41,7 @@ class Starters(Signal):
         return {
             "always": always,
             "chances": (1 - lately) * always + lately * steps.shares(weights * fading, count),
+            "is_common": np.bincount(pair, minlength=len(pairs)) >= FEWEST_PEOPLE,
             "item_count": np.array([count]),
             **lifts._asdict(),
         }
@@ -62,7 +63,13 @@ class Starters(Signal):
             features[:, :, first + 1] += 1000 * self.arrays["chances"][candidates]
 
     def credit_attributes(self, queries: Queries, items: Ints) -> Ints:
-        return _most_lifting(queries.attributes.tokens, *Bags.from_arrays(self.arrays), self.arrays["always"], items)
+        return _most_lifting(
+            queries.attributes.tokens,
+            *Bags.from_arrays(self.arrays),
+            self.arrays["always"],
+            self.arrays["is_common"],
+            items,
+        )
 
     def uses_history(self, queries: Queries) -> Flags:
         return np.zeros(len(queries), np.bool_)
@@ -73,7 +80,9 @@ class Starters(Signal):
 
 
 @compiled
-def _most_lifting(tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, always: Floats, listed: Ints) -> Ints:
+def _most_lifting(
+    tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, always: Floats, is_common: Flags, listed: Ints
+) -> Ints:
     found, best = np.full(listed.shape, -1, np.int32), np.full(listed.shape, NOTABLE_LIFT)
     for row in range(len(tokens)):
         for token in tokens[row]:
@@ -85,7 +94,7 @@ def _most_lifting(tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, a
                 usual += always[own[at]] * np.expm1(lifts[at])
             for place, item in enumerate(listed[row]):
                 at = min(np.searchsorted(own, item), len(own) - 1)
-                if own[at] == item and np.exp(lifts[at]) / usual > best[row, place]:
+                if own[at] == item and is_common[offsets[token] + at] and np.exp(lifts[at]) / usual > best[row, place]:
                     found[row, place], best[row, place] = token, np.exp(lifts[at]) / usual
     return found
 

@@ -5,7 +5,8 @@ import numpy as np
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Arrays, Floats, Ints, offsets_of, row_numbers
 from nextlesson.data.log import Log, Queries
-from nextlesson.models.contract import Credit, Run, Settings
+from nextlesson.models.bags import Bags
+from nextlesson.models.contract import FEWEST_PEOPLE, Credit, Run, Settings
 from nextlesson.models.neighbours import NeighbourSignal
 from nextlesson.models.recency import LAST_VISITED, NEWEST, RECENT, SECOND_NEWEST, SITTING, WHOLE, recency_bags
 
@@ -18,7 +19,8 @@ from nextlesson.models.recency import LAST_VISITED, NEWEST, RECENT, SECOND_NEWES
     LATER,  # 1 / distance, forwards
     EARLIER,  # 1 / distance, backwards
     COSINE,
-) = range(7)
+    BOTH,  # how many learners took both; kept apart from the others
+) = range(8)
 STANDS_OUT = 3.0  # times the next strongest vote, and popularity's, for an item to be named as the reason
 MOST_NEIGHBOURS = 200
 NEAR = 10  # the longest distance that LATER and EARLIER count
@@ -67,14 +69,17 @@ class Transitions(NeighbourSignal):
             counts[:, channel] /= np.bincount(sources, counts[:, channel], count)[sources] + doubt
         norms = np.sqrt(np.bincount(steps.items, steps.lengths**-0.5, count) + 1)
         counts[:, COSINE] /= norms[sources] * norms[members]
-        return {"offsets": offsets, "members": members, "weights": counts, "item_count": np.array([count])}
+        links = Bags(offsets, members, np.ascontiguousarray(counts[:, :BOTH]))
+        return {**links._asdict(), "is_common": counts[:, BOTH] >= FEWEST_PEOPLE, "item_count": np.array([count])}
 
     def credit(self, queries: Queries, items: Ints, popular: Floats | float = 0.0) -> Credit:
         """`popular` is what each item would have scored with no history at all."""
-        voters, links, (best, second, total) = self.strongest(recency_bags(queries.histories, self.item_count), items)
-        stands_out = (best > STANDS_OUT * second) & (best > STANDS_OUT * popular)
         strengths = self.arrays["weights"]
-        is_sequel = strengths[links, LATER] > strengths[links, EARLIER] if len(strengths) else stands_out
+        if not len(strengths):
+            return super().credit(queries, items)
+        voters, links, (best, second, total) = self.strongest(recency_bags(queries.histories, self.item_count), items)
+        stands_out = (best > STANDS_OUT * np.maximum(second, popular)) & self.arrays["is_common"][links]
+        is_sequel = strengths[links, LATER] > strengths[links, EARLIER]
         return Credit(np.where(stands_out, voters, -1), is_sequel, np.zeros_like(stands_out), total < popular)
 
 
@@ -91,8 +96,8 @@ def _count(
     count = len(step_offsets) - 1
     room = min(count * min(count, MOST_NEIGHBOURS), len(items) * (2 * TOGETHER + 1))
     offsets = np.zeros(count + 1, np.int64)
-    members, kept = np.empty(room, np.int32), np.empty((room, COSINE + 1), np.float32)
-    sums, met = np.zeros((count, COSINE + 1), np.float32), np.empty(count, np.int32)
+    members, kept = np.empty(room, np.int32), np.empty((room, BOTH + 1), np.float32)
+    sums, met = np.zeros((count, BOTH + 1), np.float32), np.empty(count, np.int32)
     last_met_by = np.full(count, -1)
     for item in range(count):
         found = 0
@@ -105,6 +110,7 @@ def _count(
                 if last_met_by[other] != item:
                     last_met_by[other], met[found], found = item, other, found + 1
                 sums[other, COSINE] += closeness
+                sums[other, BOTH] += 1
                 if abs(distance) <= NEAR:
                     sums[other, LATER if distance > 0 else EARLIER] += 1 / abs(distance)
                 if distance == 1:
@@ -117,11 +123,11 @@ def _count(
             sums[other, NEXT_AFTER_VISIT] += 1
         weakness = np.empty(found, np.float32)
         for at in range(found):
-            weakness[at] = -sums[met[at]].sum()
+            weakness[at] = -sums[met[at], :BOTH].sum()
         end = offsets[item]
         for at in np.argsort(weakness)[:MOST_NEIGHBOURS]:
             members[end] = met[at]
-            for channel in range(COSINE + 1):
+            for channel in range(BOTH + 1):
                 kept[end, channel] = sums[met[at], channel]
             end += 1
         offsets[item + 1] = end

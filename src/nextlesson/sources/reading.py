@@ -33,16 +33,11 @@ class Sides:
     learners: pl.DataFrame | None
     prerequisites: pl.DataFrame | None
 
-    def prerequisites_over(self, earlier: pl.DataFrame) -> pl.DataFrame:
-        """A table replaces the earlier table; an item's availability replaces that item's earlier availability."""
-        is_from_catalogue = pl.col("any_of").str.starts_with(FROM_AVAILABILITY).fill_null(False)
-        listed = earlier.filter(~is_from_catalogue) if self.prerequisites is None else self.prerequisites
-        implied = earlier.filter(is_from_catalogue)
-        if self.items is not None and "availability" in self.items.columns:
-            implied = pl.concat(
-                [implied.join(self.items, on="item", how="anti"), availability_prerequisites(self.items)]
-            )
-        return pl.concat([listed, implied])
+    def prerequisites_over(self, earlier: pl.DataFrame, catalogue: pl.DataFrame | None) -> pl.DataFrame:
+        """This table, or else the earlier one; and those that the whole catalogue's availability implies."""
+        is_implied = pl.col("any_of").str.starts_with(FROM_AVAILABILITY).fill_null(False)
+        listed = earlier.filter(~is_implied) if self.prerequisites is None else self.prerequisites
+        return listed if catalogue is None else pl.concat([listed, availability_prerequisites(catalogue)])
 
 
 def read(
@@ -74,7 +69,7 @@ def read(
         side: (int(ids.is_in(getattr(sides, side)[:, 0].implode()).sum()), len(ids)) for side, ids in in_log.items()
     }
     catalogue = _catalogue(sides.items, found.labels, found.events["item"], options)
-    needs = replace(sides, items=catalogue).prerequisites_over(PREREQUISITE_SCHEMA.to_frame())
+    needs = sides.prerequisites_over(PREREQUISITE_SCHEMA.to_frame(), catalogue)
     return Dataset(
         found.events, catalogue, sides.learners, chosen_weights, replace(found.account, matched=matched), needs
     )
@@ -91,7 +86,7 @@ def read_changes(
     """Side tables for a model that has this catalogue and roster. They may hold nothing but new ids."""
     reader = _SideReader(items, learners, prerequisites, options := Options(**given))
     known = {"items": catalogue["item"], "learners": roster["learner"]}
-    sides = reader.read(known, given, roster.columns[1:], is_change=True)
+    sides = reader.read(known, given, {*roster.columns[1:], *_in_audiences(catalogue)}, is_change=True)
     return replace(
         sides, items=_catalogue(sides.items, catalogue.select("item", course=None).clear(), catalogue["item"], options)
     )

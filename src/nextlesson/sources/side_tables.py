@@ -63,21 +63,26 @@ def items_of(table: Table, match: Match, options: Options) -> pl.DataFrame:
     roles = {"title": spellings.TITLE, "description": spellings.DESCRIPTION, "url": spellings.URL}
     roles |= {name: [name] for name in RESERVED_COLUMNS if name not in ("item", *roles)}
     named = {role: found[0] for role, usual in roles.items() if (found := table.matching(usual))}
-    visible = [name for name in table.matching(["visible", "published"]) if table.flags(name) is not None][:1]
+    # "Published" may be a date, which says nothing of who can see the item.
+    visible = [
+        name for name in table.matching(["visible", "published"]) if not table.text(name).str.contains(r"\d{2}").any()
+    ][:1]
     others = [name for name in table.names if name not in (key, *named.values(), *visible) and key_of(name) != "item"]
     others = [name for name in others if not names_people(table.text(name))]
     columns = {"item": ids, **{role: table.text(name) for role, name in named.items()}, **_tidied(table, others)}
     if "hidden" in named or visible:
-        flags = table.flags(named.get("hidden") or visible[0])
+        flags = table.flags(name := named.get("hidden") or visible[0])
         if flags is None:
-            raise InputError(f"{table.name}: the column {named['hidden']!r} must hold true or false.")
+            cells = _examples(table.text(name).drop_nulls())
+            raise InputError(f"{table.name}: {name!r} has values such as {cells}. Write true or false.")
         columns["hidden"] = (flags if "hidden" in named else ~flags).cast(pl.String)
     for role in {"opens", "closes"} & named.keys():
         text = columns[role].replace("0", None)
         seconds = read_times(text, table.name, options)
         table.refuse_if(text.is_not_null() & seconds.is_null(), named[role], ADVICE)
         if role == "closes":  # an item that closes on a date is open for all of that day
-            is_date = ~text.str.contains(r":|^\d{9,}|^\d+[.,]\d+$") | text.str.ends_with(" 00:00:00")
+            is_date = ~text.str.contains(r":|^\d{9,}|^\d+[.,]\d+$")
+            is_date |= text.str.ends_with(" 00:00:00") & (table.container == "spreadsheet")  # its date cells read so
             seconds += 86_400 * is_date.cast(pl.Int32)
         columns[role] = seconds.cast(pl.String)
     return _one_row_per_id(table, pl.DataFrame(columns), key)
@@ -105,6 +110,8 @@ def _best_key(table: Table, match: Match) -> tuple[str, pl.Series]:
     in_log, candidates = match.known, {name: match.rename(table.text(name)) for name in table.matching(match.spellings)}
     matches = {name: int(in_log.is_in(ids.implode()).sum()) for name, ids in candidates.items()}
     key = max(matches, key=matches.__getitem__)
+    if match.is_change:  # new ids match nothing, so a column that is plainly the id is taken at its word
+        key = next(iter(table.matching(match.spellings[:1])), key)
     table.refuse_if(table.ids(key).is_null(), key, "Fill it in or remove the row.")
     if not match.is_change and matches[key] < FEWEST_MATCHES * min(len(in_log), len(table.frame)):
         raise InputError(

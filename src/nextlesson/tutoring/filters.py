@@ -31,9 +31,18 @@ def matching(catalogue: Catalogue, where: Mapping[str, object]) -> Flags:
             else:
                 values += [each.strip().lower() for each in text.split(SEPARATOR)]
         if values or (isinstance(wanted, list | tuple | set) and not wanted):
-            tags = cells.str.to_lowercase().str.split(SEPARATOR)
+            tag, numbers = (
+                pl.element().str.strip_chars(),
+                pl.Series(values, dtype=pl.String).cast(pl.Float64, strict=False),
+            )
+            is_wanted = tag.is_in(values) | tag.cast(pl.Float64, strict=False).is_in(numbers.drop_nulls().implode())
             is_match &= (
-                tags.list.eval(pl.element().str.strip_chars().is_in(values)).list.any().fill_null(False).to_numpy()
+                cells.str.to_lowercase()
+                .str.split(SEPARATOR)
+                .list.eval(is_wanted)
+                .list.any()
+                .fill_null(False)
+                .to_numpy()
             )
     return is_match
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 DESCRIBED_CHARACTERS = 400
+LEAST_COVERED = 0.4
+LEAST_MEANING = 0.25
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Likeness:
         """By item, with 1 for the best match."""
         scores, terms = np.zeros(len(self._catalogue), np.float32), self._term_weights
         words = pl.select(words_of(pl.lit(text))).item().unique(maintain_order=True)[:30]
+        covered, asked = np.zeros(len(scores)), 0.0
         for word in words:
             # A longer word also matches inside others and without its plural: "tables" finds "PivotTable".
             is_match = (
@@ -64,13 +67,14 @@ class Likeness:
             found = terms.filter(is_match).group_by("row").agg(pl.col("weight").max())
             rarity = np.log(1 + len(scores) / max(1, len(found)))
             scores[found["row"].to_numpy()] += rarity * np.sqrt(found["weight"].to_numpy())
+            covered[found["row"].to_numpy()] += rarity * len(word)
+            asked += rarity * len(word)
+        scores *= covered >= LEAST_COVERED * asked  # sharing "to" with "how to bake bread" is no match
         scores /= max(scores.max(), 1e-9)
         if self._sentences is not None:
-            vectors = self._sentences.vectors
-            meaning = (
-                self._centred @ (sentence_vectors(self._sentences.model, [text])[0] - vectors.mean(axis=0))
-            ).clip(0)
-            scores += (meaning / max(meaning.max(), 1e-9)) ** 2
+            wish = sentence_vectors(self._sentences.model, [text])[0] - self._sentences.vectors.mean(axis=0)
+            meaning = self._centred @ wish / max(np.linalg.norm(wish), 1e-9)
+            scores += (meaning >= LEAST_MEANING) * (meaning / max(meaning.max(), 1e-9)) ** 2
         best: Floats = scores / max(scores.max(), 1e-9)
         return best
 

@@ -8,16 +8,15 @@ import polars as pl
 from nextlesson.data.arrays import Flags, Ints
 from nextlesson.data.attributes import SEPARATOR
 from nextlesson.data.log import Queries
-from nextlesson.models.contract import AnyScorer
+from nextlesson.models.contract import FEWEST_PEOPLE, AnyScorer
 from nextlesson.ranking.candidates import NONE
 from nextlesson.ranking.path import Lists, in_batches
 from nextlesson.tutoring.gates import People
 from nextlesson.tutoring.shelf import Shelf
 from nextlesson.tutoring.wording import Reason
 
-FEWEST_PEOPLE = 5  # a reason never rests on a smaller group
-KINDS = ("popular", "like_you", "history", "new", "group", "after", "together", "similar", "unlocked")
-POPULAR, LIKE_YOU, HISTORY, NEW, GROUP, AFTER, TOGETHER, SIMILAR, UNLOCKED = range(len(KINDS))
+KINDS = ("popular", "listed", "like_you", "history", "new", "group", "after", "together", "similar", "unlocked")
+POPULAR, LISTED, LIKE_YOU, HISTORY, NEW, GROUP, AFTER, TOGETHER, SIMILAR, UNLOCKED = range(len(KINDS))
 
 
 class Explainer:
@@ -55,8 +54,7 @@ class Explainer:
             codes[rows] = np.where(known[rows] == NONE, codes[rows], self._by_attributes(queries[rows], known[rows]))
 
         credit = scorer.credit(queries, known)
-        is_sound = credit.is_alike | (self._takers[credit.items] >= FEWEST_PEOPLE)
-        sources = np.where(is_personal & is_sound, credit.items, NONE)
+        sources = np.where(is_personal, credit.items, NONE)
         openers = shelf.gates.openers(people, items, sources)
         is_opener = (openers != NONE) & ((sources == NONE) | (sources == openers)) & ~is_new
         named = np.where(is_opener, openers, sources)
@@ -64,6 +62,7 @@ class Explainer:
             is_opener, UNLOCKED, np.where(credit.is_alike, SIMILAR, np.where(credit.is_sequel, AFTER, TOGETHER))
         )
         codes = np.where(is_personal & credit.is_popular, POPULAR, codes)
+        codes = np.where((codes == POPULAR) & self._is_untaken[items], LISTED, codes)
         return np.where(shelf.may_see(people, named, unavailable), kinds + len(KINDS) * named, codes)
 
     def _by_attributes(self, queries: Queries, items: Ints) -> Ints:
@@ -76,9 +75,8 @@ class Explainer:
         return np.where(is_large[tokens], GROUP + len(KINDS) * tokens, POPULAR)
 
     @cached_property
-    def _takers(self) -> Ints:
-        events = self._shelf.log.events
-        return np.bincount(events.items[events.is_first], minlength=len(self._shelf.catalogue))
+    def _is_untaken(self) -> Flags:
+        return ~np.isin(np.arange(len(self._shelf.catalogue)), self._shelf.log.events.items)
 
     @cached_property
     def _groups(self) -> tuple[list[tuple[str, str]], Flags]:
