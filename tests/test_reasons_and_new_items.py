@@ -126,4 +126,4 @@ def test_a_text_model_matches_across_languages(academy_data, tmp_path):
         items=pl.DataFrame({"item": ["fresh"], "title": ["Embaucher et mener un entretien"]})
     )
     assert model.similar("fresh")[0].title == "Hiring and Interviewing"
-    assert model.recommend(interests="hojas de cálculo")[0].title == "Spreadsheet Basics"
+    assert model.recommend(interests="Passwörter und Sicherheit")[0].title == "Security Basics"

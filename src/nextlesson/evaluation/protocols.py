@@ -31,7 +31,7 @@ class Protocol:
     # From the numbered events and their steps: each learner's first touch of each item, with its final rating.
     split: Callable[[pl.DataFrame, pl.DataFrame, np.random.Generator], Split]
     description: str
-    flattery: str = ""
+    caveat: str = ""
     needs_times: bool = False
     sampled_items: int = 0  # rank each answer among this many others, in place of the whole catalogue
     ranks_new_items_only: bool = False
@@ -131,6 +131,7 @@ PROTOCOLS = {
     "new-items": Protocol(
         _new_items,
         "A fifth of the items lost all their events. Each time a learner took one, it was ranked among those items.",
+        "Every model but the TF-IDF ones matches new items in the same way, so `tfidf` is the one to compare with.",
         ranks_new_items_only=True,
     ),
     "new-items-full": Protocol(

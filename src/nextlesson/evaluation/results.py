@@ -93,7 +93,7 @@ class Evaluation:
 
     @property
     def caveat(self) -> str:
-        return PROTOCOLS[self.protocol].flattery
+        return PROTOCOLS[self.protocol].caveat
 
     def to_frame(self) -> pl.DataFrame:
         """A row per model, and a column per metric."""
