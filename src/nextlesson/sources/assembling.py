@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import polars as pl
@@ -36,32 +37,27 @@ class _Rows:
         if count := int(flags.sum()):
             self.frame, self.dropped[reason] = self.frame.filter(~flags), self.dropped[reason] + count
 
+    def map_ids(self, column: str, ids: Mapping[str, str | None]) -> None:
+        if ids:
+            self.frame = self.frame.with_columns(pl.col(column).replace(ids))
+            self.drop(pl.col(column).is_null(), "left out by the id map")
+
     def change(self, **columns: pl.Expr) -> None:
         self.frame = self.frame.with_columns(**columns)
 
 
 def assemble(harvest: Harvest, id_map: IdMap, parents: dict[str, str]) -> Assembled:
     """`parents` gives resources' courses, from a catalogue."""
-    labels = pl.concat(
-        [pl.DataFrame(schema=dict.fromkeys(("item", "level", "course"), pl.String)), *harvest.labels], how="diagonal"
-    )
-    frame = pl.concat([pl.DataFrame(schema={"file": pl.UInt16}), *harvest.activity], how="diagonal")
-    harvest.activity.clear()
-    needed = ("learner", "course", "time", "type", "rating", *["resource"] * harvest.has_levels)
-    frame = frame.with_columns(pl.lit(None, ACTIVITY[name]).alias(name) for name in needed if name not in frame.columns)
-    rows, aliases = _Rows(one_id_per_learner(frame, harvest), harvest.dropped.copy()), course_aliases(harvest, labels)
-    del frame
-    if harvest.has_levels and rows.frame["course"].has_nulls():
-        parents = dict(labels.filter(level="resource").select("item", "course").drop_nulls().iter_rows()) | parents
-        rows.change(
-            course=pl.col("course").fill_null(
-                pl.col("resource").replace_strict(parents, default=None, return_dtype=pl.String)
-            )
+    no_labels = pl.DataFrame(schema=dict.fromkeys(("item", "level", "course"), pl.String))
+    labels = pl.concat([no_labels, *harvest.labels], how="diagonal")
+    rows = _Rows(one_id_per_learner(_take_activity(harvest), harvest), harvest.dropped.copy())
+    if harvest.has_levels:
+        _fill_courses(
+            rows, dict(labels.filter(level="resource").select("item", "course").drop_nulls().rows()) | parents
         )
+    aliases = course_aliases(harvest, labels)
     rows.frame = one_id_per_course(rows.frame, aliases, harvest)
-    if id_map.learners:
-        rows.change(learner=pl.col("learner").replace(id_map.learners))
-        rows.drop(pl.col("learner").is_null(), "left out by the id map")
+    rows.map_ids("learner", id_map.learners)
     if harvest.staff:
         rows.drop(pl.col("learner").is_in([id_map.learners.get(each, each) for each in harvest.staff]), STAFF)
     _drop_repeats(rows, harvest)
@@ -69,32 +65,44 @@ def assemble(harvest: Harvest, id_map: IdMap, parents: dict[str, str]) -> Assemb
     level = (harvest.options.level or _choose_level(rows.frame)) if harvest.has_levels else None
     _take_back_completions(rows)
     _to_level(rows, level)
-    if id_map.items:
-        rows.change(item=pl.col("item").replace(id_map.items))
-        rows.drop(pl.col("item").is_null(), "left out by the id map")
-    events = _in_time_order(rows.frame.select(*EVENT_SCHEMA))
+    rows.map_ids("item", id_map.items)
 
-    labels = labels.filter(level=level or "course").drop("level", "code", strict=False)
-    labels = labels.with_columns(is_own=pl.col("item").replace(aliases) == pl.col("item")).sort(
-        "is_own", maintain_order=True
-    )
-    labels = labels.with_columns(
-        pl.col("item").replace(aliases if level != "resource" else {}).replace(id_map.items)
-    ).drop("is_own")
-    labels = labels.drop_nulls("item").group_by("item", maintain_order=True).agg(pl.all().drop_nulls().last())
     merged = {other: id_map.items.get(course, course) for other, course in aliases.items() if other != course}
-    ids = {
-        "learners": dict.fromkeys(sorted(harvest.staff)) | id_map.learners,
-        "items": (merged if level != "resource" else {}) | id_map.items,
-    }
+    item_ids = (merged if level != "resource" else {}) | id_map.items
     options = {
         "level": level,
         "timezone": harvest.options.timezone,
         "dates": harvest.options.dates,
-        "earlier_ids": ids,
+        "earlier_ids": {"learners": dict.fromkeys(sorted(harvest.staff)) | id_map.learners, "items": item_ids},
         "platforms": sorted(harvest.platforms),
     }
-    return Assembled(events, labels, Account(harvest.files, dict(rows.dropped.most_common()), level, options=options))
+    return Assembled(
+        events=_in_time_order(rows.frame.select(*EVENT_SCHEMA)),
+        labels=_one_row_per_item(labels.filter(level=level or "course"), item_ids),
+        account=Account(harvest.files, dict(rows.dropped.most_common()), level, options=options),
+    )
+
+
+def _take_activity(harvest: Harvest) -> pl.DataFrame:
+    """The harvest lets go of its pieces, so that memory holds the rows once."""
+    frame = pl.concat([pl.DataFrame(schema={"file": pl.UInt16}), *harvest.activity], how="diagonal")
+    harvest.activity.clear()
+    needed = ("learner", "course", "time", "type", "rating", *["resource"] * harvest.has_levels)
+    return frame.with_columns(pl.lit(None, ACTIVITY[name]).alias(name) for name in needed if name not in frame.columns)
+
+
+def _fill_courses(rows: _Rows, parents: dict[str, str]) -> None:
+    if rows.frame["course"].has_nulls():
+        parent = pl.col("resource").replace_strict(parents, default=None, return_dtype=pl.String)
+        rows.change(course=pl.col("course").fill_null(parent))
+
+
+def _one_row_per_item(labels: pl.DataFrame, item_ids: Mapping[str, str | None]) -> pl.DataFrame:
+    """The last word counts, and an item's own labels count over those of the ids that were merged into it."""
+    item = pl.col("item")
+    labels = labels.drop("level", "code", strict=False).sort(item.replace(item_ids) == item, maintain_order=True)
+    labels = labels.with_columns(item.replace(item_ids)).drop_nulls("item")
+    return labels.group_by("item", maintain_order=True).agg(pl.all().drop_nulls().last())
 
 
 def _drop_repeats(rows: _Rows, harvest: Harvest) -> None:

@@ -43,45 +43,42 @@ def learn(log: Log, run: Run, without: Collection[str]) -> Arrays:
 
     candidates, features, context = map(np.concatenate, zip(*described, strict=True))
     del described
-    learners, answers, weights, is_newcomer = map(
-        np.concatenate,
-        zip(*(_facts(each.questions) for each in hidden), strict=True),
+    asked = [each.questions for each in hidden]
+    answers, weights = (
+        np.concatenate([each.answers for each in asked]),
+        np.concatenate([each.weights for each in asked]),
     )
+    has_history = np.concatenate([each.queries.histories.lengths > 0 for each in asked])
     examples = ranker.Examples(
         features,
         context,
         is_padding=candidates == NONE,
         is_answer=hits(candidates, answers),
-        weights=weights * ~is_newcomer,
-        folds=random.integers(ranker.MEMBERS, size=len(log.histories))[learners],
+        weights=weights * has_history,  # a newcomer's list is not the ranker's
+        folds=random.integers(ranker.MEMBERS, size=len(log.histories))[
+            np.concatenate([each.learners for each in asked])
+        ],
     )
     added = np.zeros(candidates.shape, np.float32)
-    if (
-        "ranker" not in without
-        and np.count_nonzero(examples.weights * examples.is_answer.any(axis=1)) >= FEWEST_QUESTIONS
-    ):
+    is_enough = np.count_nonzero(examples.weights * examples.is_answer.any(axis=1)) >= FEWEST_QUESTIONS
+    if is_enough and "ranker" not in without:
         weighed = ranker.learn(examples, run.part(0.8, 1))
         arrays |= nested("ranker", weighed)
         parts = in_batches(lambda rows: ranker.unseen_corrections(weighed, examples, rows), len(added), SHORTLIST)
-        added = np.concatenate(list(parts)) * ~is_newcomer[:, None]
+        added = np.concatenate(list(parts)) * has_history[:, None]
 
-    def quality_at(trust: float) -> Quality:
-        scores = np.where(examples.is_padding, -np.inf, features[:, :, MIX] + trust * added)
-        is_hit = np.take_along_axis(examples.is_answer, np.argsort(-scores, axis=1, kind="stable"), axis=1)
-        return Quality.of(ndcg(is_hit, (answers != NONE).sum(axis=1)), np.concatenate(popular_ndcgs), weights)
-
-    qualities = {trust: quality_at(trust) for trust in (TRUSTS if added.any() else (0.0,))}
+    ndcgs = {trust: _ndcg(examples, trust * added, answers) for trust in (TRUSTS if added.any() else (0.0,))}
+    qualities = {trust: Quality.of(each, np.concatenate(popular_ndcgs), weights) for trust, each in ndcgs.items()}
     # One member tests worse than their average will, so a near tie goes to the ranker.
     trust = max(qualities, key=lambda each: qualities[each].ndcg * (1 + 0.04 * each))
-    return arrays | {
-        "trust": np.array([trust]),
-        "quality": np.array(astuple(qualities[trust])[:4]),
-        "popularity": log.popularity,
-    }
+    quality = np.array(astuple(qualities[trust])[:4])
+    return arrays | {"trust": np.array([trust]), "quality": quality, "popularity": log.popularity}
 
 
-def _facts(questions: Questions) -> tuple[Ints, Ints, Floats, np.ndarray]:
-    return questions.learners, questions.answers, questions.weights, questions.queries.histories.lengths == 0
+def _ndcg(examples: ranker.Examples, added: Floats, answers: Ints) -> Floats:
+    scores = np.where(examples.is_padding, -np.inf, examples.features[:, :, MIX] + added)
+    is_hit = np.take_along_axis(examples.is_answer, np.argsort(-scores, axis=1, kind="stable"), axis=1)
+    return ndcg(is_hit, (answers != NONE).sum(axis=1))
 
 
 def _describe(sources: Sources, known: Log, questions: Questions) -> list[tuple[Ints, Floats, Floats]]:

@@ -1,0 +1,115 @@
+"""What an xAPI statement's verb, object and context come to, with what Moodle and Open edX put in theirs."""
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+
+from nextlesson.sources.formats.deeds import Deed
+from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
+from nextlesson.sources.formats.xapi_statement import Activity, Around, Result
+from nextlesson.sources.harvest import BROKEN, UNCOMPLETE
+from nextlesson.sources.platform_ids import edx_block, edx_course, moodle_item
+
+VOIDING = "voiding statement"
+# By the last part of the verb's id, so that every vocabulary's form of a verb counts.
+_VERBS = {
+    "view": "viewed downloaded experienced played navigated watched read accessed opened listened attended consumed",
+    "start": "launched initialized attempted start started submit submitted evaluated scored",
+    "complete": "completed complete finished satisfied",
+    "pass": "passed mastered",
+    "fail": "failed",
+    "like": "like liked voted",
+    "bookmark": "bookmarked",
+    "comment": "commented replied posted",
+    "rate": "rated",
+    "enrol": "registered enrolled",
+    "withdraw": "unregistered unenrolled leave",
+    UNCOMPLETE: "uncompleted",
+}
+_TYPE_OF = {verb: kind for kind, verbs in _VERBS.items() for verb in verbs.split()}
+_COURSE_TYPES = ("http://adlnet.gov/expapi/activities/course", "https://w3id.org/xapi/cmi5/activitytype/course")
+_decode_activity = msgspec.json.Decoder(Activity).decode
+_decode_around = msgspec.json.Decoder(Around).decode
+
+
+class _Place(NamedTuple):
+    """Where a statement's object lies."""
+
+    course: Activity | None
+    course_id: str | None
+    resource: Activity | None
+    platform: str | None
+    is_part: bool  # the object is something inside the resource or course, such as a chapter or a question
+
+
+@lru_cache(maxsize=50_000)
+def meaning(key: tuple[str, Result | None, bytes, bytes, bytes]) -> tuple[Any, ...]:
+    """From verb, result, object, parent and grouping to a `Deed`, then the object's id and the platform."""
+    verb, result = re.split(r"[/#]", key[0])[-1].lower(), key[1] or Result()
+    try:
+        target, groups = _decode_activity(key[2]), [_decode_around(each) or [] for each in key[3:]]
+    except (msgspec.MsgspecError, UnicodeDecodeError):
+        return (*Deed(dropped=BROKEN), None, None)
+    if target.kind == "StatementRef" and verb == "voided":
+        return (*Deed(dropped=VOIDING), target.id, None)
+    if not target.id or target.kind not in ("Activity", "GroupActivity"):
+        return (*Deed(), target.id, None)
+
+    place = _place(target, [each for group in groups for each in (group if isinstance(group, list) else [group])])
+    kind = _type_there(verb, result, target, place)
+    deed = Deed(kind, rating=result.score.raw if kind == "rate" and result.score else None)
+    if (course := place.course) and place.course_id != f"course-{FRONT_PAGE}":
+        url = course.id.replace("/course/", "/courses/") + "/about" if place.platform == "Open edX" else course.id
+        deed = deed._replace(course=place.course_id, course_title=course.title, course_url=url)
+    if resource := place.resource:
+        resource_id = moodle_item(resource.id) or edx_block(resource.id) or resource.id
+        deed = deed._replace(resource=resource_id, resource_title=resource.title, resource_url=resource.id)
+    return (*deed, target.id, place.platform)
+
+
+def _place(target: Activity, around: list[Activity]) -> _Place:
+    # A package inside a course may itself be typed as a course, so the ones around the object come first.
+    course = next((each for each in [*around, target] if each.definition.type in _COURSE_TYPES), None)
+    course_id, platform = _course_id(course.id) if course else (None, None)
+    resource = None if course and target.id == course.id else target
+    if resource and (platform == "Moodle" or moodle_item(target.id)):
+        activities = (each for each in [target, *around] if re.search(r"/mod/\w+/view\.php\?id=\d+$", each.id))
+        platform, resource = "Moodle", next(activities, None)
+    elif resource and platform == "Open edX" and "/discussion/" in target.id:
+        resource = None  # a forum post is activity in the course, not something to recommend
+    elif resource and target.definition.type.endswith("cmi.interaction"):  # one question of a quiz
+        resource = next((each for each in around if each is not course), target)
+    return _Place(course, course_id, resource, platform, target.id != (resource or course or target).id)
+
+
+def _type_there(verb: str, result: Result, target: Activity, place: _Place) -> str | None:
+    kind = _type_of(verb, result)
+    is_no_course = place.resource and (place.course or verb == "leave" or target.definition.type.endswith("/lms"))
+    if kind in ("enrol", "withdraw") and (place.is_part or is_no_course):
+        return None  # a new account, or a group or meeting
+    if place.platform == "Open edX" and (verb == "initialized" or (kind == "fail" and not place.resource)):
+        return None  # a video loads by itself, and a grade is recalculated in mid-course
+    is_attempt = place.resource and "attempt" in target.id
+    if place.is_part and not is_attempt and kind in ("complete", "pass", "fail", "rate", UNCOMPLETE):
+        return "view"  # finishing a part is not finishing the whole
+    return kind
+
+
+def _type_of(verb: str, result: Result) -> str | None:
+    if verb == "progressed":
+        return "complete" if result.completion else None
+    if verb == "completed" and result.completion is False:
+        return "start"
+    if verb == "completed" and result.success is not None:
+        return "pass" if result.success else "fail"
+    return _TYPE_OF.get(verb)
+
+
+def _course_id(iri: str) -> tuple[str, str | None]:
+    if found := moodle_item(iri):
+        return found, "Moodle"
+    if re.search(r"(course|ccx)-v1(:|%3A)", iri) and (found := edx_course(iri)):
+        return found, "Open edX"
+    return iri, None
