@@ -62,10 +62,12 @@ def read_statements(batch: list[Statement], harvest: Harvest) -> None:
         harvest.show(["a statement's object or context is malformed"])
 
     events = _learners(batch, harvest).hstack([_texts(batch, "id"), _texts(batch, "timestamp")])
-    time, key = events["timestamp"], pl.when(pl.col("id").is_not_null()).then(pl.col("id").str.to_lowercase().hash())
+    time = events["timestamp"]
+    key: pl.Expr = pl.when(pl.col("id").is_not_null()).then(pl.col("id").str.to_lowercase().hash())
     if events["id"].has_nulls():  # then it is the same as another with the same actor, verb, object and time
         what = deeds.select(pl.struct("type", "object").hash()).to_series().gather(which)
-        key = key.when(time.is_not_null()).then(pl.struct("learner", "realm", "timestamp", what=pl.lit(what)).hash())
+        alike = pl.struct("learner", "realm", "timestamp", what=pl.lit(what)).hash()
+        key = key.fill_null(pl.when(time.is_not_null()).then(alike))
     time = time.fill_null(_texts(batch, "stored")) if time.has_nulls() else time
     hand_over(deeds, which, events.select("learner", "realm", time=time, key=key), harvest)
 
