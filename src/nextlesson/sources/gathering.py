@@ -45,13 +45,15 @@ def _gather_source(source: "Source", harvest: Harvest) -> None:
                 )
             _read_table(table, "table", plain.read, harvest)
     passed_over.report(is_any_found=len(harvest.files) > files_before)
+    if passed_over.errors:
+        logger.warning("A catalogue, learners or prerequisites table counts only if it is given with its own option.")
 
 
 class PassedOver:
     """A folder, archive or workbook may hold other things too, as long as something in it is recognised."""
 
     def __init__(self) -> None:
-        self._errors: list[UnrecognisedError] = []
+        self.errors: list[UnrecognisedError] = []
 
     @contextmanager
     def unless_required(self, is_optional: bool) -> Iterator[None]:
@@ -60,12 +62,12 @@ class PassedOver:
         except UnrecognisedError as error:
             if not is_optional:
                 raise
-            self._errors.append(error)
+            self.errors.append(error)
 
     def report(self, is_any_found: bool) -> None:
         if not is_any_found:
-            raise self._errors[-1]
-        for error in self._errors[:10]:
+            raise self.errors[-1]
+        for error in self.errors[:10]:
             logger.warning("Passed over: %s.", str(error).partition(". ")[0].rstrip("."))
 
 
