@@ -25,6 +25,7 @@ DEFAULT_WEIGHTS: Mapping[str, float] = {
 }
 EVENT_TYPES = tuple(DEFAULT_WEIGHTS)
 EventType = pl.Enum(EVENT_TYPES)
+OUTCOMES = ("complete", "pass", "fail")
 
 _SPELLINGS = {
     "view": ("viewed", "watched", "read", "opened", "accessed", "vu", "visto"),

@@ -4,7 +4,7 @@ import numpy as np
 
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Flags, Ints
-from nextlesson.data.event_types import EVENT_TYPES
+from nextlesson.data.event_types import EVENT_TYPES, OUTCOMES
 from nextlesson.data.histories import Histories
 
 UNTOUCHED, LOOKED, ENROLLED, STARTED, FAILED, WITHDRAWN, COMPLETED, PASSED = range(8)
@@ -30,7 +30,7 @@ AFTER = np.array([[_after(standing, event) for event in EVENT_TYPES] for standin
 def tracked_items(histories: Histories, item_count: int) -> Flags:
     """The items on which the log records outcomes."""
     events = histories.events
-    is_outcome = np.isin(events.types, [EVENT_TYPES.index(name) for name in ("complete", "pass", "fail")])
+    is_outcome = np.isin(events.types, [EVENT_TYPES.index(name) for name in OUTCOMES])
     return np.bincount(events.items[is_outcome], minlength=item_count) > 0
 
 

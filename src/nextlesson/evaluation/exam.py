@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -29,7 +30,7 @@ class Exam:
     shelf: Shelf
     badges: Ints
 
-    @property
+    @cached_property
     def learners(self) -> Ints:
         """For each question, a number that is the same for questions to the same learner."""
         return self.people["learner"].rank("dense").to_numpy().astype(np.int64) - 1

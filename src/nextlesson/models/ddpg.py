@@ -19,7 +19,7 @@ from nextlesson.models.neural.backend import (
     new_layer,
     new_layers,
     normal,
-    through_layers,
+    perceptron,
 )
 from nextlesson.models.neural.ratings import RatesPairs
 from nextlesson.models.recency import RECENT, WHOLE, recency_bags
@@ -151,12 +151,12 @@ def _states(histories: Histories, arrays: Arrays) -> Floats:
 
 
 def _act(backend: Backend, weights: Weights, states: Floats) -> Tensor:
-    return _unit(backend.linear(through_layers(backend, weights, "layer", backend.tensor(states)), weights, "output"))
+    return _unit(perceptron(backend, weights, backend.tensor(states)))
 
 
 def _judge(backend: Backend, weights: Weights, states: Floats, actions: Tensor) -> Tensor:
     """The state's own value, plus how well the action lines up with a direction that the state suggests."""
-    outputs = backend.linear(through_layers(backend, weights, "layer", backend.tensor(states)), weights, "output")
+    outputs = perceptron(backend, weights, backend.tensor(states))
     return outputs[:, 0] + (outputs[:, 1:] * actions).sum(-1)
 
 

@@ -17,7 +17,7 @@ from nextlesson.models.neural.backend import (
     new_layer,
     new_layers,
     normal,
-    through_layers,
+    perceptron,
 )
 from nextlesson.models.neural.next_item import trained_items, trained_only
 from nextlesson.models.neural.pairs import score_every_item, with_sampled
@@ -83,8 +83,8 @@ class Din(RatesPairs[DinSettings]):
 
 def _logits(backend: Backend, weights: Weights, queries: Queries, items: Ints) -> Tensor:
     interest, candidate = _interest(backend, weights, queries, items)
-    hidden = through_layers(backend, weights, "layer", backend.join_broadcast([interest, candidate]))
-    learnt = backend.linear(hidden, weights, "output") + backend.rows(weights["item_bias"], items)
+    pairs = backend.join_broadcast([interest, candidate])
+    learnt = perceptron(backend, weights, pairs) + backend.rows(weights["item_bias"], items)
     return (interest * candidate).sum(-1) + learnt[:, :, 0]
 
 

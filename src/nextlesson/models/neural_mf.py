@@ -18,7 +18,7 @@ from nextlesson.models.neural.backend import (
     new_layer,
     new_layers,
     normal,
-    through_layers,
+    perceptron,
 )
 from nextlesson.models.neural.next_item import trained_items, trained_only
 from nextlesson.models.neural.pairs import score_every_item, with_sampled
@@ -90,5 +90,4 @@ def _forward(backend: Backend, weights: Weights, profiles: Bags, items: Ints) ->
     learner = (backend.pool(weights["rows"], profiles) / backend.tensor(norms.astype(np.float32))[:, None])[:, None]
     item = backend.rows(weights["items"], items)
     product = learner * item
-    hidden = through_layers(backend, weights, "layer", backend.join_broadcast([learner, item]))
-    return product.sum(-1) + backend.linear(hidden, weights, "output")[:, :, 0]
+    return product.sum(-1) + perceptron(backend, weights, backend.join_broadcast([learner, item]))[:, :, 0]

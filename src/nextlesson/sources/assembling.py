@@ -9,6 +9,7 @@ import polars as pl
 
 from nextlesson.data.account import Account
 from nextlesson.data.dataset import EVENT_SCHEMA
+from nextlesson.data.event_types import OUTCOMES
 from nextlesson.sources.harvest import ACTIVITY, STAFF, UNCOMPLETE, ActivityType, Harvest
 from nextlesson.sources.id_map import IdMap
 from nextlesson.sources.identities import course_aliases, one_id_per_course, one_id_per_learner
@@ -16,7 +17,6 @@ from nextlesson.sources.options import Level
 
 logger = logging.getLogger(__name__)
 FEWEST_COURSES = 5
-_OUTCOMES = ("complete", "pass", "fail")
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ def _take_back_completions(rows: _Rows) -> None:
     kind = pl.col("type")
     if (rows.frame["type"] == UNCOMPLETE).any():
         undone_at = pl.when(kind == UNCOMPLETE).then("time").max().over("learner", pl.coalesce("resource", "course"))
-        is_undone = (kind == UNCOMPLETE) | (kind.is_in(_OUTCOMES) & (pl.col("time") < undone_at))
+        is_undone = (kind == UNCOMPLETE) | (kind.is_in(OUTCOMES) & (pl.col("time") < undone_at))
         rows.change(type=pl.when(is_undone).then(pl.lit("view", ActivityType)).otherwise(kind))
 
 

@@ -82,17 +82,20 @@ def _encoding_of(name: str, content: bytes) -> str:
     return "utf-8" if found == "ascii" else codecs.lookup(found).name
 
 
+def _is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+
+
 def _as_utf8(part: Part, encoding: str | None) -> tuple[bytes, str]:
     content = part.whole()
     encoding = encoding or _encoding_of(part.name, content)
-    is_utf8 = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
-    return content if is_utf8 else b"".join(_recoded(part.name, [content], encoding)), encoding
+    return content if _is_utf8(encoding) else b"".join(_recoded(part.name, [content], encoding)), encoding
 
 
 def _recoded(name: str, pieces: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     try:
-        is_utf8 = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
-        for number, piece in enumerate(pieces if is_utf8 else map(str.encode, codecs.iterdecode(pieces, encoding))):
+        recoded = pieces if _is_utf8(encoding) else map(str.encode, codecs.iterdecode(pieces, encoding))
+        for number, piece in enumerate(recoded):
             yield piece if number else piece.removeprefix(codecs.BOM_UTF8)
     except UnicodeError:
         raise InputError(f"{name} is not all in the encoding {encoding}. Name the right one with --encoding.") from None

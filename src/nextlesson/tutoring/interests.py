@@ -13,7 +13,7 @@ WORTH_A_PLACE = 0.45  # of the best match's strength
 
 def interest_list(shelf: Shelf, person: People, topics: list[str], usual: list[Entry], limits: Limits) -> list[Entry]:
     """The topics take turns. A newcomer's list leads with their matches; others' alternate with the usual list."""
-    popularity = np.pad(np.log1p(shelf.popularity), (0, len(shelf.catalogue) - len(shelf.popularity)))
+    popularity = np.log1p(shelf.popularity_of_all)
     sources = []
     for topic in topics[:MOST_TOPICS]:
         match = shelf.likeness.to_words(topic)

@@ -63,7 +63,7 @@ class NewItems:
     def _links(self) -> tuple[Bags, Floats]:
         """From every item to the new ones; and, to break ties, how popular each new item's likes are."""
         count, step = len(self._catalogue), max(1, _BLOCK_CELLS // len(self.items))
-        popularity = np.pad(self._popularity, (0, count - len(self._popularity))) / max(self._popularity.sum(), 1e-9)
+        popularity = self._popularity / max(self._popularity.sum(), 1e-9)
         before, strength = self._catalogue.listed_after, self._order_strength()
         parts, prior = [], np.zeros(len(self.items), np.float32)
         for start in range(0, count, step):

@@ -32,6 +32,11 @@ class Shelf:
     sentences: Sentences | None = None
 
     @cached_property
+    def popularity_of_all(self) -> Floats:
+        """With zeros for the items that were added after training."""
+        return np.pad(self.popularity, (0, len(self.catalogue) - len(self.popularity)))
+
+    @cached_property
     def gates(self) -> Gates:
         return Gates(self.catalogue, self.prerequisites, self.log)
 
@@ -42,7 +47,7 @@ class Shelf:
     @cached_property
     def new(self) -> NewItems:
         items = find_new(self.catalogue, self.popularity, self.log)
-        return NewItems(items, self.catalogue, self.popularity, self.likeness, self.log)
+        return NewItems(items, self.catalogue, self.popularity_of_all, self.likeness, self.log)
 
     @cached_property
     def is_new(self) -> Flags:
@@ -90,9 +95,10 @@ class Shelf:
 
     def best_of(self, scores: Floats, person: People, k: int, limits: Limits) -> Lists:
         """One person's list from scores of any kind, under the same rules. Popularity fills in for NaN."""
-        popularity = np.pad(self.popularity, (0, len(self.catalogue) - len(self.popularity)))
         width, allowed = min(k, len(self.catalogue)), self.limits_for(person, limits)
-        return Lists(*best_eligible(scores[None].astype(np.float32), popularity, person.queries, width, allowed))
+        return Lists(
+            *best_eligible(scores[None].astype(np.float32), self.popularity_of_all, person.queries, width, allowed)
+        )
 
     def limits_for(self, people: People, limits: Limits) -> Limits:
         return limits if self.gates.is_open else replace(limits, locked=self.gates.locked(people))

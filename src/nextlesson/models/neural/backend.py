@@ -69,6 +69,11 @@ def through_layers(
     return inputs
 
 
+def perceptron(backend: Backend, weights: Weights, inputs: Tensor) -> Tensor:
+    """Through the layers named "layer", then the linear one named "output"."""
+    return backend.linear(through_layers(backend, weights, "layer", inputs), weights, "output")
+
+
 def new_layer(random: np.random.Generator, name: str, inputs: int, outputs: int, gain: float = 1.0) -> Arrays:
     spread = gain / max(1, inputs) ** 0.5
     return {name: normal(random, (outputs, inputs), spread), f"{name}.bias": np.zeros(outputs, np.float32)}

@@ -10,7 +10,15 @@ from nextlesson.data.arrays import Arrays, Floats, Ints, nested, unnested
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.context import rating_scale
 from nextlesson.models.contract import Run, S, Scorer
-from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, new_layers, through_layers
+from nextlesson.models.neural.backend import (
+    NUMPY,
+    Backend,
+    Tensor,
+    Weights,
+    new_layer,
+    new_layers,
+    perceptron,
+)
 from nextlesson.models.neural.schedule import Schedule
 
 if TYPE_CHECKING:
@@ -112,5 +120,4 @@ class RatesPairs(Rates[S]):
 
 
 def _head(backend: Backend, weights: Weights, inputs: Floats, items: Ints) -> Tensor:
-    hidden = through_layers(backend, weights, "layer", backend.tensor(inputs))
-    return (backend.linear(hidden, weights, "output") + backend.rows(weights["item_bias"], items))[:, 0]
+    return (perceptron(backend, weights, backend.tensor(inputs)) + backend.rows(weights["item_bias"], items))[:, 0]

@@ -4,7 +4,7 @@ from typing import Any
 
 from nextlesson.sources.formats.canvas_tables import SIS
 from nextlesson.sources.formats.deeds import Deed, dig, hand_over_each, text_at
-from nextlesson.sources.harvest import INVITED, STAFF, Harvest
+from nextlesson.sources.harvest import IMPERSONATED, INVITED, STAFF, Harvest
 from nextlesson.sources.platform_ids import canvas_id
 from nextlesson.sources.records import Records
 
@@ -60,9 +60,7 @@ def _event(metadata: object, body: object, harvest: Harvest) -> tuple[str | None
         kind, title, subtype = (text_at(body, key) for key in ("asset_type", "asset_name", "asset_subtype"))
         deed = asset_view(course, kind, canvas_id(dig(body, "asset_id")), title, subtype)
         is_staff = (text_at(body, "role") or text_at(metadata, "context_role") or STUDENT) != STUDENT
-        deed = deed._replace(
-            dropped=STAFF if is_staff else "logged in as someone else" if dig(metadata, "real_user_id") else None
-        )
+        deed = deed._replace(dropped=STAFF if is_staff else IMPERSONATED if dig(metadata, "real_user_id") else None)
     elif name in ("enrollment_created", "enrollment_updated"):
         learner = canvas_id(dig(body, "user_id"))
         deed = enrolment(canvas_id(dig(body, "course_id")), text_at(body, "type"), text_at(body, "workflow_state"))

@@ -3,7 +3,7 @@
 import polars as pl
 
 from nextlesson.sources.formats.kinds import having, lookup
-from nextlesson.sources.harvest import BROKEN, NO_LEARNER, NOISE, UNCOMPLETE, Harvest, first_reason
+from nextlesson.sources.harvest import BROKEN, IMPERSONATED, NO_LEARNER, NOISE, UNCOMPLETE, Harvest, first_reason
 from nextlesson.sources.tables import Table
 from nextlesson.sources.times import platform_times
 
@@ -59,7 +59,7 @@ def hand_over(rows: pl.DataFrame, harvest: Harvest) -> None:
                 ),
                 (pl.col("learner").is_null(), BROKEN),
                 (pl.col("origin").is_in(["cli", "restore"]) & ~is_record, NO_LEARNER),
-                (pl.col("is_impersonated"), "logged in as someone else"),
+                (pl.col("is_impersonated"), IMPERSONATED),
             )
         ),
     )

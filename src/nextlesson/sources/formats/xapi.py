@@ -7,22 +7,16 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
-import msgspec
 import polars as pl
 
 from nextlesson.sources.formats.deeds import DEED, dig, hand_over
 from nextlesson.sources.formats.xapi_meaning import VOIDING, meaning
-from nextlesson.sources.formats.xapi_statement import Statement
+from nextlesson.sources.formats.xapi_statement import Page, Statement
 from nextlesson.sources.harvest import BROKEN, Harvest
 from nextlesson.sources.records import BATCH, Records, per_distinct
 
 logger = logging.getLogger(__name__)
 HASHED = "sha1"  # the realm of a learner who is known only by the hash of an e-mail address
-
-
-class _Page(msgspec.Struct):
-    statements: list[msgspec.Raw]
-    more: str | None = None
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -39,7 +33,7 @@ def read(records: Records, harvest: Harvest) -> None:
 
 def _statements_of(pages: Records) -> Iterator[list[bytes]]:
     more = None
-    for page in (page for batch in pages.batches(_Page) for page in batch):
+    for page in (page for batch in pages.batches(Page) for page in batch):
         more = page.more
         for start in range(0, len(page.statements), BATCH):
             yield list(map(bytes, page.statements[start : start + BATCH]))

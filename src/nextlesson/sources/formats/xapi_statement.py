@@ -77,3 +77,8 @@ class Statement(_Part, frozen=True):
     context: Context = Context()
     timestamp: str | None = None
     stored: str | None = None
+
+
+class Page(msgspec.Struct):
+    statements: list[msgspec.Raw]
+    more: str | None = None

@@ -12,13 +12,8 @@ import urllib3
 
 from nextlesson.errors import InputError
 from nextlesson.files import OWNER_ONLY, write_atomically
-from nextlesson.sources.formats.xapi_statement import Activities, Activity, Around, Context, Statement
+from nextlesson.sources.formats.xapi_statement import Activities, Activity, Around, Context, Page, Statement
 from nextlesson.sources.pull.web import RefusedError, Site
-
-
-class _Page(msgspec.Struct):
-    statements: list[msgspec.Raw]
-    more: str | None = None
 
 
 class _Place(msgspec.Struct):
@@ -60,7 +55,7 @@ def pull_statements(
     is_resumed, link = place.next is not None, place.next or first_page()
     while link:
         try:
-            page = site.fetch(link, _Page)
+            page = site.fetch(link, Page)
         except RefusedError as error:
             if not is_resumed or error.status in (401, 403):
                 raise
