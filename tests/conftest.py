@@ -3,6 +3,7 @@ import sys
 
 import pytest
 from logs import two_groups
+from servers import Postgres
 
 import nextlesson as nl
 from nextlesson.ranking.registry import MODELS
@@ -56,3 +57,26 @@ def write(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def new_database(request):
+    """Makes the `database` of a `Service`, of each kind in turn."""
+    return request.getfixturevalue("postgres").new_database if request.param == "postgresql" else lambda: None
+
+
+@pytest.fixture(scope="session")
+def academy_files(academy, tmp_path_factory):
+    """As arguments of a command."""
+    folder, arguments = tmp_path_factory.mktemp("academy"), []
+    for name in ("events", "items", "learners", "prerequisites"):
+        getattr(academy, name).write_csv(folder / f"{name}.csv")
+        arguments += [*[f"--{name}"] * (name != "events"), folder / f"{name}.csv"]
+    return arguments

@@ -15,3 +15,7 @@ class ModelFileError(NextlessonError):
 
 class TrainingError(NextlessonError):
     """Training did not produce a usable model."""
+
+
+class StoreError(NextlessonError):
+    """The service's database cannot be reached or written."""

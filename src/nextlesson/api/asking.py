@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from nextlesson.data.arrays import Flags, Ints
 from nextlesson.data.attributes import SEPARATOR
 from nextlesson.data.dataset import positions
 from nextlesson.data.event_types import EVENT_TYPES
+from nextlesson.data.histories import Histories
 from nextlesson.data.log import Queries
 from nextlesson.data.standing import FAILED, WITHDRAWN, standing_of
 from nextlesson.errors import InputError
@@ -33,13 +34,19 @@ class Asking:
         return NONE if learner is None else self._rows.get(_text(learner), NONE)
 
     def person(self, learner: Id | None, history: Iterable[Id] = (), attributes: Cells = None) -> People:
-        trained, row = self._trained, self.row(learner)
-        stored = {} if row == NONE else trained.roster.row(row, named=True)
-        cells = {name: cell or "" for name, cell in stored.items()} | self._cells(attributes or {})
-        query = Queries(trained.shelf.log.select(np.array([row])), trained.scorer.schema.encode_one(cells))
-        return self.having_finished(
-            People(query, trained.shelf.gates.badges_of_one(cells)), self.numbers(history, "history")
-        )
+        histories, stored = self.stored(learner)
+        person = self.people(histories, [stored | self._cells(attributes or {})])
+        return self.having_finished(person, self.numbers(history, "history"))
+
+    def stored(self, learner: Id | None) -> tuple[Histories, dict[str, str]]:
+        """One history, and the attributes."""
+        row = self.row(learner)
+        cells = {} if row == NONE else self._trained.roster.row(row, named=True)
+        return self._trained.log.select(np.array([row])), {name: cell or "" for name, cell in cells.items()}
+
+    def people(self, histories: Histories, cells: Sequence[Mapping[str, str]]) -> People:
+        queries = Queries(histories, self._trained.scorer.schema.encode_few(cells))
+        return People(queries, self._trained.shelf.gates.audiences.encode_few(cells).tokens)
 
     def having_finished(self, person: People, items: Ints) -> People:
         """Each item is added as completed where that matters, and else as viewed, like the log's own events."""
@@ -53,7 +60,7 @@ class Asking:
 
     def everyone(self, learners: Iterable[Id] | None) -> tuple[pl.Series, People]:
         trained = self._trained
-        roster, histories = trained.roster, trained.shelf.log
+        roster, histories = trained.roster, trained.log
         if learners is not None:
             asked = pl.Series("learner", _texts(learners, "learners"), pl.String).unique(maintain_order=True)
             histories = histories.select(positions(asked, roster["learner"]).fill_null(NONE).to_numpy())
@@ -89,7 +96,7 @@ class Asking:
         return {learner: row for row, learner in enumerate(self._trained.roster["learner"].to_list())}
 
     def _cells(self, attributes: Mapping[str, object]) -> dict[str, str]:
-        cells = {str(name).strip().casefold(): _cell(value) for name, value in attributes.items()}
+        cells = {str(name).strip().casefold(): cell_of(value) for name, value in attributes.items()}
         if not cells:
             return cells
         known = [
@@ -114,7 +121,7 @@ def _texts(ids: Iterable[Id], role: str) -> list[str]:
     return [_text(each) for each in ids]
 
 
-def _cell(value: object) -> str:
+def cell_of(value: object) -> str:
     if isinstance(value, list | tuple | set | frozenset):
         return SEPARATOR.join(map(_text, value))
     return "" if value is None else _text(value)

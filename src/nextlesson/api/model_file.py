@@ -22,12 +22,13 @@ from nextlesson.ranking.quality import Quality
 from nextlesson.ranking.registry import MODELS, scorer_type, settings_of
 from nextlesson.tutoring.likeness import Sentences
 from nextlesson.tutoring.shelf import Shelf
+from nextlesson.tutoring.usage import Usage
 
 FORMAT_VERSION = 1
 
 
 def save(trained: Trained, path: StrPath) -> None:
-    scorer, shelf, histories = trained.scorer, trained.shelf, trained.shelf.log.compacted()
+    scorer, shelf, histories = trained.scorer, trained.shelf, trained.log.compacted()
     header = {
         "model": trained.name,
         "settings": scorer.settings.model_dump(mode="json"),
@@ -36,6 +37,7 @@ def save(trained: Trained, path: StrPath) -> None:
         "reading": dict(trained.reading),
         "text_model": shelf.sentences and shelf.sentences.model,
         "quality": asdict(trained.quality),
+        **({} if len(histories) else {"usage": shelf.usage.as_json()}),  # otherwise it follows from the histories
     }
     arrays = {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
@@ -62,17 +64,21 @@ def load(path: StrPath) -> Trained:
         raise ModelFileError(f"{path} holds a {name!r} model, which this release lacks. Upgrade nextlesson.")
     schema = AttributeSchema(tuple(Attribute(**attribute) for attribute in header["attributes"]))
     offsets = offsets_of(arrays["lengths"])
+    log = Histories(Events(**unnested("events", arrays)), offsets[:-1], offsets[1:])
+    catalogue = Catalogue(pl.read_parquet(arrays["catalogue"].tobytes()))
+    roster = pl.read_parquet(arrays["roster"].tobytes())
     return Trained(
         name=name,
         scorer=scorer_type(name)(settings_of(name, header["settings"]), unnested("scorer", arrays), schema),
         shelf=Shelf(
-            catalogue=Catalogue(pl.read_parquet(arrays["catalogue"].tobytes())),
+            catalogue=catalogue,
             popularity=arrays["popularity"],
             prerequisites=pl.read_parquet(arrays["prerequisites"].tobytes()),
-            log=Histories(Events(**unnested("events", arrays)), offsets[:-1], offsets[1:]),
+            usage=Usage.from_json(header["usage"]) if "usage" in header else Usage.of(log, catalogue, schema, roster),
             sentences=Sentences(header["text_model"], arrays["sentences"]) if header["text_model"] else None,
         ),
-        roster=pl.read_parquet(arrays["roster"].tobytes()),
+        log=log,
+        roster=roster,
         weights=header["weights"],
         reading=header["reading"],
         quality=Quality(**header["quality"]),

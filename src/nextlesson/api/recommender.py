@@ -39,12 +39,12 @@ class Recommender:
     have finished, oldest first; `attributes`, which override the stored ones; and the `language` of the reasons.
     """
 
-    def __init__(self, trained: Trained) -> None:
+    def __init__(self, trained: Trained, asking: Asking | None = None) -> None:
         self._trained, self._scorer, self._shelf = trained, trained.scorer, trained.shelf
-        self._asking, self._explainer = Asking(trained), Explainer(trained.scorer, trained.shelf, trained.roster)
+        self._asking, self._explainer = asking or Asking(trained), Explainer(trained.scorer, trained.shelf)
 
     def __repr__(self) -> str:
-        return f"Recommender({self.name!r}, {len(self._shelf.log):,} learners, {len(self._shelf.catalogue):,} items)"
+        return f"Recommender({self.name!r}, {len(self._trained.log):,} learners, {len(self._shelf.catalogue):,} items)"
 
     @property
     def name(self) -> str:
@@ -206,7 +206,8 @@ class Recommender:
     def _plan(self, person: People, steps: int) -> list[Entry]:
         """Each step is the best next item for someone who has finished the steps before it."""
         plan: list[Entry] = []
-        while len(plan) < steps and (best := self._next(person, 1, self._asking.limits())):
+        limits = self._asking.limits()
+        while len(plan) < steps and (best := self._next(person, 1, limits)):
             plan += best
             person = self._asking.having_finished(person, np.array([best[0][0]]))
         return plan

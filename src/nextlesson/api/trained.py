@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from nextlesson.data.dataset import Dataset
+from nextlesson.data.histories import Histories
 from nextlesson.data.log import Log
 from nextlesson.errors import InputError, TrainingError
 from nextlesson.models.contract import AnyScorer, Progress, Run
@@ -18,6 +19,7 @@ from nextlesson.ranking.quality import Quality, check
 from nextlesson.ranking.registry import scorer_type, settings_of
 from nextlesson.tutoring.likeness import Sentences
 from nextlesson.tutoring.shelf import Shelf
+from nextlesson.tutoring.usage import Usage
 
 logger = logging.getLogger(__name__)
 
@@ -27,10 +29,21 @@ class Trained:
     name: str
     scorer: AnyScorer
     shelf: Shelf
-    roster: pl.DataFrame  # the learners' ids and attributes, a row for each history of the shelf's log
+    log: Histories
+    roster: pl.DataFrame  # the learners' ids and attributes, a row for each history of the log
     weights: Mapping[str, float]
     reading: Mapping[str, Any]  # the options with which later events must be read
     quality: Quality
+
+    def with_fresh_usage(self) -> "Trained":
+        """After the log, the catalogue or the roster has changed."""
+        usage = Usage.of(self.log, self.shelf.catalogue, self.scorer.schema, self.roster)
+        return replace(self, shelf=replace(self.shelf, usage=usage))
+
+    def without_learners(self) -> "Trained":
+        """With no one's id, attributes or history."""
+        nobody, reading = self.log[:0].compacted(), {**self.reading, "earlier_ids": {"learners": {}, "items": {}}}
+        return replace(self, scorer=self.scorer.blurred(), log=nobody, roster=self.roster.clear(), reading=reading)
 
 
 def check_rules(shelf: Shelf, roster: pl.DataFrame) -> None:
@@ -42,9 +55,10 @@ def check_rules(shelf: Shelf, roster: pl.DataFrame) -> None:
             )
 
 
-def shelf_of(data: Dataset, log: Log, text_model: str | None) -> Shelf:
+def shelf_of(data: Dataset, log: Log, roster: pl.DataFrame, text_model: str | None) -> Shelf:
     sentences = None if text_model is None else Sentences.of(text_model, log.catalogue)
-    return Shelf(log.catalogue, log.popularity, data.prerequisites, log.histories, sentences)
+    usage = Usage.of(log.histories, log.catalogue, log.schema, roster)
+    return Shelf(log.catalogue, log.popularity, data.prerequisites, usage, sentences)
 
 
 def new_run(data: Dataset, seed: int, progress: Progress | None) -> Run:
@@ -70,11 +84,11 @@ def fit_scorer(log: Log, name: str, changes: Mapping[str, Any] | None, run: Run)
 
 def fit(data: Dataset, name: str, changes: Mapping[str, Any] | None, text_model: str | None, run: Run) -> Trained:
     log, roster = data.encoded(), data.roster()
-    shelf = shelf_of(data, log, text_model)
+    shelf = shelf_of(data, log, roster, text_model)
     check_rules(shelf, roster)
     scorer = fit_scorer(log, name, changes, run.part(0, 1 if name == "auto" else 0.5))
     if isinstance(scorer, Auto):  # it checks itself as it trains
         quality = scorer.quality
     else:
         quality = check(lambda known: fit_scorer(known, name, changes, run.part(0.5, 1, "Checking")), log, run)
-    return Trained(name, scorer, shelf, roster, data.weights, data.account.options, quality)
+    return Trained(name, scorer, shelf, log.histories, roster, data.weights, data.account.options, quality)

@@ -20,12 +20,14 @@ def with_events(trained: Trained, later: Dataset) -> Trained:
     added, catalogue = later.events, trained.shelf.catalogue.with_hidden(later.items)
     if unknown := positions(added["item"], catalogue.ids).null_count():
         logger.warning("Left out %s events on items that the model lacks. Give a catalogue that has them.", unknown)
-    stored = events_in(trained.shelf.log, trained.roster["learner"], catalogue)
+    stored = events_in(trained.log, trained.roster["learner"], catalogue)
     merged = pl.concat([stored, _without_overlap(added, stored)])
     in_order = merged.sort(pl.col("time").forward_fill().over("learner"), maintain_order=True)
     roster = Dataset(merged, learners=trained.roster).roster()
     log = histories_of(in_order, roster["learner"], catalogue, trained.weights)
-    return replace(trained, roster=roster, shelf=replace(trained.shelf, catalogue=catalogue, log=log))
+    return replace(
+        trained, log=log, roster=roster, shelf=replace(trained.shelf, catalogue=catalogue)
+    ).with_fresh_usage()
 
 
 def _without_overlap(added: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
@@ -45,7 +47,7 @@ def _without_overlap(added: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_sides(trained: Trained, sides: Sides) -> Trained:
-    shelf, roster = trained.shelf, trained.roster
+    shelf, log, roster = trained.shelf, trained.log, trained.roster
     if sides.items is not None:
         catalogue = shelf.catalogue.updated(sides.items)
         added = catalogue.table[len(shelf.catalogue) :]
@@ -58,7 +60,8 @@ def with_sides(trained: Trained, sides: Sides) -> Trained:
     if sides.learners is not None:
         roster = updated_rows(roster, sides.learners)
         rows = np.arange(len(roster))
-        shelf = replace(shelf, log=shelf.log.select(np.where(rows < len(shelf.log), rows, NONE)))
+        log = log.select(np.where(rows < len(log), rows, NONE))
     shelf = replace(shelf, prerequisites=sides.prerequisites_over(shelf.prerequisites, shelf.catalogue.table))
-    check_rules(shelf, roster)
-    return replace(trained, roster=roster, shelf=shelf)
+    changed = replace(trained, shelf=shelf, log=log, roster=roster).with_fresh_usage()
+    check_rules(changed.shelf, roster)
+    return changed

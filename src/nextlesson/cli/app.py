@@ -7,12 +7,14 @@ from typing import Annotated
 import typer
 
 import nextlesson as nl
-from nextlesson.cli import pull
+from nextlesson.cli import keys, pull
 from nextlesson.cli.demo import demo
 from nextlesson.cli.evaluate import evaluate, tune
 from nextlesson.cli.inputs import spread
 from nextlesson.cli.inspect import inspect
 from nextlesson.cli.recommend import path, recommend, similar, unfinished
+from nextlesson.cli.serve import serve
+from nextlesson.cli.stored import backup, export, import_files, restore
 from nextlesson.cli.suggest import suggest_prerequisites
 from nextlesson.cli.terminal import Notices, notice
 from nextlesson.cli.train import train
@@ -20,10 +22,25 @@ from nextlesson.cli.train import train
 BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (demo, inspect, train, recommend, path, evaluate, tune, suggest_prerequisites):
+for command in (
+    demo,
+    inspect,
+    train,
+    recommend,
+    path,
+    evaluate,
+    tune,
+    suggest_prerequisites,
+    serve,
+    export,
+    backup,
+    restore,
+):
     app.command()(spread(command))
 app.command("continue")(spread(unfinished))
+app.command("import")(spread(import_files))
 app.add_typer(pull.app, name="pull")
+app.add_typer(keys.app, name="keys")
 # An item's id may be a negative number, which would otherwise be read as an option.
 app.command(context_settings={"ignore_unknown_options": True})(spread(similar))
 

@@ -14,6 +14,7 @@ from nextlesson.cli.options import pairs
 
 if TYPE_CHECKING:
     from nextlesson.sources.options import Given
+    from nextlesson.store.importing import Files
 
 Repeated = list[str] | None
 
@@ -46,9 +47,12 @@ class Hints(Group):
         return {name: value for name, value in options.items() if value}  # type: ignore[return-value]
 
 
+EVENTS = typer.Argument(help="Exports, tables, folders or a database URL.", show_default=False)
+
+
 @dataclass(frozen=True)
 class Inputs(Group):
-    events: Annotated[list[str], typer.Argument(help="Exports, tables, folders or a database URL.", show_default=False)]
+    events: Annotated[list[str], EVENTS]
     items: Annotated[Path | None, typer.Option(help="The catalogue: titles, descriptions and tags.")] = None
     learners: Annotated[Path | None, typer.Option(help="Learners' attributes, such as job or company.")] = None
     prerequisites: Annotated[Path | None, typer.Option(help="A table of item, requires and any_of.")] = None
@@ -61,30 +65,45 @@ class Inputs(Group):
     def paths(self) -> list[Path | None]:
         return [*map(Path, self.events), self.items, self.learners, self.prerequisites]
 
-    def read(self, hints: Hints) -> "nl.Dataset":
+    @property
+    def weights(self) -> dict[str, float]:
         texts = pairs(self.weight, "--weight")
         try:
-            weights = {name: float(value) for name, value in texts.items()}
+            return {name: float(value) for name, value in texts.items()}
         except ValueError:
             raise nl.InputError(
                 f"--weight takes a number, as in comment=2.5, not {' '.join(self.weight or ())}."
             ) from None
-        asked_for = self.use_attribute or ()
+
+    def read(self, hints: Hints) -> "nl.Dataset":
         return nl.read(
             self.events,
             items=self.items,
             learners=self.learners,
             prerequisites=self.prerequisites,
-            weights=weights,
-            use_attributes=asked_for,
+            weights=self.weights,
+            use_attributes=self.use_attribute or (),
             **hints.given(),
         )
+
+
+@dataclass(frozen=True)
+class OptionalInputs(Inputs):
+    events: Annotated[Repeated, EVENTS] = None  # type: ignore[assignment]
+
+    def files(self, hints: Hints) -> "Files | None":
+        from nextlesson.store.importing import Files
+
+        if not any(vars(self).values()) and not hints.given():
+            return None
+        sides = self.items, self.learners, self.prerequisites
+        return Files(self.events or (), *sides, self.weights, self.use_attribute or (), hints.given())
 
 
 def spread(command: Callable[..., None]) -> Callable[..., None]:
     """Typer sees the fields of a command's groups as arguments of its own."""
     own = inspect.signature(command).parameters
-    groups = {name: each.annotation for name, each in own.items() if each.annotation in Group.__subclasses__()}
+    groups = {name: each.annotation for name, each in own.items() if Group in getattr(each.annotation, "__mro__", ())}
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(command)

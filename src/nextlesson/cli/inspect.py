@@ -28,7 +28,11 @@ def inspect(inputs: Inputs, hints: Hints, as_json: options.Json = False) -> None
     lines += [("", f"and {len(found['files']) - MOST_FILES_SHOWN:,} more files")] * (
         len(found["files"]) > MOST_FILES_SHOWN
     )
-    lines += [("Kept", _kept(found)), ("Dropped", _counts(found["dropped"])), ("Types", _counts(found["types"]))]
+    lines += [
+        ("Kept", _kept(found)),
+        ("Dropped", counts_in_words(found["dropped"])),
+        ("Types", counts_in_words(found["types"])),
+    ]
     lines.append(("Dates", _dates(found)))
     lines += [("Level", f"{found['level']} (change it with --level)")] * bool(found["level"])
     lines += [("Matched", match) for match in _matches(found)]
@@ -39,6 +43,11 @@ def inspect(inputs: Inputs, hints: Hints, as_json: options.Json = False) -> None
 
 def read_aloud(inputs: Inputs, hints: Hints) -> "nl.Dataset":
     data = inputs.read(hints)
+    tell_of(data)
+    return data
+
+
+def tell_of(data: "nl.Dataset") -> None:
     found = nl.inspect(data)
     level = f", at {found['level']} level" if found["level"] else ""
     notice(f"Read {found['rows']:,} rows ({found['format']}): {_kept(found)}{level}.")
@@ -47,14 +56,13 @@ def read_aloud(inputs: Inputs, hints: Hints) -> "nl.Dataset":
     }
     notice(f"Dates: {_dates(found)}." + f" Columns: {', '.join(columns)}." * bool(columns))
     if found["dropped"]:
-        notice(f"Dropped: {_counts(found['dropped'])}.")
+        notice(f"Dropped: {counts_in_words(found['dropped'])}.")
     for example in [f"{file['name']}, {example}" for file in found["files"] for example in file["examples"]][:3]:
         notice(f"Skipped: {example}.")
     for match in _matches(found):
         notice(f"Matched {match}.")
     if found["events"] and not found["enough_to_personalise"]:
         notice(f"Enough to personalise? {_enough(found)}")
-    return data
 
 
 def _kept(found: dict[str, Any]) -> str:
@@ -65,7 +73,7 @@ def _dates(found: dict[str, Any]) -> str:
     return f"{found['first'][:10]} to {found['last'][:10]}" if found["first"] else "none; row order decides"
 
 
-def _counts(counts: dict[str, int]) -> str:
+def counts_in_words(counts: dict[str, int]) -> str:
     return "; ".join(f"{count:,} {name}" for name, count in counts.items()) or "none"
 
 

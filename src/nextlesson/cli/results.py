@@ -13,10 +13,10 @@ _FORMULA = r"^[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
-def deliver(results: pl.DataFrame, output: Path | None) -> None:
+def deliver(results: pl.DataFrame, output: Path | None, mode: int = 0o666) -> None:
     """CSV or Parquet in a file, a table on a terminal, and CSV down a pipe."""
     if output is not None:
-        with write_atomically(output) as file:
+        with write_atomically(output, mode) as file:
             if output.suffix.lower() == ".parquet":
                 results.write_parquet(file)
             else:

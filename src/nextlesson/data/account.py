@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass
@@ -24,4 +25,6 @@ class Account:
     level: str | None = None  # None where the input has only one kind of item
     matched: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # ids of the log in a side table, and in all
     # The reading options that later events need too, to come out with the same ids and times.
-    options: Mapping[str, object] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
+    listed_items: int = 0  # the catalogue begins with so many rows of an items table; the log named the rest
+    voided: Sequence[str] = ()  # the ids of events to take back, which may lie in earlier input

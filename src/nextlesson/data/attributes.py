@@ -33,6 +33,7 @@ _SENSITIVE = re.compile(
     r"|(^| )(sex[eo]?|g[eéê]n(re|ero)|dob|yob|born|[aâ]ge|edad|alter|race|racial|faith|caste|health|medical|union"
     r"|political)( |$)"
 )
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _CODE = re.compile(r"(id|codes?|zip)$")
 
 
@@ -88,11 +89,19 @@ class AttributeSchema:
             (numbers if attribute.kind == "number" else tokens).append(table[cells.search_sorted(column).to_numpy()])
         return AttributeValues(np.hstack(tokens, dtype=np.int32), np.hstack(numbers, dtype=np.float32))
 
-    def encode_one(self, cells: Mapping[str, str]) -> AttributeValues:
-        def row(attributes: list[Attribute]) -> list[list[float]]:
-            return [[entry for each in attributes for entry in self._encode_cell(each, cells.get(each.name, ""))]]
+    def encode_few(self, learners: Sequence[Mapping[str, str]]) -> AttributeValues:
+        def rows(attributes: list[Attribute]) -> list[list[float]]:
+            return [
+                [entry for each in attributes for entry in self._encode_cell(each, cells.get(each.name, ""))]
+                for cells in learners
+            ]
 
-        return AttributeValues(np.array(row(self.categories), np.int32), np.array(row(self.numbers), np.float32))
+        return AttributeValues(np.array(rows(self.categories), np.int32), np.array(rows(self.numbers), np.float32))
+
+    def readable(self, cells: Mapping[str, str]) -> dict[str, str]:
+        """Without the cells that hold text where a number is expected."""
+        wrong = {each.name for each in self.numbers if not _NUMBER.fullmatch(cells.get(each.name, "0"))}
+        return {name: cell for name, cell in cells.items() if name not in wrong}
 
     def _encode_cell(self, attribute: Attribute, cell: str) -> Sequence[float]:
         if attribute.kind == "number":
@@ -100,7 +109,7 @@ class AttributeSchema:
                 number = float(cell or "nan")
             except ValueError:
                 raise InputError(f"The attribute {attribute.name!r} is a number, and {cell!r} is not one.") from None
-            return [float(np.clip((number - attribute.mean) / attribute.spread, -5, 5))]
+            return [min(max((number - attribute.mean) / attribute.spread, -5), 5)]  # NaN stays NaN
         known = [self.tokens[key] for value in _split(cell) if (key := (attribute.name, value)) in self.tokens]
         return (known + [-1] * attribute.width)[: attribute.width]
 
@@ -116,11 +125,15 @@ def unusable_columns(learners: pl.DataFrame, asked_for: Collection[str] = ()) ->
             reasons[column.name] = "identifies a person"
         elif column.name in asked_for:
             continue
-        elif _SENSITIVE.search(_words(column.name)):
+        elif is_sensitive(column.name):
             reasons[column.name] = "sensitive, used only when asked for"
         elif _nearly_unique(values):
             reasons[column.name] = "nearly unique"
     return reasons
+
+
+def is_sensitive(name: str) -> bool:
+    return bool(_SENSITIVE.search(_words(name)))
 
 
 def names_people(column: pl.Series) -> bool:

@@ -49,6 +49,22 @@ class Steps:
 
 
 @dataclass(frozen=True)
+class Recent:
+    """The steps that were taken after a model was trained, oldest first. Ages are shares of the training log."""
+
+    steps: Steps
+    times: Floats
+    growth: float  # their number, as a share of the training log's
+
+    def fading_into(self, shares: Floats, half_life: float) -> Floats:
+        """Older shares of the items, with these steps added and all of it faded. One busy learner is not a trend."""
+        steps, kept = self.steps, np.float32(0.5 ** (self.growth / half_life))
+        return kept * shares + (1 - kept) * steps.shares(
+            steps.lengths**-0.5 * 0.5 ** (steps.ages / half_life), len(shares)
+        )
+
+
+@dataclass(frozen=True)
 class Log:
     learners: Queries
     catalogue: Catalogue

@@ -39,7 +39,7 @@ class Exam:
 def set_exam(data: Dataset, protocol: str, seed: int, text_model: str | None = None) -> Exam:
     training, found = split(data, protocol, seed)
     log = training.encoded()
-    shelf = shelf_of(training, log, text_model)
+    shelf = shelf_of(training, log, training.roster(), text_model)
     rows = found.answers.sort("question", "n").with_columns(
         pl.col("question").rank("dense") - 1, place=pl.int_range(pl.len()).over("question")
     )

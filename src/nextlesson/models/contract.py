@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
 from nextlesson.data.attributes import AttributeSchema
-from nextlesson.data.log import Log, Queries
+from nextlesson.data.log import Log, Queries, Recent
 
 FEWEST_PEOPLE = 5  # a reason never tells what fewer people did
 
@@ -97,6 +97,17 @@ class Scorer(ABC, Generic[S]):
     def propose(self, queries: Queries, barred: Flags | None = None) -> Proposal:
         """`barred` items are removed afterwards in any case; it is for a scorer whose other scores depend on them."""
         return Proposal(self.score(queries))
+
+    def following(self, recent: Recent) -> Self:
+        """With its trends brought up to date. Nothing is refitted."""
+        return self
+
+    def blurred(self) -> Self:
+        """Without any array in which single events can be told apart."""
+        return self
+
+    def with_arrays(self, changed: Arrays) -> Self:
+        return type(self)(self.settings, self.arrays | changed, self.schema)
 
     def uses_history(self, queries: Queries) -> Flags:
         """For each query, whether its history shapes its scores."""

@@ -1,10 +1,12 @@
 """What newcomers begin with: always, lately, and among people with the same attributes."""
 
+from typing import Self
+
 import numpy as np
 
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
-from nextlesson.data.log import Log, Queries
+from nextlesson.data.log import Log, Queries, Recent, Steps
 from nextlesson.models.bags import Bags
 from nextlesson.models.contract import FEWEST_PEOPLE, Run, Settings
 from nextlesson.models.signal import Signal
@@ -23,7 +25,7 @@ class Starters(Signal):
     def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
         steps, count = log.steps, log.item_count
         is_early = steps.places < FIRST_ITEMS
-        weights = is_early / np.minimum(steps.lengths, FIRST_ITEMS) ** 0.7
+        weights = _earliness(steps)
         always = steps.shares(weights, count) + 0.02 * steps.shares(np.ones(len(weights)), count) + 1e-9
 
         tokens = log.learners.attributes.tokens[steps.rows[is_early]]
@@ -35,16 +37,16 @@ class Starters(Signal):
         # A group's share of an item over everyone's is (count / always + DOUBT) / (size + DOUBT). The divisor is
         # the same for all items, so only the items that the group has begun with need storing.
         lifts = Bags.of(groups, items, np.log1p(counts / always[items] / DOUBT)[:, None], len(log.schema.tokens))
-        fading = 0.5 ** (steps.ages / HALF_LIFE)
-        newcomers = fading[steps.places == 0].sum()
-        lately = np.float32(min(MOST_LATELY, newcomers / (newcomers + LATELY_DOUBT)))
         return {
             "always": always,
-            "chances": (1 - lately) * always + lately * steps.shares(weights * fading, count),
+            "chances": _with_trend(always, steps),
             "is_common": np.bincount(pair, minlength=len(pairs)) >= FEWEST_PEOPLE,
             "item_count": np.array([count]),
             **lifts._asdict(),
         }
+
+    def following(self, recent: Recent) -> Self:
+        return self.with_arrays({"chances": _with_trend(self.arrays["chances"], recent.steps)})
 
     def score(self, queries: Queries) -> Floats:
         """The chance of each item being among a newcomer's first."""
@@ -77,6 +79,18 @@ class Starters(Signal):
     @property
     def uses_attributes(self) -> bool:
         return True
+
+
+def _earliness(steps: Steps) -> Floats:
+    weights: Floats = (steps.places < FIRST_ITEMS) / np.minimum(steps.lengths, FIRST_ITEMS) ** 0.7
+    return weights
+
+
+def _with_trend(chances: Floats, steps: Steps) -> Floats:
+    fading = 0.5 ** (steps.ages / HALF_LIFE)
+    newcomers = fading[steps.places == 0].sum()
+    lately = np.float32(min(MOST_LATELY, newcomers / (newcomers + LATELY_DOUBT)))
+    return (1 - lately) * chances + lately * steps.shares(_earliness(steps) * fading, len(chances))
 
 
 @compiled

@@ -1,12 +1,13 @@
 """What others were taking: over the whole log, lately, and around the time of the learner's last event."""
 
 import math
+from typing import Self
 
 import numpy as np
 
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
-from nextlesson.data.log import Log, Queries
+from nextlesson.data.log import Log, Queries, Recent
 from nextlesson.models.bags import Bags, add_scaled
 from nextlesson.models.context import last_times
 from nextlesson.models.contract import Run, Settings
@@ -14,7 +15,8 @@ from nextlesson.models.signal import Signal
 
 HALF_LIVES = (0.003, 0.02, 0.1)  # as shares of the log, so that they suit a busy platform and a quiet one
 MOST_MOMENTS = 200_000
-DAY = 86_400.0
+HOUR, DAY = 3_600.0, 86_400.0
+BLUR = 32  # steps
 _SHARE_COUNT = 3 + len(HALF_LIVES)
 _DISTANCES = np.arange(1200)
 # How much a step counts by its distance from a moment: the very near, and the broad surroundings. Each sums to about 1.
@@ -58,6 +60,30 @@ class Trending(Signal):
     def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
         times, items, born, shares = (self.arrays[name] for name in ("times", "items", "born", "shares"))
         _describe(self.moments(queries), times, items, born, shares, candidates, features, first)
+
+    def following(self, recent: Recent) -> Self:
+        shares = self.arrays["shares"].copy()
+        if not len(self.arrays["times"]):
+            shares[:, 1] = recent.fading_into(shares[:, 1], HALF_LIVES[-2])
+            return self.with_arrays({"shares": shares})
+        for column, life in enumerate(HALF_LIVES, _SHARE_COUNT - len(HALF_LIVES)):
+            shares[:, column] = recent.fading_into(shares[:, column], life)
+        times, items = (
+            np.append(self.arrays["times"], recent.times),
+            np.append(self.arrays["items"], recent.steps.items),
+        )
+        order = np.argsort(times, kind="stable")
+        return self.with_arrays({"shares": shares, "times": times[order], "items": items[order]})
+
+    def blurred(self) -> Self:
+        """On a quiet platform the timeline is one learner's sitting after another. Each stretch loses its order."""
+        times, items = self.arrays["times"], self.arrays["items"]
+        stretches = np.arange(len(times)) // BLUR
+        middles = times[np.minimum(stretches * BLUR + BLUR // 2, len(times) - 1)]
+        order = np.lexsort((np.random.default_rng(0).permutation(self.item_count)[items], stretches))
+        return self.with_arrays(
+            {"times": middles // HOUR * HOUR, "items": items[order], "born": self.arrays["born"] // HOUR * HOUR}
+        )
 
     def uses_history(self, queries: Queries) -> Flags:
         return np.zeros(len(queries), np.bool_)

@@ -77,7 +77,7 @@ def in_batches(
     work: Callable[[slice], T], query_count: int, item_count: int, most: int = MOST_QUERIES_PER_BATCH
 ) -> Iterator[T]:
     """Small batches bound the memory and stay in the cache; each core works on its own."""
-    size = max(1, min(most, MOST_SCORES_PER_BATCH // item_count))
+    size = max(1, min(most, MOST_SCORES_PER_BATCH // max(1, item_count)))
     if query_count <= size:
         yield work(slice(0, query_count))
         return

@@ -9,7 +9,7 @@ import polars as pl
 
 from nextlesson.data.account import Account
 from nextlesson.data.dataset import EVENT_SCHEMA
-from nextlesson.data.event_types import OUTCOMES
+from nextlesson.data.event_types import OUTCOMES, EventType
 from nextlesson.sources.harvest import ACTIVITY, STAFF, UNCOMPLETE, ActivityType, Harvest
 from nextlesson.sources.id_map import IdMap
 from nextlesson.sources.identities import course_aliases, one_id_per_course, one_id_per_learner
@@ -50,7 +50,8 @@ def assemble(harvest: Harvest, id_map: IdMap, parents: dict[str, str]) -> Assemb
     """`parents` gives resources' courses, from a catalogue."""
     no_labels = pl.DataFrame(schema=dict.fromkeys(("item", "level", "course"), pl.String))
     labels = pl.concat([no_labels, *harvest.labels], how="diagonal")
-    rows = _Rows(one_id_per_learner(_take_activity(harvest), harvest), harvest.dropped.copy())
+    activity, home = one_id_per_learner(_take_activity(harvest), harvest)
+    rows, keeps_marks = _Rows(activity, harvest.dropped.copy()), harvest.options.keeps_marks
     if harvest.has_levels:
         _fill_courses(
             rows, dict(labels.filter(level="resource").select("item", "course").drop_nulls().rows()) | parents
@@ -63,7 +64,8 @@ def assemble(harvest: Harvest, id_map: IdMap, parents: dict[str, str]) -> Assemb
     _drop_repeats(rows, harvest)
 
     level = (harvest.options.level or _choose_level(rows.frame)) if harvest.has_levels else None
-    _take_back_completions(rows)
+    if not keeps_marks:
+        rows.frame = with_completions_taken_back(rows.frame, pl.coalesce("resource", "course"))
     _to_level(rows, level)
     rows.map_ids("item", id_map.items)
 
@@ -75,11 +77,14 @@ def assemble(harvest: Harvest, id_map: IdMap, parents: dict[str, str]) -> Assemb
         "dates": harvest.options.dates,
         "earlier_ids": {"learners": dict.fromkeys(sorted(harvest.staff)) | id_map.learners, "items": item_ids},
         "platforms": sorted(harvest.platforms),
+        "home": home,
     }
+    events = rows.frame.select(*EVENT_SCHEMA, *["id"] * keeps_marks)
+    voided = [each for ids in harvest.voided for each in ids.drop_nulls()] if keeps_marks else []
     return Assembled(
-        events=_in_time_order(rows.frame.select(*EVENT_SCHEMA)),
+        events=in_time_order(events),
         labels=_one_row_per_item(labels.filter(level=level or "course"), item_ids),
-        account=Account(harvest.files, dict(rows.dropped.most_common()), level, options=options),
+        account=Account(harvest.files, dict(rows.dropped.most_common()), level, options=options, voided=voided),
     )
 
 
@@ -87,7 +92,15 @@ def _take_activity(harvest: Harvest) -> pl.DataFrame:
     """The harvest lets go of its pieces, so that memory holds the rows once."""
     frame = pl.concat([pl.DataFrame(schema={"file": pl.UInt16}), *harvest.activity], how="diagonal")
     harvest.activity.clear()
-    needed = ("learner", "course", "time", "type", "rating", *["resource"] * harvest.has_levels)
+    needed = (
+        "learner",
+        "course",
+        "time",
+        "type",
+        "rating",
+        *["resource"] * harvest.has_levels,
+        *["id"] * harvest.options.keeps_marks,
+    )
     return frame.with_columns(pl.lit(None, ACTIVITY[name]).alias(name) for name in needed if name not in frame.columns)
 
 
@@ -109,7 +122,7 @@ def _drop_repeats(rows: _Rows, harvest: Harvest) -> None:
     if "key" in rows.frame.columns and rows.frame["key"].count():
         key = pl.col("key")
         if harvest.voided:
-            rows.drop(key.is_in(pl.concat(harvest.voided).implode()), "voided or deleted")
+            rows.drop(key.is_in(pl.concat(harvest.voided).hash().implode()), "voided or deleted")
         if "revision" in rows.frame.columns:
             rows.drop(
                 key.is_not_null() & (pl.col("revision") < pl.col("revision").max().over(key)), "replaced by a later row"
@@ -136,12 +149,14 @@ def _choose_level(rows: pl.DataFrame) -> Level:
     return "course" if is_rich or with_resource < 0.1 * len(rows) else "resource"
 
 
-def _take_back_completions(rows: _Rows) -> None:
+def with_completions_taken_back(rows: pl.DataFrame, item: pl.Expr) -> pl.DataFrame:
+    """An `UNCOMPLETE`, and the outcomes before it, become views."""
     kind = pl.col("type")
-    if (rows.frame["type"] == UNCOMPLETE).any():
-        undone_at = pl.when(kind == UNCOMPLETE).then("time").max().over("learner", pl.coalesce("resource", "course"))
-        is_undone = (kind == UNCOMPLETE) | (kind.is_in(OUTCOMES) & (pl.col("time") < undone_at))
-        rows.change(type=pl.when(is_undone).then(pl.lit("view", ActivityType)).otherwise(kind))
+    if not (rows["type"] == UNCOMPLETE).any():
+        return rows.with_columns(kind.cast(EventType))
+    undone_at = pl.when(kind == UNCOMPLETE).then("time").max().over("learner", item)
+    is_undone = (kind == UNCOMPLETE) | (kind.is_in(OUTCOMES) & (pl.col("time") < undone_at))
+    return rows.with_columns(type=pl.when(is_undone).then(pl.lit("view", ActivityType)).otherwise(kind).cast(EventType))
 
 
 def _to_level(rows: _Rows, level: Level | None) -> None:
@@ -152,13 +167,13 @@ def _to_level(rows: _Rows, level: Level | None) -> None:
     if level == "course":  # finishing one page is not finishing the course
         is_inside, is_kept = pl.col("resource").is_not_null(), pl.col("type").is_in(["like", "bookmark", "comment"])
         rows.change(
-            type=pl.when(is_inside & ~is_kept).then(pl.lit("view", ActivityType)).otherwise("type"),
+            type=pl.when(is_inside & ~is_kept).then(pl.lit("view", rows.frame["type"].dtype)).otherwise("type"),
             rating=pl.when(~is_inside).then("rating"),
         )
-    rows.change(item=pl.col(level or "course"), type=pl.col("type").cast(EVENT_SCHEMA["type"]))
+    rows.change(item=pl.col(level or "course"))
 
 
-def _in_time_order(events: pl.DataFrame) -> pl.DataFrame:
+def in_time_order(events: pl.DataFrame) -> pl.DataFrame:
     """At equal times, or with none, row order decides."""
     time, untimed = pl.col("time"), events["time"].null_count()
     if untimed == len(events):

@@ -32,6 +32,7 @@ ACTIVITY: Mapping[str, Any] = {
     "time": pl.Float64,
     "type": ActivityType,
     "rating": pl.Float32,
+    "id": pl.String,  # what its sender calls it; kept only with `keeps_marks`
     "key": pl.UInt64,  # rows with the same key are one event
     "revision": pl.Float64,  # and of those, the highest revision counts
 }
@@ -52,7 +53,7 @@ class Harvest:
         self.learner_aliases: dict[tuple[str, str], str] = {}  # by realm and id
         self.course_aliases: dict[str, str] = {}
         self.staff: set[str] = set()
-        self.voided: list[pl.Series] = []  # keys
+        self.voided: list[pl.Series] = []  # ids, whose hashes are keys
         self.platforms: set[str] = set()
         self.has_levels = False  # whether any file tells courses from resources
 
@@ -68,7 +69,8 @@ class Harvest:
             self.dropped.update(reasons)
             self.file.broken += reasons.get(BROKEN, 0)
             rows = rows.filter(pl.col("dropped").is_null())
-        kept = (pl.col(name).cast(dtype) for name, dtype in ACTIVITY.items() if name in rows.columns)
+        names = [name for name in ACTIVITY if name in rows.columns and (name != "id" or self.options.keeps_marks)]
+        kept = (pl.col(name).cast(ACTIVITY[name]) for name in names)
         self.activity.append(rows.select(*kept, file=pl.lit(len(self.files), pl.UInt16)))
 
     def drop(self, count: int, reason: str, examples: Iterable[str] = ()) -> None:

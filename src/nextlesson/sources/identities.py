@@ -13,9 +13,11 @@ from nextlesson.sources.harvest import Harvest
 _NEEDS = {ENROLMENT_METHOD: "Moodle's `enrol` table", SECTION: "Canvas's sections.csv"}
 
 
-def one_id_per_learner(rows: pl.DataFrame, harvest: Harvest) -> pl.DataFrame:
+def one_id_per_learner(rows: pl.DataFrame, harvest: Harvest) -> tuple[pl.DataFrame, str | None]:
+    """Also gives `Options.home`, for later events."""
+    home = harvest.options.home
     if "realm" not in rows.columns or not rows["realm"].count():
-        return rows
+        return rows, home
     learner, realm = pl.col("learner"), pl.col("realm")
     if {each for each, _ in harvest.learner_aliases} & set(rows["realm"].unique()):
         known = [(*key, ours) for key, ours in harvest.learner_aliases.items()]
@@ -26,13 +28,16 @@ def one_id_per_learner(rows: pl.DataFrame, harvest: Harvest) -> pl.DataFrame:
         ).drop("ours")
     realms = set(rows["realm"].unique()) - {HASHED}
     # The same name at two sites is two people, and so is a SIS id that looks like one of Canvas's own numbers.
-    if len(realms - {None}) > 1 or (SIS in realms and "Canvas" in harvest.platforms):
-        suffix = pl.when(realm != HASHED).then("@" + realm).otherwise(pl.lit(""))
+    sites, earlier = realms - {None}, set(harvest.options.platforms)
+    if home is None and sites and (not earlier or earlier & harvest.platforms):
+        home = "" if len(sites) > 1 or (SIS in sites and "Canvas" in harvest.platforms) else min(sites)
+    if sites - {home}:
+        suffix = pl.when(~realm.is_in([HASHED, home or ""])).then("@" + realm).otherwise(pl.lit(""))
         rows = rows.with_columns(learner + suffix)
         is_moodle = pl.col("course").str.contains(r"^course-\d+$")
-        if len(sites := rows.filter(is_moodle)["realm"].unique().drop_nulls().sort()) > 1:
-            raise InputError(f"{sites[0]} and {sites[1]} are two Moodle sites, whose ids clash. Read one at a time.")
-    return rows
+        if len(both := rows.filter(is_moodle)["realm"].unique().drop_nulls().sort()) > 1:
+            raise InputError(f"{both[0]} and {both[1]} are two Moodle sites, whose ids clash. Read one at a time.")
+    return rows, home
 
 
 def course_aliases(harvest: Harvest, labels: pl.DataFrame) -> dict[str, str]:

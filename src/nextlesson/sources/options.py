@@ -39,6 +39,9 @@ class Options:
     # From a model: the ids that its own log merged or left out, by kind; and the platforms that it came from.
     earlier_ids: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
     platforms: Sequence[str] = ()
+    home: str | None = None  # the site whose learners go by their bare ids; empty where none does
+    # For a store, where an event can be resent or undone by a later batch: keep events' ids and `UNCOMPLETE`.
+    keeps_marks: bool = False
 
     def __post_init__(self) -> None:
         for name, given, known in (

@@ -1,5 +1,6 @@
-"""One id for each course and resource of a platform, whichever way it arrives."""
+"""One id for each learner, course and resource of a platform, whichever way it arrives."""
 
+import hashlib
 import re
 from urllib.parse import unquote
 
@@ -37,6 +38,11 @@ def canvas_id(number: object) -> str | None:
     return (
         str(int(text) % CANVAS_SHARD) if (text := str(number)).isascii() and text.isdigit() and len(text) < 30 else None
     )
+
+
+def address_hashes(address: str) -> list[str]:
+    """As xAPI hashes an e-mail address, and as Open edX does, without the scheme."""
+    return [hashlib.sha1(each.encode(), usedforsecurity=False).hexdigest() for each in (f"mailto:{address}", address)]
 
 
 def listed_item(platform: str, level: str | None, text: str) -> str:

@@ -15,6 +15,7 @@ from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
 from nextlesson.sources.assembling import assemble
 from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
 from nextlesson.sources.gathering import gather
+from nextlesson.sources.harvest import Harvest
 from nextlesson.sources.id_map import IdMap, read_id_map
 from nextlesson.sources.opening import Source
 from nextlesson.sources.options import Given, Options
@@ -70,9 +71,15 @@ def read(
     }
     catalogue = _catalogue(sides.items, found.labels, found.events["item"], options)
     needs = sides.prerequisites_over(PREREQUISITE_SCHEMA.to_frame(), catalogue)
-    return Dataset(
-        found.events, catalogue, sides.learners, chosen_weights, replace(found.account, matched=matched), needs
-    )
+    account = replace(found.account, matched=matched, listed_items=0 if sides.items is None else len(sides.items))
+    return Dataset(found.events, catalogue, sides.learners, chosen_weights, account, needs)
+
+
+def read_harvest(harvest: Harvest) -> Dataset:
+    """Events that were handed to a reader directly, with no side tables."""
+    found = assemble(harvest, read_id_map(harvest.options), {})
+    items = _catalogue(None, found.labels, found.events["item"], harvest.options)
+    return Dataset(found.events, items, account=found.account)
 
 
 def read_changes(
@@ -86,7 +93,7 @@ def read_changes(
     """Side tables for a model that has this catalogue and roster. They may hold nothing but new ids."""
     reader = _SideReader(items, learners, prerequisites, options := Options(**given))
     known = {"items": catalogue["item"], "learners": roster["learner"]}
-    sides = reader.read(known, given, {*roster.columns[1:], *_in_audiences(catalogue)}, is_change=True)
+    sides = reader.read(known, given, {*roster.columns[1:], *in_audiences(catalogue)}, is_change=True)
     return replace(
         sides, items=_catalogue(sides.items, catalogue.select("item", course=None).clear(), catalogue["item"], options)
     )
@@ -136,11 +143,11 @@ class _SideReader:
             match = Match(
                 self._learner_ids, known["learners"], partial(_as_spelt_in, known["learners"], self.id_map), is_change
             )
-            learners = learners_of(self.learners, match, asked_for, _in_audiences(items))
+            learners = learners_of(self.learners, match, asked_for, in_audiences(items))
         return Sides(items, learners, listed_prerequisites(self._needs, as_in_log) if self._needs else None)
 
 
-def _in_audiences(items: pl.DataFrame | None) -> set[str]:
+def in_audiences(items: pl.DataFrame | None) -> set[str]:
     rows = (
         items.select("item", "audience").drop_nulls().rows()
         if items is not None and "audience" in items.columns

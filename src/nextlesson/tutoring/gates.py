@@ -1,6 +1,5 @@
 """Prerequisites and audiences. Both are groups of keys: an item opens to whoever holds a key of each of its groups."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +10,9 @@ from nextlesson.data.arrays import Flags, Ints, Rows, offsets_of
 from nextlesson.data.attributes import Attribute, AttributeSchema
 from nextlesson.data.audiences import audience_of
 from nextlesson.data.catalogue import Catalogue
-from nextlesson.data.histories import Histories
 from nextlesson.data.log import Queries
 from nextlesson.data.prerequisites import needs_of
-from nextlesson.data.standing import follow, is_met, tracked_items
+from nextlesson.data.standing import follow, is_met
 from nextlesson.ranking.candidates import NONE
 
 
@@ -35,9 +33,9 @@ class People:
 class Gates:
     """A key is an item that is met, or, numbered after the items, an audience."""
 
-    def __init__(self, catalogue: Catalogue, prerequisites: pl.DataFrame, log: Histories) -> None:
+    def __init__(self, catalogue: Catalogue, prerequisites: pl.DataFrame, is_tracked: Flags) -> None:
         self.needs = needs_of(prerequisites, catalogue.numbers) if len(prerequisites) else {}
-        self.is_tracked = tracked_items(log, count := len(catalogue))
+        self.is_tracked, count = is_tracked, len(catalogue)
         written = catalogue.column("audience")
         meant_for = {item: audience_of(catalogue.ids[item], written[item]) for item in written.is_not_null().arg_true()}
         values: dict[str, list[str]] = {}
@@ -72,9 +70,6 @@ class Gates:
         return self.audiences.encode(
             learners.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
         ).tokens
-
-    def badges_of_one(self, cells: Mapping[str, str]) -> Ints:
-        return self.audiences.encode_one(cells).tokens
 
     def locked(self, people: People, *, audiences_only: bool = False) -> Flags:
         """By person and item."""

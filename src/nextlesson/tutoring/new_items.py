@@ -22,16 +22,15 @@ MOST_LINKS = 100  # from each item to new ones
 _BLOCK_CELLS = 4_000_000
 
 
-def find_new(catalogue: Catalogue, popularity: Floats, log: Histories) -> Ints:
+def find_new(catalogue: Catalogue, popularity: Floats, lately: float | None) -> Ints:
     """Of the items with no events in training: those added since, those that opened lately, or all if they are few.
 
     Where a catalogue has many items that no one took, most of those are not new, only unwanted.
     """
     is_idle = np.ones(len(catalogue), np.bool_)
     is_idle[: len(popularity)] = popularity == 0
-    times, opens = log.events.times, catalogue.opens
-    lately = np.nanquantile(times, 0.9) if is_idle.any() and not np.isnan(times).all() else -np.inf
-    is_new = (np.arange(len(catalogue)) >= len(popularity)) | (is_idle & (opens >= lately))
+    opens = catalogue.opens
+    is_new = (np.arange(len(catalogue)) >= len(popularity)) | (is_idle & (opens >= (lately or -np.inf)))
     is_unexplained = is_idle & ~is_new & np.isnan(opens) & ~catalogue.is_hidden
     is_few = is_unexplained.sum() <= max(FEW_IDLE, FEW_IDLE_SHARE * len(catalogue))
     return np.flatnonzero(is_new | (is_unexplained & is_few))
@@ -39,15 +38,15 @@ def find_new(catalogue: Catalogue, popularity: Floats, log: Histories) -> Ints:
 
 class NewItems:
     def __init__(
-        self, items: Ints, catalogue: Catalogue, popularity: Floats, likeness: Likeness, log: Histories
+        self, items: Ints, catalogue: Catalogue, popularity: Floats, likeness: Likeness, order_strength: float
     ) -> None:
-        self.items, self._catalogue, self._popularity, self._likeness, self._log = (
-            items,
-            catalogue,
-            popularity,
-            likeness,
-            log,
-        )
+        self.items, self._catalogue, self._popularity = items, catalogue, popularity
+        self._likeness, self._order_strength = likeness, order_strength
+        self._takers: Floats = np.zeros(len(items), np.float32)
+
+    def follow(self, shares: Floats) -> None:
+        """Each item's share of what is being taken now. A new item that many take earns a place whatever its text."""
+        self._takers = shares[self.items]
 
     def affinity(self, histories: Histories) -> Floats:
         """By history and new item: how closely the item follows from what was taken lately."""
@@ -56,7 +55,7 @@ class NewItems:
         weights = 0.4 * ways[:, LAST_VISITED] + 0.4 * ways[:, RECENT] + 0.1 * ways[:, WHOLE]
         taken = as_matrix(views._replace(weights=weights[:, None]), len(self._catalogue) + 1)
         links, prior = self._links
-        affinity: Floats = (taken @ as_matrix(links, len(self.items))).toarray() + prior
+        affinity: Floats = (taken @ as_matrix(links, len(self.items))).toarray() + prior + self._takers
         return affinity
 
     @cached_property
@@ -64,7 +63,7 @@ class NewItems:
         """From every item to the new ones; and, to break ties, how popular each new item's likes are."""
         count, step = len(self._catalogue), max(1, _BLOCK_CELLS // len(self.items))
         popularity = self._popularity / max(self._popularity.sum(), 1e-9)
-        before, strength = self._catalogue.listed_after, self._order_strength()
+        before, strength = self._catalogue.listed_after, self._order_strength
         parts, prior = [], np.zeros(len(self.items), np.float32)
         for start in range(0, count, step):
             rows: Ints = np.arange(start, min(start + step, count))
@@ -86,15 +85,6 @@ class NewItems:
         return Bags.of(rows, columns, values[:, None], count + 1), prior / max(prior.max(), 1e-9) * np.float32(
             WORTH_A_PLACE / 4
         )
-
-    def _order_strength(self) -> float:
-        """The share of steps that go on to the next item of the catalogue, beyond what chance would give."""
-        rows, at = self._log.first_touches()
-        items, is_step = self._log.events.items[at], np.diff(rows) == 0
-        followed = np.count_nonzero((self._catalogue.listed_after[items[1:]] == items[:-1]) & is_step) / (
-            is_step.sum() + 20
-        )
-        return max(0.0, float(followed) - 1 / len(self._catalogue))
 
 
 def merged(ranked: Lists, new: Ints, affinity: Floats, k: int) -> Lists:

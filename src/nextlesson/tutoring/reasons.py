@@ -1,14 +1,12 @@
 """Why each item is on a list, from what drove its score. A reason is a number here: its kind, and what it names."""
 
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
-import polars as pl
 
 from nextlesson.data.arrays import Flags, Ints
-from nextlesson.data.attributes import SEPARATOR
 from nextlesson.data.log import Queries
-from nextlesson.models.contract import FEWEST_PEOPLE, AnyScorer
+from nextlesson.models.contract import AnyScorer
 from nextlesson.ranking.candidates import NONE
 from nextlesson.ranking.path import Lists, in_batches
 from nextlesson.tutoring.gates import People
@@ -20,8 +18,9 @@ POPULAR, LISTED, LIKE_YOU, HISTORY, NEW, GROUP, AFTER, TOGETHER, SIMILAR, UNLOCK
 
 
 class Explainer:
-    def __init__(self, scorer: AnyScorer, shelf: Shelf, roster: pl.DataFrame) -> None:
-        self._scorer, self._shelf, self._roster = scorer, shelf, roster
+    def __init__(self, scorer: AnyScorer, shelf: Shelf) -> None:
+        self._scorer, self._shelf = scorer, shelf
+        self._is_large = np.array([*(each is not None for each in shelf.usage.groups), False])  # the last is for NONE
         self.reason = cache(self._reason)
 
     def codes(self, people: People, lists: Lists, unavailable: Flags) -> Ints:
@@ -37,7 +36,9 @@ class Explainer:
     def _reason(self, code: int) -> Reason:
         about, kind = divmod(code, len(KINDS))
         if kind == GROUP:
-            return Reason(KINDS[kind], None, *self._groups[0][about])
+            return Reason(
+                KINDS[kind], None, list(self._scorer.schema.tokens)[about][0], self._shelf.usage.groups[about]
+            )
         return Reason(KINDS[kind], self._shelf.catalogue.labels[about][0] if kind > GROUP else None)
 
     def _codes(self, people: People, items: Ints, is_fallback: Flags, unavailable: Flags) -> Ints:
@@ -62,32 +63,14 @@ class Explainer:
             is_opener, UNLOCKED, np.where(credit.is_alike, SIMILAR, np.where(credit.is_sequel, AFTER, TOGETHER))
         )
         codes = np.where(is_personal & credit.is_popular, POPULAR, codes)
-        codes = np.where((codes == POPULAR) & self._is_untaken[items], LISTED, codes)
+        codes = np.where((codes == POPULAR) & ~shelf.usage.is_taken[items], LISTED, codes)
         return np.where(shelf.may_see(people, named, unavailable), kinds + len(KINDS) * named, codes)
 
     def _by_attributes(self, queries: Queries, items: Ints) -> Ints:
         """An attribute is named when its group takes to the item far more than others do."""
-        values, is_large = queries.attributes, self._groups[1]
+        values, is_large = queries.attributes, self._is_large
         tokens = self._scorer.credit_attributes(queries, items)
         if tokens is None:
             is_described = is_large[values.tokens].any(axis=1) | ~np.isnan(values.numbers).all(axis=1)
             return np.where(is_described, LIKE_YOU, POPULAR)[:, None]
         return np.where(is_large[tokens], GROUP + len(KINDS) * tokens, POPULAR)
-
-    @cached_property
-    def _is_untaken(self) -> Flags:
-        return ~np.isin(np.arange(len(self._shelf.catalogue)), self._shelf.log.events.items)
-
-    @cached_property
-    def _groups(self) -> tuple[list[tuple[str, str]], Flags]:
-        """By token: the attribute and its value as people write it; and whether enough active learners share it."""
-        schema, active = self._scorer.schema, self._roster.filter(self._shelf.log.lengths > 0)
-        tokens = schema.encode(active).tokens
-        written = {
-            (each.name, value.strip().casefold()): value.strip()
-            for each in schema.categories
-            for cell in self._roster[each.name].drop_nulls().unique().sort()
-            for value in cell.split(SEPARATOR)
-        }
-        sizes = np.bincount(tokens[tokens >= 0], minlength=len(schema.tokens) + 1)  # the last one is for NONE
-        return [(name, written.get((name, value), value)) for name, value in schema.tokens], sizes >= FEWEST_PEOPLE

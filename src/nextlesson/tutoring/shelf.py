@@ -8,7 +8,6 @@ import polars as pl
 
 from nextlesson.data.arrays import Flags, Floats, Ints
 from nextlesson.data.catalogue import Catalogue
-from nextlesson.data.histories import Histories
 from nextlesson.data.log import Queries
 from nextlesson.models.contract import AnyScorer
 from nextlesson.ranking.candidates import NONE, Limits, best_eligible
@@ -17,6 +16,7 @@ from nextlesson.tutoring import variety as varying
 from nextlesson.tutoring.gates import Gates, People
 from nextlesson.tutoring.likeness import Likeness, Sentences
 from nextlesson.tutoring.new_items import NewItems, find_new, merged
+from nextlesson.tutoring.usage import Usage
 
 NEW_ITEM_SHARE = 0.5  # text alone is weaker evidence of likeness than what learners did
 
@@ -28,7 +28,7 @@ class Shelf:
     catalogue: Catalogue
     popularity: Floats
     prerequisites: pl.DataFrame
-    log: Histories
+    usage: Usage
     sentences: Sentences | None = None
 
     @cached_property
@@ -38,7 +38,7 @@ class Shelf:
 
     @cached_property
     def gates(self) -> Gates:
-        return Gates(self.catalogue, self.prerequisites, self.log)
+        return Gates(self.catalogue, self.prerequisites, self.usage.is_tracked)
 
     @cached_property
     def likeness(self) -> Likeness:
@@ -46,8 +46,8 @@ class Shelf:
 
     @cached_property
     def new(self) -> NewItems:
-        items = find_new(self.catalogue, self.popularity, self.log)
-        return NewItems(items, self.catalogue, self.popularity_of_all, self.likeness, self.log)
+        items = find_new(self.catalogue, self.popularity, self.usage.lately)
+        return NewItems(items, self.catalogue, self.popularity_of_all, self.likeness, self.usage.order_strength)
 
     @cached_property
     def is_new(self) -> Flags:
@@ -101,7 +101,10 @@ class Shelf:
         )
 
     def limits_for(self, people: People, limits: Limits) -> Limits:
-        return limits if self.gates.is_open else replace(limits, locked=self.gates.locked(people))
+        if self.gates.is_open:
+            return limits
+        locked = self.gates.locked(people)
+        return replace(limits, locked=locked if limits.locked is None else locked | limits.locked)
 
     def as_known(self, queries: Queries) -> Queries:
         """Without the events on items that were added after training."""

@@ -3,11 +3,12 @@
 import re
 import tomllib
 from dataclasses import dataclass
-from functools import cache
 from importlib.resources import files
 
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.errors import InputError
+
+LANGUAGES: dict[str, dict[str, str]] = tomllib.loads(files(__package__).joinpath("wording.toml").read_text("utf-8"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,12 +28,9 @@ def sentence(reason: Reason, catalogue: Catalogue, language: str) -> str:
     return wording(language)[reason.kind].format(item=title, attribute=reason.attribute, value=reason.value)
 
 
-@cache
 def wording(language: str) -> dict[str, str]:
     """`fr-CA` finds `fr`."""
-    languages: dict[str, dict[str, str]] = tomllib.loads(
-        files("nextlesson.tutoring").joinpath("wording.toml").read_text("utf-8")
-    )
-    if (code := re.split("[-_]", language.lower())[0]) not in languages:
-        raise InputError(f"There is no wording in the language {language!r}. Choose from: {', '.join(languages)}.")
-    return languages[code]
+    found = LANGUAGES.get(language) or LANGUAGES.get(re.split("[-_]", language.lower())[0])
+    if found is None:
+        raise InputError(f"There is no wording in the language {language!r}. Choose from: {', '.join(LANGUAGES)}.")
+    return found

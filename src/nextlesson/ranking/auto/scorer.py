@@ -1,16 +1,18 @@
 """`auto` as a scorer."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
-from nextlesson.data.arrays import Arrays, Flags, Floats, Ints, unnested
-from nextlesson.data.log import Log, Queries
+from nextlesson.data.arrays import Arrays, Flags, Floats, Ints, nested, unnested
+from nextlesson.data.log import Log, Queries, Recent
 from nextlesson.models.contract import Credit, Proposal, Run, Scorer, Settings
 from nextlesson.models.neural.next_item import softmax
 from nextlesson.models.popular import Popular
+from nextlesson.models.signal import Signal
 from nextlesson.models.transitions import Transitions
 from nextlesson.models.wide_sequence import WideSequence
 from nextlesson.ranking.auto import fitting, ranker
@@ -49,6 +51,14 @@ class Auto(Scorer[AutoSettings]):
         quality = Quality(ndcg, popular_ndcg, int(questions), margin)
         return replace(quality, serves_popular=quality.is_telling and ndcg < popular_ndcg)
 
+    def following(self, recent: Recent) -> Self:
+        counts = np.bincount(recent.steps.items, minlength=len(self.arrays["popularity"])).astype(np.float32)
+        followed = self._with_signals(lambda signal: signal.following(recent))
+        return followed.with_arrays({"popularity": self.arrays["popularity"] + counts})
+
+    def blurred(self) -> Self:
+        return self._with_signals(lambda signal: signal.blurred())
+
     def uses_history(self, queries: Queries) -> Flags:
         return super().uses_history(queries) & (not self.quality.serves_popular)
 
@@ -75,6 +85,10 @@ class Auto(Scorer[AutoSettings]):
         parts = [self._sources.network, *self._sources.signals.values()]
         cosines = np.array([found for part in parts if (found := part.similarity(item)) is not None])
         return np.where(np.isnan(cosines).all(axis=0), np.nan, np.nansum(cosines, axis=0) / len(cosines))
+
+    def _with_signals(self, change: Callable[[Signal], Signal]) -> Self:
+        changed = (nested(name, change(signal).arrays) for name, signal in self._sources.signals.items())
+        return self.with_arrays({name: array for arrays in changed for name, array in arrays.items()})
 
     def _rescore(self, evidence: Evidence, candidates: Ints) -> Floats:
         """Chances that add up to one over the shortlist. Items past it keep the mix's order, below all of those."""

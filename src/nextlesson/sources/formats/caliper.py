@@ -1,7 +1,7 @@
 """Caliper 1.1 and 1.2, in envelopes or bare, with Canvas's flavour."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nextlesson.sources.formats import canvas_events
@@ -34,7 +34,11 @@ def recognises(record: dict[str, Any]) -> bool:
 
 def read(records: Records, harvest: Harvest) -> None:
     for batch in records.batches(dict[str, Any]):
-        hand_over_each([event for record in batch for event in _events(record, harvest)], harvest)
+        read_envelopes(batch, harvest)
+
+
+def read_envelopes(batch: Sequence[Entity], harvest: Harvest) -> None:
+    hand_over_each([event for record in batch for event in _events(record, harvest)], harvest)
 
 
 def _events(record: Entity, harvest: Harvest) -> Iterator[tuple[str | None, str | None, str | None, Deed]]:

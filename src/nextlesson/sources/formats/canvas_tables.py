@@ -80,11 +80,10 @@ def _enrolments(table: Table, harvest: Harvest) -> None:
     harvest.platforms.add("Canvas")
     rows = table.dump("id", "user_id", "course_id", "type", "workflow_state", "created_at", "meta.action", "meta.ts")
     state, is_removal = pl.col("workflow_state"), pl.col("meta.action") == "D"
-    rows = rows.with_columns(
-        key=("canvas enrolment " + pl.col("id")).hash() if table.has("id") else pl.lit(None, pl.UInt64)
-    )
+    name = "canvas enrolment " + pl.col("id")
+    rows = rows.with_columns(id=name, key=name.hash() if table.has("id") else pl.lit(None, pl.UInt64))
     is_deleted = is_removal.fill_null(False) | state.is_in(["deleted", "rejected"])
-    harvest.voided.append(rows.filter(is_removal)["key"])
+    harvest.voided.append(rows.filter(is_removal)["id"])
     rows = rows.with_columns(
         learner=_local("user_id"),
         course=_local("course_id"),

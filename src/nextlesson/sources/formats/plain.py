@@ -48,7 +48,7 @@ def read(table: Table, harvest: Harvest) -> None:
     )
     if event_id := columns.optional("id", spellings.EVENT_ID):
         given = pl.lit(table.text(event_id))
-        rows = rows.with_columns(key=pl.when(given.is_not_null()).then(pl.struct(pl.all(), id=given).hash()))
+        rows = rows.with_columns(id=given, key=pl.when(given.is_not_null()).then(pl.struct(pl.all(), id=given).hash()))
 
     checks = [(pl.lit(is_bad), BROKEN) for is_bad in faults.values() if is_bad.any()] + _staff_checks(table)
     harvest.show(place for name, is_bad in faults.items() if is_bad.any() for place in table.where(is_bad, name))

@@ -1,6 +1,5 @@
 """xAPI statements, in any of their file shapes."""
 
-import hashlib
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,6 +12,7 @@ from nextlesson.sources.formats.deeds import DEED, dig, hand_over
 from nextlesson.sources.formats.xapi_meaning import VOIDING, meaning
 from nextlesson.sources.formats.xapi_statement import Page, Statement
 from nextlesson.sources.harvest import BROKEN, Harvest
+from nextlesson.sources.platform_ids import address_hashes
 from nextlesson.sources.records import BATCH, Records, per_distinct
 
 logger = logging.getLogger(__name__)
@@ -51,19 +51,19 @@ def read_statements(batch: list[Statement], harvest: Harvest) -> None:
     )
     deeds, which = per_distinct(meaning, keys, DEED | {"object": pl.String, "platform": pl.String})
     harvest.platforms.update(deeds["platform"].unique().drop_nulls())
-    harvest.voided.append(deeds.filter(dropped=VOIDING)["object"].str.to_lowercase().hash())
+    harvest.voided.append(deeds.filter(dropped=VOIDING)["object"].str.to_lowercase())
     if (deeds["dropped"] == BROKEN).any():
         harvest.show(["a statement's object or context is malformed"])
 
-    events = _learners(batch, harvest).hstack([_texts(batch, "id"), _texts(batch, "timestamp")])
+    events = _learners(batch, harvest).hstack([_texts(batch, "id").str.to_lowercase(), _texts(batch, "timestamp")])
     time = events["timestamp"]
-    key: pl.Expr = pl.when(pl.col("id").is_not_null()).then(pl.col("id").str.to_lowercase().hash())
+    key: pl.Expr = pl.when(pl.col("id").is_not_null()).then(pl.col("id").hash())
     if events["id"].has_nulls():  # then it is the same as another with the same actor, verb, object and time
         what = deeds.select(pl.struct("type", "object").hash()).to_series().gather(which)
         alike = pl.struct("learner", "realm", "timestamp", what=pl.lit(what)).hash()
         key = key.fill_null(pl.when(time.is_not_null()).then(alike))
     time = time.fill_null(_texts(batch, "stored")) if time.has_nulls() else time
-    hand_over(deeds, which, events.select("learner", "realm", time=time, key=key), harvest)
+    hand_over(deeds, which, events.select("learner", "realm", "id", time=time, key=key), harvest)
 
 
 def _learners(batch: list[Statement], harvest: Harvest) -> pl.DataFrame:
@@ -74,9 +74,7 @@ def _learners(batch: list[Statement], harvest: Harvest) -> pl.DataFrame:
     if learner.has_nulls():
         address = _texts(batch, "actor.mbox").str.replace(r"(?i)^mailto:", "")
         for written in address.unique().drop_nulls():
-            for form in (f"mailto:{written}", written):  # Open edX hashes the address without its scheme
-                digest = hashlib.sha1(form.encode(), usedforsecurity=False).hexdigest()
-                harvest.learner_aliases[HASHED, digest] = written.lower()
+            harvest.learner_aliases.update({(HASHED, each): written.lower() for each in address_hashes(written)})
         hashed = _texts(batch, "actor.mbox_sha1sum").str.to_lowercase()
         learner = (
             learner.fill_null(address.str.to_lowercase()).fill_null(hashed).fill_null(_texts(batch, "actor.openid"))

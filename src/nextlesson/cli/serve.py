@@ -1,0 +1,57 @@
+"""`nextlesson serve`."""
+
+import os
+from contextlib import closing
+from typing import Annotated
+
+from nextlesson.cli.inputs import Hints, OptionalInputs
+from nextlesson.cli.inspect import tell_of
+from nextlesson.cli.place import Place, setting
+from nextlesson.cli.terminal import notice
+from nextlesson.service.settings import Settings
+
+RetentionDays = Annotated[float | None, setting("retention_days", "Delete events older than this.", min=1, max=36_500)]
+
+
+def serve(
+    inputs: OptionalInputs,
+    hints: Hints,
+    place: Place,
+    host: Annotated[str, setting("host", "The address to listen on.")] = Settings.host,
+    port: Annotated[int, setting("port", "The port; 0 takes a free one.", min=0, max=65_535)] = Settings.port,
+    public_url: Annotated[str | None, setting("public_url", "Its address behind an HTTPS proxy.")] = None,
+    workers: Annotated[int, setting("workers", "Processes that answer.", min=1, max=256)] = Settings.workers,
+    retrain_hours: Annotated[
+        float, setting("retrain_hours", "Retrain this often, if anything has changed. 0: never.", min=0)
+    ] = Settings.retrain_hours,
+    retrain_events: Annotated[
+        int | None, setting("retrain_events", "Retrain after so many events. 0: never. Default: a tenth more.", min=0)
+    ] = None,
+    keep_models: Annotated[
+        int, setting("keep_models", "Earlier models kept for rollback.", min=0, max=20)
+    ] = Settings.keep_models,
+    keep_days: Annotated[float, setting("keep_days", "How long they are kept.", min=0)] = Settings.keep_days,
+    retention_days: RetentionDays = None,
+    text_model: Annotated[str | None, setting("text_model", "As for `train`.")] = None,
+) -> None:
+    """Import, train, and answer over HTTP while the platform sends its events."""
+    given = {name: value for name, value in locals().items() if name in Settings.__dataclass_fields__}
+    settings = Settings(data=str(place.data), database=place.database, **given)
+
+    from nextlesson.service import running
+    from nextlesson.store import importing, keys
+
+    configured = settings.checked_key(os.environ.get(keys.FROM_ENVIRONMENT, "").strip())
+    with closing(running.listen(settings)) as listener, closing(place.open(may_create=True)) as store:
+        incoming = None
+        if files := inputs.files(hints):
+            incoming = importing.prepare(store, files)
+            if files.events:
+                tell_of(incoming.data)
+            importing.begin(store, incoming)
+        if secret := keys.ensure_first(store, configured):
+            print(f"Admin key, shown only this once: {secret}", flush=True)
+        notice(f"Serving on {running.url_of(listener)}")
+        running.import_meanwhile(store, incoming, settings)
+        del incoming
+        running.run(listener, settings)

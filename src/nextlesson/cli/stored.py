@@ -1,0 +1,71 @@
+"""The commands that move a store's data in and out. They work while the service runs."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import nextlesson as nl
+from nextlesson.cli import options
+from nextlesson.cli.inputs import Hints, OptionalInputs
+from nextlesson.cli.inspect import counts_in_words, tell_of
+from nextlesson.cli.place import Place
+from nextlesson.cli.serve import RetentionDays
+from nextlesson.cli.terminal import notice, progress_bar
+from nextlesson.files import OWNER_ONLY
+from nextlesson.service.settings import Settings
+
+
+def import_files(inputs: OptionalInputs, hints: Hints, place: Place, retention_days: RetentionDays = None) -> None:
+    """Add an export, or side tables, to the service's store. What it holds already is not added again."""
+    from nextlesson.store import importing
+
+    files = inputs.files(hints)
+    if files is None:
+        raise nl.InputError("Give an export, or --items, --learners or --prerequisites.")
+    with closing(place.open(may_create=True)) as store:
+        incoming = importing.prepare(store, files)
+        if files.events:
+            tell_of(incoming.data)
+        importing.begin(store, incoming)
+        with progress_bar() as progress:
+            oldest = Settings(retention_days=retention_days).oldest()
+            outcome = importing.finish(store, incoming, oldest, lambda done: progress("Storing", done))
+    notice(f"Imported. Events: {counts_in_words(outcome)}.")
+
+
+def export(
+    place: Place,
+    table: Annotated[Literal["events", "items", "learners", "prerequisites"], typer.Argument()] = "events",
+    output: options.Output = None,
+) -> None:
+    """Write one of the store's tables, as `train` and `import` read it."""
+    from nextlesson.cli.results import deliver
+    from nextlesson.store import backups
+
+    with closing(place.open()) as store:
+        _check_output(output, store.address)
+        deliver(backups.exported(store, table), output, OWNER_ONLY)
+
+
+def backup(place: Place, output: Annotated[Path, typer.Option("-o", "--output", help="The file to write.")]) -> None:
+    """Write the whole store, with its keys and models, to one file."""
+    from nextlesson.store import backups
+
+    with closing(place.open()) as store:
+        _check_output(output, store.address)
+        backups.back_up(store, output)
+    notice(f"Wrote {output}.")
+
+
+def restore(place: Place, file: Annotated[Path, typer.Argument(help="What `nextlesson backup` wrote.")]) -> None:
+    """Add a backup to a store, or fill a new one. Learners who were erased since stay erased."""
+    from nextlesson.store import backups
+
+    with closing(place.open(may_create=True)) as store:
+        notice(f"Restored {backups.restore(store, file):,} events.")
+
+
+def _check_output(output: Path | None, address: str | Path) -> None:
+    options.check_output(output, address if isinstance(address, Path) else None)

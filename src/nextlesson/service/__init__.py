@@ -1,0 +1,1 @@
+"""The HTTP service: answers, receivers and retraining, around a store."""

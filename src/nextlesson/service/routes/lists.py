@@ -1,0 +1,76 @@
+"""What to take next."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import HTTPException, Query, Request, Response
+
+from nextlesson.api.answers import Recommendation
+from nextlesson.service.answering import Answer, Ask
+from nextlesson.service.engine import Engine, as_listed
+from nextlesson.service.guard import Working, guarded, secret_of
+from nextlesson.service.limits import MOST_STEPS
+from nextlesson.service.shapes import Id, Language, Length, Problem, Question, Recommendations
+
+router = guarded("read", "lists")
+Learner = Annotated[Id, Query(examples=["ana"])]
+Item = Annotated[Id, Query(examples=["sql-2"])]
+_NO_ITEM: dict[int | str, dict[str, Any]] = {404: {"model": Problem, "description": "There is no such item."}}
+
+
+@router.get("/v1/recommendations", response_model=Recommendations)
+async def recommendations(
+    request: Request, worker: Working, learner: Learner, k: Length = 10, language: Language = "en"
+) -> Response:
+    """A learner's next items, best first. An unknown learner gets a newcomer's list."""
+    body = await worker.answers.submit(Ask(secret_of(request.headers["authorization"]), learner, k, language))
+    if body is None:
+        raise HTTPException(401, "The key has just been revoked.")
+    return Response(body, media_type="application/json")
+
+
+@router.post("/v1/recommendations", response_model=Recommendations)
+def recommendations_for(worker: Working, question: Question) -> Response:
+    """The same, from a posted history, attributes and filters, on top of what is stored on `learner`."""
+    engine = worker.live.now().engine
+    return _reply(engine, engine.recommend(**vars(question)) if len(engine.catalogue) else [])
+
+
+@router.get("/v1/continue", response_model=Recommendations)
+def unfinished(worker: Working, learner: Learner, k: Length = 10, language: Language = "en") -> Response:
+    """What the learner has looked at, started or failed, most worth resuming first."""
+    engine = worker.live.now().engine
+    return _reply(engine, engine.unfinished(learner, k=k, language=language))
+
+
+@router.get("/v1/similar", response_model=Recommendations, responses=_NO_ITEM)
+def similar(
+    worker: Working, item: Item, learner: Id | None = None, k: Length = 10, language: Language = "en"
+) -> Response:
+    """The items most like one item, among those open to someone who has finished it."""
+    engine = _having(worker.live.now().engine, "item", item)
+    return _reply(engine, engine.similar(item, k, learner=learner, language=language))
+
+
+@router.get("/v1/path", response_model=Recommendations, responses=_NO_ITEM)
+def path(
+    worker: Working,
+    learner: Learner,
+    goal: Id | None = None,
+    steps: Annotated[int, Query(ge=1, le=MOST_STEPS)] = 5,
+    language: Language = "en",
+) -> Response:
+    """The steps to `goal`, in order and ending with it. With no goal, a plan of `steps`."""
+    engine = _having(worker.live.now().engine, "goal", goal)
+    return _reply(engine, engine.path(learner, goal, steps=steps, language=language) if len(engine.catalogue) else [])
+
+
+def _having(engine: Engine, field: str, item: str | None) -> Engine:
+    if item is not None and item not in engine.catalogue.numbers:
+        raise HTTPException(404, f"{field}: there is no item {item!r}. Give an item's id, not its title.")
+    return engine
+
+
+def _reply(engine: Engine, found: Sequence[Recommendation]) -> Response:
+    return Response(msgspec.json.encode(Answer(as_listed(found), engine.model)), media_type="application/json")

@@ -1,0 +1,78 @@
+"""Listening, and running one worker or several until told to stop."""
+
+import json
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from dataclasses import asdict
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from nextlesson.errors import InputError
+from nextlesson.service.logs import log, log_failure, start_logging
+from nextlesson.service.settings import Settings
+from nextlesson.store import importing
+from nextlesson.store.database import Store
+
+SETTINGS = "NEXTLESSON_WORKER_SETTINGS"
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+SHUTDOWN_SECONDS = 20
+
+
+def listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+        raise InputError(
+            f"Cannot listen on {settings.host}:{settings.port}: {cause}. Choose another --host or --port."
+        ) from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def import_meanwhile(store: Store, incoming: importing.Incoming | None, settings: Settings) -> None:
+    """So that the health routes answer during a long import. If it fails, the service stops."""
+
+    def finish(incoming: importing.Incoming) -> None:
+        try:
+            log("imported", events=importing.finish(store, incoming, settings.oldest()))
+        except Exception as error:
+            log_failure("import failed", error)
+            os._exit(1)
+
+    start_logging()
+    if incoming is not None:
+        threading.Thread(target=finish, args=[incoming], daemon=True).start()
+
+
+def run(listener: socket.socket, settings: Settings) -> None:
+    os.environ[SETTINGS] = json.dumps(asdict(settings))
+    config = uvicorn.Config(
+        "nextlesson.service.app:from_environment",
+        factory=True,
+        workers=settings.workers,
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,  # a query string holds a learner's id
+        server_header=False,
+        timeout_keep_alive=75,  # longer than proxies keep theirs
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        timeout_worker_healthcheck=60,
+    )
+    for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has shut down
+        signal.signal(number, lambda *_: sys.exit())
+    if settings.workers == 1:
+        uvicorn.Server(config).run([listener])
+        return
+    with tempfile.TemporaryDirectory() as os.environ[SHARED_FOLDER]:
+        Multiprocess(config, sockets=[listener]).run()

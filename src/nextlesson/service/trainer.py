@@ -1,0 +1,92 @@
+"""One training run, as a process of its own. It reads its orders from standard input, and ends when that closes."""
+
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from nextlesson.api.trained import fit, new_run
+from nextlesson.errors import NextlessonError
+from nextlesson.service import trial
+from nextlesson.service.logs import log_failure, start_logging
+from nextlesson.service.settings import Settings
+from nextlesson.store import reading, schema, versions
+from nextlesson.store.database import Store, address_of
+from nextlesson.store.state import state_in
+
+PROGRESS_SECONDS = 1
+
+
+def train(store: Store, number: int, settings: Settings) -> None:
+    with store.reading() as connection:
+        [run] = versions.listed(connection, schema.models.c.id == number)
+        live = versions.find(connection, state_in(connection).model)
+    data = reading.dataset(store, run.last_seq)
+    if data.events.is_empty():
+        with store.writing() as connection:
+            versions.withdraw(connection)
+    # A model that has learnt from someone who is now erased has to go, whatever comes in its place.
+    rival = live if live and live.erasures == run.erasures else None
+    known, questions = trial.split(data, rival.last_seq if rival else run.last_seq, number)
+    trained = fit(known, "auto", None, settings.text_model, new_run(known, 0, _reporter(store, number)))
+    until = known.events["time"].quantile(0.999)  # not the latest, which may be a wrong date
+    figures: dict[str, Any] = {
+        "events": len(known.events),
+        "learners": int((trained.log.lengths > 0).sum()),
+        "items": len(trained.shelf.catalogue),
+        "steps": int(trained.log.events.is_first.sum()),
+        "until": until and min(until, run.started),
+        "quality": asdict(trained.quality),
+    }
+    status, note = versions.KEPT, str(trained.quality)
+    if rival and (verdict := questions.verdict(trained, versions.load(store, rival.id))):
+        figures["trial"] = asdict(verdict)
+        if verdict.is_clearly_worse:
+            status, note = versions.REJECTED, str(verdict)
+    versions.save(store, number, trained)
+    with store.writing() as connection:
+        versions.finish(connection, number, status, note, figures)
+
+
+def _reporter(store: Store, number: int) -> Callable[[str, float], None]:
+    last = 0.0
+
+    def report(step: str, done: float) -> None:
+        nonlocal last
+        if time.monotonic() - last > PROGRESS_SECONDS:
+            with store.writing() as connection:
+                versions.update_run(connection, number, progress=float(done), note=step)
+            last = time.monotonic()
+
+    return report
+
+
+def _end_with_the_service() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def main() -> None:
+    """On failure, standard output says why."""
+    orders = json.loads(sys.stdin.readline())
+    threading.Thread(target=_end_with_the_service, daemon=True).start()
+    start_logging()
+    settings = Settings(**orders["settings"])
+    try:
+        train(Store(address_of(settings.data, settings.database)), orders["run"], settings)
+    except Exception as error:
+        log_failure("training failed", error)
+        print(
+            error
+            if isinstance(error, NextlessonError)
+            else f"It stopped with {type(error).__name__}; the log says where."
+        )
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""One process of the service: its parts, and the work that it does between requests."""
+
+import gc
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from nextlesson.errors import StoreError
+from nextlesson.service.answering import answering
+from nextlesson.service.live import Live
+from nextlesson.service.logs import log, log_failure
+from nextlesson.service.receiving import Receivers
+from nextlesson.service.retraining import Retraining
+from nextlesson.service.settings import DAY, Settings
+from nextlesson.store import learners, versions
+from nextlesson.store.database import Store, address_of
+from nextlesson.store.state import current
+
+TICK_SECONDS = 0.25
+MOST_BUSY_SHARE = 0.05  # of the time, for following trends; answers get the rest
+UPKEEP_SECONDS, EXPIRY_SECONDS = 2, 3_600
+
+
+class Worker:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.store = settings, Store(address_of(settings.data, settings.database))
+        self.live, self.receivers = Live(self.store), Receivers(self.store, settings)
+        self.answers, self._retraining = answering(self.store, self.live), Retraining(self.store, settings)
+        self._is_ready, self._stopping, self._parent = False, threading.Event(), os.getppid()
+        self._scrubbed = -1
+        chores = [(self._follow, TICK_SECONDS), (self._retraining.tick, TICK_SECONDS), (self._tidy, UPKEEP_SECONDS)]
+        if settings.retention_days is not None:
+            chores.append((lambda: learners.expire(self.store, settings.oldest()), EXPIRY_SECONDS))
+        self._threads = [threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        for thread in self._threads:
+            thread.join(5)
+        with suppress(StoreError):
+            self._retraining.stop()
+        self.store.close()
+        log("stopped")
+
+    def is_ready(self) -> bool:
+        """Once start-up is over, this stays true for as long as the database answers."""
+        state = current(self.store)
+        if not self._is_ready and state.importing_until < time.time() and not self._retraining.is_first_model_coming():
+            view = self.live.view
+            self._is_ready = view is not None and (view.model is not None or current(self.store).model is None)
+        return self._is_ready
+
+    def _repeat(self, chore: Callable[[], None], pause: float) -> None:
+        failure = None
+        while not self._stopping.is_set():
+            try:
+                chore()
+                failure = None
+            except Exception as error:
+                if repr(error) != failure:  # once, not four times a second
+                    log_failure("background work failed", error)
+                failure = repr(error)
+            self._stopping.wait(pause if failure is None else min(pause, 60))
+
+    def _follow(self) -> None:
+        before, started = self.live.view, time.thread_time()
+        after = self.live.follow()
+        if before is None or before.model is not after.model:
+            gc.freeze()  # a full collection would otherwise walk every library's objects in the middle of an answer
+        else:
+            self._stopping.wait(min(5, (time.thread_time() - started) / MOST_BUSY_SHARE))
+
+    def _tidy(self) -> None:
+        if self.settings.workers > 1 and os.getppid() != self._parent:  # the supervisor was killed
+            signal.raise_signal(signal.SIGTERM)
+        erasures, now = current(self.store).erasures, time.time()
+        if erasures != self._scrubbed and self.store.scrub():
+            self._scrubbed = erasures
+        with self.store.reading() as connection:
+            spent = versions.spent(connection, self.settings.keep_models, now - self.settings.keep_days * DAY)
+        if spent:
+            with self.store.writing() as connection:
+                versions.retire(connection, spent)

@@ -1,0 +1,74 @@
+"""What platforms send by themselves, through the readers of their files. One broken event refuses the whole."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from nextlesson.data.account import FileAccount
+from nextlesson.data.dataset import Dataset
+from nextlesson.errors import InputError
+from nextlesson.sources.formats import caliper, xapi
+from nextlesson.sources.formats.xapi_statement import Statement
+from nextlesson.sources.harvest import Harvest
+from nextlesson.sources.options import Level, Options
+from nextlesson.sources.reading import read_harvest
+
+CountKnown = Callable[[set[str]], int]
+"""How many of these ids are known items."""
+
+_decode_statements = msgspec.json.Decoder(list[Statement] | Statement).decode
+
+
+def statements_in(body: bytes, given_id: str | None) -> list[Statement]:
+    """Each with an id. One that had none gets the same id whenever it is sent."""
+    try:
+        found = _decode_statements(body)
+    except (msgspec.MsgspecError, UnicodeDecodeError) as error:
+        raise InputError(f"This is not an xAPI statement, or a list of them: {error}.") from None
+    if isinstance(found, Statement):
+        found = [msgspec.structs.replace(found, id=found.id or given_id)]
+    return [each if each.id else msgspec.structs.replace(each, id=_id_of(each)) for each in found]
+
+
+def read_statements(statements: list[Statement], options: Options, count_known: CountKnown) -> Dataset:
+    harvest = _new_harvest("xAPI", options)
+    xapi.read_statements(statements, harvest)
+    return _dataset(harvest, count_known)
+
+
+def read_envelopes(envelopes: Sequence[dict[str, Any]], options: Options, count_known: CountKnown) -> Dataset:
+    harvest = _new_harvest("Caliper", options)
+    caliper.read_envelopes(envelopes, harvest)
+    return _dataset(harvest, count_known)
+
+
+def _id_of(statement: Statement) -> str:
+    target = msgspec.json.decode(statement.object)
+    target = target.get("id", target) if isinstance(target, dict) else target
+    parts = (statement.actor, statement.verb, target, statement.result, statement.timestamp or statement.stored)
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, msgspec.json.encode(parts, order="sorted").decode()))
+
+
+def _new_harvest(name: str, options: Options) -> Harvest:
+    harvest = Harvest(options)
+    harvest.files.append(FileAccount("The request", name))
+    return harvest
+
+
+def _dataset(harvest: Harvest, count_known: CountKnown) -> Dataset:
+    if harvest.file.broken:
+        raise InputError(f"Nothing was stored: {'; '.join(harvest.file.examples) or 'an event is malformed'}.")
+    if harvest.options.level is None:
+        harvest.options = replace(harvest.options, level=_first_level(harvest, count_known))
+    return read_harvest(harvest)
+
+
+def _first_level(harvest: Harvest, count_known: CountKnown) -> Level:
+    """A few events cannot show which level is the richer. Courses it is, unless the catalogue lists resources."""
+    courses, resources = (
+        {each for rows in harvest.activity for each in rows[level].drop_nulls()} for level in ("course", "resource")
+    )
+    return "course" if courses and count_known(courses) >= min(1, count_known(resources)) else "resource"

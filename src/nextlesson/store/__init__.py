@@ -1,0 +1,1 @@
+"""What the service keeps: events, the catalogue, learners, keys and models, in SQLite or PostgreSQL."""

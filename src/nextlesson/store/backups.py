@@ -1,0 +1,160 @@
+"""Copies of a store while it runs: plain tables for people, and a backup that holds everything."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+import sqlalchemy as sa
+
+from nextlesson.errors import InputError, StoreError
+from nextlesson.files import OWNER_ONLY, check_writable, write_atomically
+from nextlesson.store import catalogue, identities, learners, reading, schema, versions
+from nextlesson.store.database import Row, Store, among, bump, insert_new, upsert
+from nextlesson.store.intake import EXPORTED_ID
+from nextlesson.store.state import Shared, current, share, shared_in, state_in
+
+CHUNK = 20_000
+_SQLITE = b"SQLite format 3\0"
+
+
+def exported(store: Store, table: str) -> pl.DataFrame:
+    """Every event has an id, so importing them again changes nothing."""
+    if table == "events":
+        events = reading.log(store, current(store).last_seq, "id", "digest")
+        named = pl.col("id").fill_null(EXPORTED_ID + pl.col("digest").cast(pl.String))
+        return events.with_columns(named).drop("seq", "digest")
+    with store.reading() as connection:
+        if table == "learners":
+            return learners.attributes(connection)
+        listing = catalogue.listing(connection)
+    return listing.items if table == "items" else listing.prerequisites
+
+
+def back_up(store: Store, path: Path) -> None:
+    """One moment of either kind of database, as a SQLite file."""
+    check_writable(path)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        with closing(Store(scratch := Path(folder, "backup"))) as copy:
+            with store.reading() as source, copy.writing() as target:
+                target.execute(schema.state.delete())
+                for table in schema.metadata.sorted_tables:
+                    for rows in _chunks(source, table):
+                        insert_new(target, table, rows)
+            copy.scrub()
+        with scratch.open("rb") as whole, write_atomically(path, OWNER_ONLY) as file:
+            shutil.copyfileobj(whole, file)
+
+
+def restore(store: Store, path: Path) -> int:
+    """Add what the store lacks, and say how many events that was. Whatever either has erased or voided stays so."""
+    with tempfile.TemporaryDirectory() as folder, closing(_opened(path, Path(folder))) as backup:
+        before = _event_count(store)
+        with backup.reading() as source:
+            with store.writing() as target:
+                offset = _restore_rules(source, target)
+            for table in (*learners.PERSONAL_TABLES, schema.arrivals):
+                for rows in _chunks(source, table):
+                    with store.writing() as target:
+                        insert_new(target, table, _allowed(target, table, rows, offset))
+            _restore_models(source, store, offset)
+        with store.writing() as target:
+            bump(target, "rules", "access", "erasures")
+        return max(0, _event_count(store) - before)
+
+
+def _opened(path: Path, folder: Path) -> Store:
+    """A copy, since an older backup is migrated as it opens."""
+    try:
+        with path.open("rb") as file:
+            is_backup = file.read(len(_SQLITE)) == _SQLITE
+        if is_backup:
+            backup = Store(Path(shutil.copyfile(path, folder / "backup")))
+            with backup.reading() as connection:
+                if connection.exec_driver_sql("PRAGMA quick_check").scalar() == "ok":
+                    return backup
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except StoreError as error:
+        raise InputError(f"Cannot restore {path}. {error}") from None
+    raise InputError(f"{path} is damaged, or was not written by `nextlesson backup`.")
+
+
+def _restore_rules(source: sa.Connection, target: sa.Connection) -> int:
+    """All but the people and the models. Gives what to add to the backup's `seq`."""
+    ours, theirs = shared_in(target), shared_in(source)
+    if ours.level and theirs.level and ours.level != theirs.level:
+        raise InputError(f"The backup is at {theirs.level} level, and this store at {ours.level} level.")
+    share(target, theirs if ours == Shared() else ours.after(theirs.reading()))
+    has_rules = target.execute(sa.select(schema.prerequisites).limit(1)).first() is not None
+    for table in (schema.voided, schema.items, schema.keys, *[schema.prerequisites] * (not has_rules)):
+        for rows in _chunks(source, table):
+            insert_new(target, table, rows)
+    catalogue.check_rules(target)
+    target.execute(schema.events.delete().where(schema.events.c.id.in_(sa.select(schema.voided.c.id))))
+
+    known: dict[str, float] = dict(target.execute(sa.select(schema.erased)).all())
+    if news := {
+        digest: until for digest, until in source.execute(sa.select(schema.erased)) if until > known.get(digest, 0)
+    }:
+        upsert(target, schema.erased, [{"digest": digest, "until": until} for digest, until in news.items()])
+        _erase_as_the_backup_did(target, news)
+    offset = state_in(target).last_seq
+    target.execute(schema.state.update().values(last_seq=offset + state_in(source).last_seq))
+    return offset
+
+
+def _erase_as_the_backup_did(target: sa.Connection, erasures: dict[str, float]) -> None:
+    events = schema.events
+    for learner in learners.everyone(target):
+        if until := erasures.get(identities.erased_digest(learner)):
+            is_later = (events.c.learner == learner) & (events.c.time > until)
+            later = list(map(tuple, target.execute(sa.select(events).where(is_later))))
+            learners.remove(target, [learner])
+            insert_new(target, events, later)
+
+
+def _allowed(target: sa.Connection, table: sa.Table, rows: list[Row], offset: int) -> list[Row]:
+    """Without what this store has erased or voided since the backup was made."""
+    if "learner" not in table.c:
+        return rows
+    at = table.c.keys().index("learner")
+    gone = identities.erased_until(target, {row[at] for row in rows} - {None})
+    if table is not schema.events:
+        return [row for row in rows if row[at] not in gone]
+    ids = {row[7] for row in rows} - {None}
+    voided = set(target.scalars(sa.select(schema.voided).where(among(schema.voided.c.id, ids))))
+    return [
+        (learner, digest, seq + offset, item, time, *rest)
+        for learner, digest, seq, item, time, *rest in rows
+        if (learner not in gone or (time or 0) > gone[learner]) and rest[2] not in voided
+    ]
+
+
+def _restore_models(source: sa.Connection, store: Store, offset: int) -> None:
+    """Only into a store that has none. They may have learnt from people who were erased since."""
+    with store.writing() as target:
+        if not versions.listed(target):
+            for table in (schema.models, schema.model_parts):
+                for rows in _chunks(source, table):
+                    insert_new(target, table, rows)
+            target.execute(schema.models.update().values(last_seq=schema.models.c.last_seq + offset, erasures=-1))
+            target.execute(schema.state.update().values(model=state_in(source).model))
+
+
+def _chunks(connection: sa.Connection, table: sa.Table) -> Iterator[list[Row]]:
+    """By ranges of the key, so that neither side holds a whole table."""
+    key, size = list(table.primary_key), 4 if table is schema.model_parts else CHUNK
+    page = first = sa.select(table).order_by(*key).limit(size if key else None)
+    while rows := connection.execute(page).all():
+        yield list(map(tuple, rows))
+        if not key:
+            return
+        page = first.where(sa.tuple_(*key) > sa.tuple_(*(sa.literal(rows[-1]._mapping[each]) for each in key)))
+
+
+def _event_count(store: Store) -> int:
+    with store.reading() as connection:
+        return connection.scalar(sa.select(sa.func.count()).select_from(schema.events)) or 0

@@ -1,0 +1,146 @@
+"""Items and prerequisites. Every change is checked against the rules before it is kept."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from nextlesson.data.audiences import audience_of
+from nextlesson.data.catalogue import natural_order
+from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA, needs_of
+from nextlesson.errors import InputError
+from nextlesson.sources.limits import MOST_COLUMNS
+from nextlesson.sources.prerequisites import availability_prerequisites
+from nextlesson.store import schema
+from nextlesson.store.database import among, as_json, bump, upsert
+from nextlesson.store.identities import checked_id
+
+Cells = Mapping[str, str | None]
+Need = tuple[str, str, str | None]
+_items, _needs = schema.items, schema.prerequisites
+
+
+@dataclass(frozen=True)
+class Listing:
+    items: pl.DataFrame  # in the catalogue's order
+    prerequisites: pl.DataFrame
+    taken: set[str]
+    tracked: set[str]
+
+
+def listing(connection: sa.Connection) -> Listing:
+    rows = connection.execute(sa.select(_items)).all()
+    table = table_of("item", [(row.item, row.cells) for row in rows])
+    positions = pl.Series([row.position for row in rows], dtype=pl.Int64)
+    table = table.sort(pl.lit(positions), natural_order(pl.col("item")), "item", nulls_last=True)
+    listed = connection.execute(sa.select(_needs.c.item, _needs.c.requires, _needs.c.any_of)).all()
+    needs = pl.DataFrame(list(map(tuple, listed)), PREREQUISITE_SCHEMA, orient="row").sort(pl.all())
+    return Listing(
+        items=table,
+        prerequisites=pl.concat([needs, availability_prerequisites(table)]),
+        taken={row.item for row in rows if row.is_taken},
+        tracked={row.item for row in rows if row.is_tracked},
+    )
+
+
+def table_of(key: str, rows: Sequence[tuple[str, str]]) -> pl.DataFrame:
+    """From ids and their cells as JSON."""
+    records = [{key: own_id, **json.loads(cells)} for own_id, cells in rows]
+    names = sorted({name for record in records for name in record} - {key})
+    if len(names) > MOST_COLUMNS:
+        raise InputError(f"The {key}s would have over {MOST_COLUMNS:,} different fields, which is the limit.")
+    return pl.DataFrame(records, dict.fromkeys([key, *names], pl.String))
+
+
+def merged_cells(stored: str, changes: Cells) -> str:
+    """None empties a cell."""
+    return as_json({name: cell for name, cell in sorted({**json.loads(stored), **changes}.items()) if cell is not None})
+
+
+def put_items(connection: sa.Connection, changes: Mapping[str, Cells]) -> None:
+    """Add or change, in the given cells only. An item keeps its place once it is listed."""
+    stored, changed = _rows(connection, changes), []
+    position = connection.scalar(sa.select(sa.func.max(_items.c.position))) or 0
+    for item, cells in changes.items():
+        if audience := cells.get("audience"):
+            audience_of(item, audience)
+        row = stored[item] | {"cells": merged_cells(stored[item]["cells"], cells)}
+        if row["position"] is None:
+            row["position"] = position = position + 1
+        changed += [row] * (row != stored[item])
+    if changed:
+        upsert(connection, _items, changed)
+        bump(connection, "rules")
+
+
+def label_items(connection: sa.Connection, labels: Mapping[str, Cells]) -> None:
+    """What events say fills the gaps of what was listed. Only the news that an item is hidden overrides it."""
+    stored, changed, is_hiding = _rows(connection, labels), [], False
+    for item, cells in labels.items():
+        own = json.loads(stored[item]["cells"])
+        news = {name: cell for name, cell in cells.items() if cell and (name not in own or name == "hidden")}
+        if any(own.get(name) != cell for name, cell in news.items()):
+            changed.append(stored[item] | {"cells": merged_cells(stored[item]["cells"], news)})
+            is_hiding |= "hidden" in news
+    if changed:
+        upsert(connection, _items, changed)
+        bump(connection, "rules" if is_hiding else "labels")
+
+
+def note_use(connection: sa.Connection, taken: Collection[str], tracked: Collection[str]) -> None:
+    """`tracked` are those of the taken items on which there has been an outcome."""
+    is_known = sa.select(_items.c.item, _items.c.is_tracked).where(among(_items.c.item, taken), _items.c.is_taken)
+    known = dict(connection.execute(is_known).all())
+    if news := [item for item in taken if item not in known or (item in tracked and not known[item])]:
+        rows = _rows(connection, news).items()
+        changed = [row | {"is_taken": True, "is_tracked": item in tracked} for item, row in rows]
+        upsert(connection, _items, changed)
+        bump(connection, "labels")
+
+
+def put_prerequisites(connection: sa.Connection, needs: Sequence[Need]) -> None:
+    """Add, or change the group of, each pair."""
+    _replace_needs(connection, {need[:2] for need in needs}, needs, is_from_file=False)
+
+
+def remove_prerequisite(connection: sa.Connection, item: str, required: str) -> None:
+    _replace_needs(connection, {(item, required)}, [], is_from_file=False)
+
+
+def replace_filed_prerequisites(connection: sa.Connection, needs: Sequence[Need]) -> None:
+    """A table stands for all that came from tables: a row that it no longer has is dropped."""
+    connection.execute(_needs.delete().where(_needs.c.is_from_file))
+    _replace_needs(connection, {need[:2] for need in needs}, needs, is_from_file=True)
+
+
+def check_rules(connection: sa.Connection) -> None:
+    found = listing(connection)
+    needs_of(found.prerequisites, {item: number for number, item in enumerate(found.items["item"])})
+
+
+def count_known(connection: sa.Connection, items: Iterable[str]) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(among(_items.c.item, items))) or 0
+
+
+def _replace_needs(
+    connection: sa.Connection, pairs: Collection[tuple[str, ...]], needs: Sequence[Need], *, is_from_file: bool
+) -> None:
+    is_named = among(_needs.c.item, {pair[0] for pair in pairs})
+    rows = [tuple(row) for row in connection.execute(sa.select(_needs).where(is_named)) if row[:2] not in pairs]
+    rows += [(*need, is_from_file) for need in dict.fromkeys(needs)]
+    connection.execute(_needs.delete().where(is_named))
+    if rows:
+        connection.execute(_needs.insert(), [dict(zip(_needs.c.keys(), row, strict=True)) for row in rows])
+    bump(connection, "rules")
+
+
+def _rows(connection: sa.Connection, items: Collection[str]) -> dict[str, dict[str, Any]]:
+    """With an empty row for an item that is not stored."""
+    empty = {"position": None, "cells": "{}", "is_taken": False, "is_tracked": False}
+    stored = connection.execute(sa.select(_items).where(among(_items.c.item, items))).mappings()
+    return {item: {"item": checked_id(item, "item"), **empty} for item in items} | {
+        row["item"]: dict(row) for row in stored
+    }

@@ -1,0 +1,278 @@
+"""The connection to SQLite or PostgreSQL, and the few things in which the two differ."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+
+from nextlesson.errors import InputError, StoreError
+from nextlesson.files import OWNER_ONLY
+from nextlesson.store import schema
+
+FORMAT_VERSION = "1"  # the newest migration
+FILE_NAME = "nextlesson.db"
+LOCK_SECONDS = 30
+_WRITER_LOCK = 0x6E6C  # PostgreSQL's advisory lock, which makes writers take turns as SQLite's do
+_SQLITE_SETUP = ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON", "cache_size=-32768")
+_WAL_SETUP = ("wal_autocheckpoint=8192", f"journal_size_limit={64 * 2**20}")
+_NEVER_UNSYNCED = (
+    "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+)
+Row = tuple[Any, ...]
+
+
+class Store:
+    """Opening one creates or migrates its tables. Threads can share it."""
+
+    def __init__(self, address: str | Path) -> None:
+        """`address` is a PostgreSQL URL, or the path of a SQLite file."""
+        self.address, self.is_sqlite = address, isinstance(address, Path)
+        self._engine = _sqlite(address) if isinstance(address, Path) else _postgresql(address)
+        self._idle: list[Any] = []  # the driver's own connections, for `quickly`
+        self._migrate()
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """Everything read in the block comes from one moment."""
+        with self._connection("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ") as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """All or nothing, one writer at a time, and on disk when the block ends."""
+        begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
+        with self._connection("BEGIN IMMEDIATE", begin) as connection:
+            yield connection
+            connection.exec_driver_sql("COMMIT")
+
+    def quickly(self, statement: sa.Select[Any], *values: object) -> list[Row]:
+        """One query on the path of every answer, without SQLAlchemy's cost per call."""
+        sql, names = _compiled(statement, self._engine.dialect)
+        parameters = values if self.is_sqlite else dict(zip(names, values, strict=True))
+        while True:
+            connection, is_fresh = self._borrow()
+            try:
+                rows: list[Row] = connection.execute(sql, parameters).fetchall()
+            except self._engine.dialect.loaded_dbapi.Error as error:
+                connection.close()
+                if is_fresh:  # an idle one may merely have outlived a restart of the server
+                    raise _failure(error) from error
+            else:
+                self._idle.append(connection)
+                return rows
+
+    def scrub(self) -> bool:
+        """Empty SQLite's write-ahead log, which still holds deleted rows. False while a long read is in the way."""
+        if not isinstance(self.address, Path):
+            return True
+        connection = sqlite3.connect(self.address, timeout=0.25)
+        try:
+            return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        except sqlite3.Error:
+            return False
+        finally:
+            connection.close()
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+        self._engine.dispose()
+
+    def _borrow(self) -> tuple[Any, bool]:
+        with suppress(IndexError):
+            return self._idle.pop(), False
+        try:
+            pooled = self._engine.raw_connection()
+        except (sa.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error) as error:
+            raise _failure(error) from error
+        self._engine.dialect.set_isolation_level(pooled.dbapi_connection, "AUTOCOMMIT")  # type: ignore[arg-type]
+        connection = pooled.driver_connection
+        pooled.detach()
+        return connection, True
+
+    @contextmanager
+    def _connection(self, *begins: str) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.connect() as connection:
+                driver: Any = connection.connection.driver_connection
+                try:
+                    connection.exec_driver_sql(begins[not self.is_sqlite])
+                    yield connection
+                finally:
+                    if not connection.invalidated:
+                        driver.rollback()  # nothing, after a commit
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError, self._engine.dialect.loaded_dbapi.Error) as error:
+            raise _failure(error) from error
+
+    def _migrate(self) -> None:
+        with self.reading() as connection:
+            if _version(connection) == FORMAT_VERSION:
+                return
+        from alembic import command, config, script
+
+        settings = config.Config()
+        settings.set_main_option("script_location", "nextlesson.store:migrations")
+        known = {each.revision for each in script.ScriptDirectory.from_config(settings).walk_revisions()}
+        with self.writing() as connection:
+            version = _version(connection)
+            if version is None and sa.inspect(connection).get_table_names():
+                raise StoreError("That database holds another program's tables. Give nextlesson an empty one.")
+            if version is not None and version not in known:
+                raise StoreError(
+                    f"The database has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+                    "Upgrade nextlesson."
+                )
+            settings.attributes["connection"] = connection
+            command.upgrade(settings, "head")
+
+
+def address_of(data: str | Path, database: str | None) -> str | Path:
+    """A database URL, or else the SQLite file in the data folder."""
+    if not database:
+        return Path(data, FILE_NAME)
+    if database.startswith("sqlite:///"):
+        return Path(database.removeprefix("sqlite:///"))
+    return database
+
+
+def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
+    """Whole rows, in the order of the table's columns. One whose key is there already is passed over."""
+    if not rows:
+        return
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql(_sqlite_insert(table), list(rows))
+    else:  # one array per column is several times faster than a statement per row
+        connection.exec_driver_sql(_postgresql_insert(table), tuple(map(list, zip(*rows, strict=True))))
+
+
+def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]], *added_up: str) -> None:
+    """The given columns replace those of a row with the same key, or for `added_up` are added to them."""
+    if rows:
+        connection.execute(_upsert(table, connection.dialect.name, tuple(rows[0]), added_up), rows)
+
+
+class Among(sa.FunctionElement[bool]):
+    """A column is one of a JSON list's values. Unlike `IN`, it takes any number of them as one parameter."""
+
+    inherit_cache = True
+
+
+def among(column: sa.ColumnElement[Any], values: Iterable[object] | None = None) -> Among:
+    """Without `values`, the list is given when the statement runs."""
+    return Among(column, sa.bindparam(None, None if values is None else as_json(list(values)), sa.Text))
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def bump(connection: sa.Connection, *counters: str) -> None:
+    connection.execute(schema.state.update().values({name: schema.state.c[name] + 1 for name in counters}))
+
+
+@compiles(Among)
+def _among_in_sqlite(element: Among, compiler: Any, **options: Any) -> str:
+    column, values = (compiler.process(each, **options) for each in element.clauses)
+    return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+@compiles(Among, "postgresql")
+def _among_in_postgresql(element: Among, compiler: Any, **options: Any) -> str:
+    column, values = (compiler.process(each, **options) for each in element.clauses)
+    kind = next(iter(element.clauses)).type.compile(compiler.dialect)
+    return f"{column} = ANY(ARRAY(SELECT value::{kind} FROM json_array_elements_text(CAST({values} AS json))))"
+
+
+@cache
+def _compiled(statement: sa.Select[Any], dialect: sa.Dialect) -> tuple[str, list[str]]:
+    compiled = statement.compile(dialect=dialect)
+    return str(compiled), list(compiled.params)
+
+
+@cache
+def _sqlite_insert(table: sa.Table) -> str:
+    return str(sqlite.insert(table).on_conflict_do_nothing().compile(dialect=sqlite.dialect()))
+
+
+@cache
+def _postgresql_insert(table: sa.Table) -> str:
+    dialect = postgresql.dialect()  # type: ignore[no-untyped-call]
+    names = ", ".join(f'"{column.name}"' for column in table.columns)
+    arrays = ", ".join(f"%b::{column.type.compile(dialect)}[]" for column in table.columns)
+    return f"INSERT INTO {table.name} ({names}) SELECT * FROM unnest({arrays}) ON CONFLICT DO NOTHING"
+
+
+@cache
+def _upsert(table: sa.Table, dialect: str, names: tuple[str, ...], added_up: tuple[str, ...]) -> sa.Insert:
+    insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    changes = {
+        name: table.c[name] + insert.excluded[name] if name in added_up else insert.excluded[name]
+        for name in names
+        if not table.c[name].primary_key
+    }
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
+
+
+def _version(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def _sqlite(path: Path) -> sa.Engine:
+    try:
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        # Never open a file that exists: closing it would release the locks that SQLite holds in this process.
+        with suppress(FileExistsError):
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL, OWNER_ONLY))
+    except OSError as error:
+        raise InputError(f"Cannot keep data in {path.parent}: {error.strerror}. Choose another --data.") from None
+    url = sa.URL.create("sqlite", database=str(path))
+    return _engine(url, [f"PRAGMA {each}" for each in (*_SQLITE_SETUP, *_WAL_SETUP)], timeout=LOCK_SECONDS)
+
+
+def _postgresql(address: str) -> sa.Engine:
+    try:
+        url = sa.make_url(address)
+    except (sa.exc.ArgumentError, ValueError):
+        url = sa.URL.create("unreadable")
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise InputError("--database takes a URL such as postgresql://user:password@host/name.")
+    # A machine that dies inside a transaction must not keep the others from writing.
+    setup = [_NEVER_UNSYNCED, f"SET lock_timeout = '{LOCK_SECONDS}s'", "SET tcp_keepalives_idle = 10", "SET jit = off"]
+    try:
+        return _engine(url.set(drivername="postgresql+psycopg"), setup, connect_timeout=3, tcp_user_timeout=10_000)
+    except ImportError:
+        raise InputError("PostgreSQL needs its driver. Install nextlesson with the extra [postgres].") from None
+
+
+def _engine(url: sa.URL, setup: list[str], **arguments: object) -> sa.Engine:
+    """Transactions are begun by hand, since each database has its own way to take the writer's lock."""
+    engine = sa.create_engine(
+        url,
+        isolation_level="AUTOCOMMIT",
+        connect_args=arguments,
+        hide_parameters=True,
+        pool_pre_ping=url.get_backend_name() != "sqlite",
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def set_up(connection: Any, _: object) -> None:
+        for statement in setup:
+            connection.execute(statement)
+
+    return engine
+
+
+def _failure(error: BaseException) -> StoreError:
+    """Only the first line: the details may quote a row."""
+    cause = str(getattr(error, "orig", None) or error).partition("\n")[0]
+    return StoreError(f"The database failed: {cause.rstrip('.')}.")

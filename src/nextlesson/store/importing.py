@@ -1,0 +1,164 @@
+"""Exports and side tables into the store. All of the input is read and checked before anything is written."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from nextlesson.data.account import Account
+from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
+from nextlesson.data.event_types import event_weights
+from nextlesson.errors import InputError
+from nextlesson.sources.id_map import read_id_map
+from nextlesson.sources.opening import Source
+from nextlesson.sources.options import Options
+from nextlesson.sources.prerequisites import FROM_AVAILABILITY
+from nextlesson.sources.reading import read, read_changes
+from nextlesson.store import catalogue, identities, intake, learners, schema
+from nextlesson.store.database import Store
+from nextlesson.store.state import share, shared_in
+
+CHUNK = 20_000  # events per transaction, so that a running service can write in between
+LEASE_SECONDS = 30
+SOURCE = "import"
+
+
+@dataclass(frozen=True)
+class Files:
+    events: Sequence[Source] = ()
+    items: "Source | None" = None
+    learners: "Source | None" = None
+    prerequisites: "Source | None" = None
+    weights: Mapping[str, float] = field(default_factory=dict)
+    use_attributes: Collection[str] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Incoming:
+    files: Files
+    data: Dataset  # its events keep their marks
+
+
+def prepare(store: Store, files: Files) -> Incoming:
+    """Read the files as the store's earlier input was read."""
+    with store.reading() as connection:
+        shared = shared_in(connection)
+    if shared.level and files.options.get("level", shared.level) != shared.level:
+        raise InputError(f"This store holds events at {shared.level} level. Use another --data for another level.")
+    options = shared.reading() | dict(files.options)
+    if files.events:
+        sides = {"items": files.items, "learners": files.learners, "prerequisites": files.prerequisites}
+        data = read(files.events, **sides, use_attributes=files.use_attributes, **options)  # type: ignore[arg-type]
+        intake.check_ids(data.events)
+    else:
+        data = _side_tables(store, files, options, {*shared.sensitive, *_names(files.use_attributes)})
+    event_weights(files.weights)
+    for learner in () if data.learners is None else data.learners["learner"]:
+        identities.checked_id(learner, "learner")
+    return Incoming(files, data)
+
+
+def begin(store: Store, incoming: Incoming) -> None:
+    """Write the catalogue and the rules. It is the last step at which input can be refused."""
+    with store.writing() as connection:
+        _write_rules(connection, incoming)
+        _lease(connection, LEASE_SECONDS)
+
+
+def finish(
+    store: Store, incoming: Incoming, oldest: float, progress: Callable[[float], None] = lambda done: None
+) -> Counter[str]:
+    """Write the rest, and say what became of the events. If it is cut short, importing again adds what is missing."""
+    data, outcome, done = incoming.data, Counter[str](), 0
+    for cells in _cells_by_id(data.learners, CHUNK):
+        with store.writing() as connection:
+            learners.put_attributes(connection, cells, is_live=False)
+            _lease(connection, LEASE_SECONDS)
+    voided = data.account.voided
+    for chunk in _whole_learners(data.events):
+        batch, voided = intake.Batch(SOURCE, intake.events_of(chunk), is_live=False, voided=voided), ()
+        with store.writing() as connection:
+            outcome += intake.add(connection, [batch], oldest)[0] if batch.events or batch.voided else Counter()
+            _lease(connection, LEASE_SECONDS)
+        progress((done := done + len(chunk)) / max(1, len(data.events)))
+    with store.writing() as connection:
+        _lease(connection, 0)
+    return outcome
+
+
+def write_labels(connection: sa.Connection, data: Dataset) -> None:
+    """What a reader found beside the events: ids that are one, and items' titles and links."""
+    share(connection, shared_in(connection).after(data.account.options))
+    if id_map := data.account.options["earlier_ids"]["learners"]:
+        identities.add_aliases(connection, id_map)
+    if data.items is not None:
+        for cells in _cells_by_id(data.items[data.account.listed_items :], CHUNK):
+            catalogue.label_items(connection, cells)
+
+
+def _write_rules(connection: sa.Connection, incoming: Incoming) -> None:
+    files, data, shared = incoming.files, incoming.data, shared_in(connection)
+    remembered = {name: files.options[name] for name in ("timezone", "dates", "site_url") if name in files.options}
+    sensitive = sorted({*shared.sensitive, *_names(files.use_attributes)})
+    weights = shared.weights | dict(files.weights)
+    share(connection, msgspec.structs.replace(shared, **remembered, sensitive=sensitive, weights=weights))
+    if data.items is not None:
+        for cells in _cells_by_id(data.items[: data.account.listed_items], CHUNK):
+            catalogue.put_items(connection, cells)
+    write_labels(connection, data)
+    if files.prerequisites is not None:
+        catalogue.note_use(connection, data.events["item"].unique().to_list(), ())
+        is_listed = ~pl.col("any_of").str.starts_with(FROM_AVAILABILITY).fill_null(False)
+        catalogue.replace_filed_prerequisites(connection, data.prerequisites.filter(is_listed).rows())
+    catalogue.check_rules(connection)
+
+
+def _side_tables(store: Store, files: Files, options: dict[str, Any], sensitive: Collection[str]) -> Dataset:
+    with store.reading() as connection:
+        items = catalogue.listing(connection).items
+        ids = learners.everyone(connection) if files.learners is not None else []
+    roster = pl.DataFrame({"learner": ids}, {"learner": pl.String}).with_columns(**dict.fromkeys(sensitive))
+    sides = read_changes(files.items, files.learners, files.prerequisites, items, roster, options)
+    if (
+        options["level"] is None
+        and sides.items is not None
+        and "parent" in sides.items
+        and sides.items["parent"].count()
+    ):
+        return _side_tables(store, files, options | {"level": "course"}, sensitive)  # it lists their resources too
+    account = Account(
+        options=options | {"earlier_ids": vars(read_id_map(Options(**options)))},
+        listed_items=0 if sides.items is None else len(sides.items),
+    )
+    data = Dataset(EVENT_SCHEMA.to_frame().with_columns(id=None), sides.items, sides.learners, account=account)
+    return data if sides.prerequisites is None else replace(data, prerequisites=sides.prerequisites)
+
+
+def _names(columns: Collection[str]) -> list[str]:
+    return [name.strip().casefold() for name in columns]
+
+
+def _cells_by_id(table: pl.DataFrame | None, size: int) -> Iterator[dict[str, catalogue.Cells]]:
+    for part in () if table is None else table.iter_slices(size):
+        yield {row.pop(part.columns[0]): row for row in part.iter_rows(named=True)}
+
+
+def _whole_learners(events: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Events that are alike are told apart by their number in a batch, so a learner's must stay together."""
+    grouped = events.sort("learner", maintain_order=True)
+    starts = grouped["learner"].is_first_distinct().arg_true().to_numpy()
+    cuts = starts[np.unique(starts // CHUNK, return_index=True)[1]].tolist() or [0]
+    for start, end in zip(cuts, [*cuts[1:], len(grouped)], strict=True):
+        yield grouped[start:end]
+
+
+def _lease(connection: sa.Connection, seconds: float) -> None:
+    """No training starts on half an import."""
+    connection.execute(schema.state.update().values(importing_until=time.time() + seconds))

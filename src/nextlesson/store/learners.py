@@ -1,0 +1,95 @@
+"""All that is held on a learner, and erasing it."""
+
+import json
+import time
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from nextlesson.store import identities, schema
+from nextlesson.store.catalogue import Cells, merged_cells, table_of
+from nextlesson.store.database import Store, among, bump, upsert
+from nextlesson.store.intake import TYPES
+
+PERSONAL_TABLES = [table for table in schema.metadata.sorted_tables if "learner" in table.c]
+_learners, _events = schema.learners, schema.events
+
+
+def put_attributes(connection: sa.Connection, changes: Mapping[str, Cells], *, is_live: bool) -> None:
+    """Add or change, in the given cells only. A file may be an old one, so it cannot describe an erased learner."""
+    own = identities.resolved(connection, (identities.checked_id(each, "learner") for each in changes))
+    gone = {} if is_live else identities.erased_until(connection, {*own, *filter(None, own.values())})
+    kept = {given: learner for given, learner in own.items() if learner and not gone.keys() & {given, learner}}
+    cells: dict[str, str] = dict(
+        connection.execute(sa.select(_learners).where(among(_learners.c.learner, kept.values()))).all()
+    )
+    for given, learner in kept.items():
+        cells[learner] = merged_cells(cells.get(learner, "{}"), changes[given])
+    upsert(connection, _learners, [{"learner": learner, "cells": each} for learner, each in cells.items()])
+    identities.remember_addresses(connection, cells)
+
+
+def attributes(connection: sa.Connection) -> pl.DataFrame:
+    return table_of("learner", list(map(tuple, connection.execute(sa.select(_learners).order_by(_learners.c.learner)))))
+
+
+def everyone(connection: sa.Connection) -> list[str]:
+    return sorted(connection.scalars(sa.union(sa.select(_events.c.learner), sa.select(_learners.c.learner))))
+
+
+def record(store: Store, asked: str) -> dict[str, Any]:
+    [learner] = identities.own_ids(store, [asked])
+    columns = (_events.c[name] for name in ("item", "time", "type", "rating", "id"))
+    in_order = sa.select(*columns).order_by(_events.c.time.nulls_first(), _events.c.seq)
+    with store.reading() as connection:
+        events = connection.execute(in_order.where(_events.c.learner == learner)).mappings().all()
+        cells = connection.scalar(sa.select(_learners.c.cells).where(_learners.c.learner == learner))
+        return {
+            "learner": learner,
+            "aliases": sorted(_aliases(connection, [learner]) - {learner}),
+            "attributes": json.loads(cells or "{}"),
+            "events": [{**event, "type": TYPES[event["type"]]} for event in events],
+        }
+
+
+def erase(store: Store, asked: str) -> int:
+    """Says how many events went. Only digests of the ids stay, so that old records cannot bring them back."""
+    with store.writing() as connection:
+        learner = identities.resolved(connection, [asked])[asked] or asked
+        is_theirs = _events.c.learner == learner
+        count, latest = connection.execute(
+            sa.select(sa.func.count(), sa.func.max(_events.c.time)).where(is_theirs)
+        ).one()
+        names = {asked, learner, *_aliases(connection, [learner])}
+        until = max(time.time(), latest or 0, *identities.erased_until(connection, names).values())
+        digests = set(map(identities.erased_digest, names))
+        upsert(connection, schema.erased, [{"digest": digest, "until": until} for digest in digests])
+        remove(connection, names)
+    store.scrub()
+    return int(count)
+
+
+def remove(connection: sa.Connection, learners: Collection[str]) -> None:
+    for table in PERSONAL_TABLES:
+        connection.execute(table.delete().where(among(table.c.learner, learners)))
+    connection.execute(schema.aliases.delete().where(among(schema.aliases.c.alias, learners)))
+    bump(connection, "erasures")
+
+
+def expire(store: Store, oldest: float, chunk: int = 5_000) -> None:
+    """Delete the events from before `oldest`, and all else on a learner who is left with none."""
+    with store.reading() as connection:
+        is_old = sa.func.coalesce(_events.c.time, _events.c.received) < oldest
+        affected = list(connection.scalars(sa.select(_events.c.learner).where(is_old).distinct()))
+    for start in range(0, len(affected), chunk):
+        some = affected[start : start + chunk]
+        with store.writing() as connection:
+            connection.execute(_events.delete().where(among(_events.c.learner, some), is_old))
+            active = connection.scalars(sa.select(_events.c.learner).where(among(_events.c.learner, some)).distinct())
+            remove(connection, set(some) - set(active))
+
+
+def _aliases(connection: sa.Connection, learners: Collection[str]) -> set[str]:
+    return set(connection.scalars(sa.select(schema.aliases.c.alias).where(among(schema.aliases.c.learner, learners))))

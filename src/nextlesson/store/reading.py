@@ -1,0 +1,118 @@
+"""Stored events as the rest of the product takes them: a few learners' histories, or the whole log."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from nextlesson.data.attributes import unusable_columns
+from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
+from nextlesson.data.event_types import event_weights
+from nextlesson.data.histories import Histories
+from nextlesson.sources.assembling import with_completions_taken_back
+from nextlesson.sources.harvest import UNCOMPLETE, ActivityType
+from nextlesson.sources.inspection import FEWEST_ITEMS, FEWEST_LEARNERS
+from nextlesson.sources.reading import in_audiences
+from nextlesson.store import catalogue, learners, schema
+from nextlesson.store.database import Store, among, as_json
+from nextlesson.store.intake import TYPES
+from nextlesson.store.state import shared_in
+
+CHUNK = 100_000
+_events = schema.events
+_UNCOMPLETE = TYPES.index(UNCOMPLETE)
+_COLUMNS = {**EVENT_SCHEMA, "type": pl.UInt8(), "seq": pl.Int64(), "id": pl.String(), "digest": pl.Int64()}
+_HISTORIES = (
+    sa.select(*(_events.c[name] for name in EVENT_SCHEMA))
+    .where(among(_events.c.learner))
+    .order_by(_events.c.learner, _events.c.time.nulls_first(), _events.c.seq)
+)
+_ATTRIBUTES = sa.select(schema.learners).where(among(schema.learners.c.learner))
+
+
+def histories(store: Store, ids: Sequence[str], numbers: Mapping[str, int], weights: Mapping[str, float]) -> Histories:
+    """A history for each id, without the events on items that `numbers` lacks."""
+    rows = [row for row in store.quickly(_HISTORIES, as_json(ids)) if row[1] in numbers]
+    owners, items, times, types, ratings = zip(*rows, strict=True) if rows else ((),) * 5
+    if _UNCOMPLETE in types:
+        marked = pl.DataFrame({"learner": owners, "item": items, "time": pl.Series(times, dtype=pl.Float64)})
+        types = tuple(_taken_back(marked.with_columns(type=pl.Series(types)))["type"].to_physical())
+    places: dict[str, int] = {}
+    lengths = np.bincount([places.setdefault(owner, len(places)) for owner in owners], minlength=1)
+    found = Histories.of(
+        lengths=lengths,
+        items=np.array([numbers[item] for item in items], np.int32),
+        times=np.array(times, np.float64),
+        types=np.array(types, np.uint8),
+        ratings=np.array(ratings, np.float32),
+        weights=weights,
+    )
+    return found.select(np.array([places.get(each, -1) for each in ids]))
+
+
+def attributes_of(store: Store, ids: Sequence[str]) -> list[dict[str, str]]:
+    found: dict[str, str] = dict(store.quickly(_ATTRIBUTES, as_json(ids)))
+    return [json.loads(found[each]) if each in found else {} for each in ids]
+
+
+def chunks(store: Store, after: int, until: int, *more: str) -> Iterator[pl.DataFrame]:
+    """Events in order of arrival, with `seq` and `more` columns. Each chunk is a short read, which holds up no one."""
+    names = [*EVENT_SCHEMA, "seq", *more]
+    for start in range(after, max(until, after + 1), CHUNK):
+        is_inside = _events.c.seq.between(start + 1, min(start + CHUNK, until))
+        with store.reading() as connection:
+            found = connection.execute(sa.select(*(_events.c[name] for name in names)).where(is_inside))
+            columns = list(zip(*found.cursor.fetchall(), strict=True))
+        yield pl.DataFrame(columns or None, {name: _COLUMNS[name] for name in names}, orient="col").sort("seq")
+
+
+def log(store: Store, until: int, *more: str) -> pl.DataFrame:
+    """Oldest first, with the untimed before all others."""
+    return _taken_back(pl.concat(chunks(store, 0, until, *more))).sort("time", maintain_order=True)
+
+
+def dataset(store: Store, until: int) -> Dataset:
+    """All that training needs. The events keep their `seq`."""
+    with store.reading() as connection:
+        listing, people, shared = catalogue.listing(connection), learners.attributes(connection), shared_in(connection)
+        left_out = connection.scalars(sa.select(schema.aliases.c.alias).where(schema.aliases.c.learner.is_(None))).all()
+    events = log(store, until).filter(~pl.col("learner").is_in(left_out))
+    time = pl.col("time")
+    # A few timed events at the end of an untimed log would pass for its whole calendar.
+    is_timed = 2 * events["time"].null_count() < len(events)
+    events = events.with_columns(time.fill_null(time.min()) if is_timed else pl.lit(None, pl.Float64).alias("time"))
+    people = people.drop(unusable_columns(people, {*shared.sensitive, *in_audiences(listing.items)}))
+    return Dataset(
+        events,
+        listing.items,
+        people if len(people) else None,
+        event_weights(shared.weights),
+        prerequisites=listing.prerequisites,
+    )
+
+
+def are_new_since(store: Store, ids: Sequence[str], seq: int) -> set[str]:
+    """Those of the learners who had no event up to `seq`."""
+    earlier = sa.select(_events.c.learner).where(among(_events.c.learner, ids), _events.c.seq + 0 <= seq).distinct()
+    with store.reading() as connection:
+        return set(ids) - set(connection.scalars(earlier))
+
+
+def is_enough_to_train(connection: sa.Connection) -> bool:
+    with_several = (
+        sa.select(_events.c.learner)
+        .group_by(_events.c.learner)
+        .having(sa.func.min(_events.c.item) != sa.func.max(_events.c.item))
+    )
+    taken = sa.select(schema.items.c.item).where(schema.items.c.is_taken)
+    return all(
+        len(connection.execute(query.limit(fewest)).all()) == fewest
+        for query, fewest in ((taken, FEWEST_ITEMS), (with_several, FEWEST_LEARNERS))
+    )
+
+
+def _taken_back(events: pl.DataFrame) -> pl.DataFrame:
+    kinds = pl.Series(TYPES, dtype=ActivityType).gather(events["type"])
+    return with_completions_taken_back(events.with_columns(type=kinds), pl.col("item"))

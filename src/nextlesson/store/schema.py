@@ -1,0 +1,138 @@
+"""The tables as they are now. Every change needs a migration; a test compares the two."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    text,
+)
+
+metadata = MetaData()
+
+# One row. Workers read it before each answer, and reload whatever its counters say has changed.
+state = Table(
+    "state",
+    metadata,
+    Column("last_seq", BigInteger, nullable=False),
+    Column("rules", BigInteger, nullable=False),  # changes that answers must wait for
+    Column("labels", BigInteger, nullable=False),  # what events have said of items, which may follow a moment later
+    Column("access", BigInteger, nullable=False),
+    Column("erasures", BigInteger, nullable=False),
+    Column("model", Integer),
+    Column("is_training_wanted", Boolean, nullable=False),
+    Column("importing_until", Double, nullable=False),
+    Column("settings", Text, nullable=False),  # JSON
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("learner", Text, primary_key=True),
+    Column("digest", BigInteger, primary_key=True, autoincrement=False),  # of the content, so that a repeat is seen
+    Column("seq", BigInteger, nullable=False),  # order of arrival
+    Column("item", Text, nullable=False),
+    Column("time", Double),
+    Column("type", SmallInteger, nullable=False),
+    Column("rating", Double),
+    Column("id", Text),
+    Column("received", BigInteger, nullable=False),
+    Index("events_by_seq", "seq", unique=True),
+    Index("events_by_id", "id", sqlite_where=text("id IS NOT NULL"), postgresql_where=text("id IS NOT NULL")),
+    sqlite_with_rowid=False,  # a learner's events then share a page
+)
+
+voided = Table("voided", metadata, Column("id", Text, primary_key=True))
+
+learners = Table(
+    "learners",
+    metadata,
+    Column("learner", Text, primary_key=True),
+    Column("cells", Text, nullable=False),  # JSON
+)
+
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("alias", Text, primary_key=True),
+    Column("learner", Text, index=True),  # null for staff, and others who are left out
+)
+
+erased = Table(
+    "erased",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("until", Double, nullable=False),
+)
+
+items = Table(
+    "items",
+    metadata,
+    Column("item", Text, primary_key=True),
+    Column("position", BigInteger),  # null for an item that only events have named
+    Column("cells", Text, nullable=False),  # JSON
+    Column("is_taken", Boolean, nullable=False),
+    Column("is_tracked", Boolean, nullable=False),
+)
+
+prerequisites = Table(
+    "prerequisites",
+    metadata,
+    Column("item", Text, nullable=False),
+    Column("requires", Text, nullable=False),
+    Column("any_of", Text),
+    Column("is_from_file", Boolean, nullable=False),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("name", Text, nullable=False),
+    Column("scopes", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("revoked", Double),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("status", Text, nullable=False),
+    Column("cause", Text, nullable=False),
+    Column("started", Double, nullable=False),
+    Column("touched", Double, nullable=False),  # the last heartbeat, or change of status
+    Column("last_seq", BigInteger, nullable=False),
+    Column("erasures", BigInteger, nullable=False),
+    Column("rules", BigInteger, nullable=False),
+    Column("progress", Double, nullable=False),
+    Column("note", Text, nullable=False),
+    Column("figures", Text, nullable=False),  # JSON
+)
+
+model_parts = Table(
+    "model_parts",
+    metadata,
+    Column("model", Integer, primary_key=True, autoincrement=False),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# What each source sent on each day.
+arrivals = Table(
+    "arrivals",
+    metadata,
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("source", Text, primary_key=True),
+    Column("kept", BigInteger, nullable=False),
+    Column("dropped", BigInteger, nullable=False),
+    Column("latest", Double, nullable=False),
+)

@@ -1,0 +1,75 @@
+"""The store's one row of counters, and the settings that all its users share."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+import sqlalchemy as sa
+
+from nextlesson.store import schema
+from nextlesson.store.database import Store, as_json
+
+
+class State(NamedTuple):
+    last_seq: int
+    rules: int
+    labels: int
+    access: int
+    erasures: int
+    model: int | None
+    is_training_wanted: bool
+    importing_until: float
+
+
+class Shared(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What earlier input has settled, so that later input gets the same ids and times."""
+
+    level: str | None = None
+    timezone: str = "UTC"
+    dates: str | None = None
+    site_url: str | None = None
+    home: str | None = None
+    platforms: list[str] = []
+    item_ids: dict[str, str | None] = {}
+    weights: dict[str, float] = {}
+    sensitive: list[str] = []  # the sensitive attributes that may be kept
+
+    def reading(self) -> dict[str, Any]:
+        """As `sources.options.Options`."""
+        named = {name: getattr(self, name) for name in ("level", "timezone", "dates", "site_url", "home", "platforms")}
+        return named | {"earlier_ids": {"learners": {}, "items": self.item_ids}, "keeps_marks": True}
+
+    def after(self, options: Mapping[str, Any]) -> "Shared":
+        """With what one more input has settled. `options` are its account's."""
+        return msgspec.structs.replace(
+            self,
+            level=self.level or options["level"],
+            home=options["home"] if self.home is None else self.home,
+            platforms=sorted({*self.platforms, *options["platforms"]}),
+            item_ids=self.item_ids | options["earlier_ids"]["items"],
+        )
+
+
+_STATE = sa.select(*(schema.state.c[name] for name in State._fields))
+_SETTINGS = sa.select(schema.state.c.settings)
+
+
+def current(store: Store) -> State:
+    return State(*store.quickly(_STATE)[0])
+
+
+def state_in(connection: sa.Connection) -> State:
+    return State(*connection.execute(_STATE).one())
+
+
+def shared_in(connection: sa.Connection) -> Shared:
+    return msgspec.json.decode(connection.execute(_SETTINGS).scalar_one(), type=Shared)
+
+
+def share(connection: sa.Connection, settings: Shared) -> None:
+    if settings != shared_in(connection):
+        connection.execute(schema.state.update().values(settings=as_json(settings), rules=schema.state.c.rules + 1))
+
+
+def change_shared(connection: sa.Connection, **changes: Any) -> None:
+    share(connection, msgspec.structs.replace(shared_in(connection), **changes))

@@ -1,0 +1,144 @@
+"""Models and training runs. The files lie in the database, so every worker on every machine has the same one."""
+
+import json
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from nextlesson.api import model_file
+from nextlesson.api.trained import Trained
+from nextlesson.errors import InputError
+from nextlesson.store import schema
+from nextlesson.store.database import Store, among, as_json
+from nextlesson.store.state import State, state_in
+
+TRAINING, LIVE, KEPT, REJECTED, FAILED, INTERRUPTED, RETIRED = (
+    "training",
+    "live",
+    "kept",
+    "rejected",
+    "failed",
+    "interrupted",
+    "retired",
+)
+PART_BYTES = 4 * 2**20  # each is a short write, so that events keep arriving while a model is stored
+MOST_LISTED = 50
+_models, _parts = schema.models, schema.model_parts
+
+
+@dataclass(frozen=True)
+class Version:
+    id: int
+    status: str
+    cause: str
+    started: float
+    touched: float
+    last_seq: int
+    erasures: int
+    rules: int
+    progress: float
+    note: str
+    figures: dict[str, Any]
+
+
+def name_of(version: int | None) -> str:
+    """As answers name their model."""
+    return "popular" if version is None else f"auto-{version}"
+
+
+def listed(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Version]:
+    """Newest first."""
+    rows = connection.execute(sa.select(_models).where(*conditions).order_by(_models.c.id.desc()).limit(MOST_LISTED))
+    return [Version(**{**row, "figures": json.loads(row["figures"])}) for row in rows.mappings()]
+
+
+def find(connection: sa.Connection, version: int | None) -> Version | None:
+    return next(iter(listed(connection, _models.c.id == version)), None)
+
+
+def begin(connection: sa.Connection, cause: str, state: State) -> int:
+    """A run that will learn from the store as it is in `state`."""
+    number, now = (connection.scalar(sa.select(sa.func.max(_models.c.id))) or 0) + 1, time.time()
+    run = Version(number, TRAINING, cause, now, now, state.last_seq, state.erasures, state.rules, 0, "Starting", {})
+    connection.execute(_models.insert().values(vars(run) | {"figures": "{}"}))
+    connection.execute(schema.state.update().values(is_training_wanted=False))
+    return number
+
+
+def update_run(connection: sa.Connection, version: int, **changes: Any) -> bool:
+    """False if the run has ended, as it has when another worker took it for dead."""
+    is_running = (_models.c.id == version) & (_models.c.status == TRAINING)
+    return bool(connection.execute(_models.update().where(is_running).values(touched=time.time(), **changes)).rowcount)
+
+
+def finish(connection: sa.Connection, version: int, status: str, note: str, figures: dict[str, Any]) -> None:
+    """`KEPT` puts the model live."""
+    if (
+        update_run(connection, version, status=status, note=note, progress=1, figures=as_json(figures))
+        and status == KEPT
+    ):
+        _put_live(connection, version)
+
+
+def roll_back(connection: sa.Connection, version: int | None) -> int:
+    """By default, to the newest kept model that is older than the live one."""
+    if version is None:
+        found = listed(connection, _models.c.status == KEPT, _models.c.id < (state_in(connection).model or 0))
+    else:
+        found = listed(connection, _models.c.status.in_([LIVE, KEPT, REJECTED]), _models.c.id == version)
+    if not found:
+        raise InputError("id: no such earlier model is kept. Choose one whose status is kept or rejected.")
+    _put_live(connection, found[0].id)
+    return found[0].id
+
+
+def _put_live(connection: sa.Connection, version: int) -> None:
+    now = time.time()
+    connection.execute(_models.update().where(_models.c.status == LIVE).values(status=KEPT, touched=now))
+    connection.execute(_models.update().where(_models.c.id == version).values(status=LIVE, touched=now))
+    connection.execute(schema.state.update().values(model=version))
+
+
+def withdraw(connection: sa.Connection) -> None:
+    """No model stays live."""
+    connection.execute(_models.update().where(_models.c.status == LIVE).values(status=RETIRED, touched=time.time()))
+    connection.execute(schema.state.update().values(model=None))
+
+
+def request_training(connection: sa.Connection) -> None:
+    connection.execute(schema.state.update().values(is_training_wanted=True))
+
+
+def save(store: Store, version: int, trained: Trained) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        model_file.save(trained.without_learners(), path := Path(folder, "model"))
+        with path.open("rb") as file:
+            for number, content in enumerate(iter(lambda: file.read(PART_BYTES), b"")):
+                with store.writing() as connection:
+                    connection.execute(_parts.insert().values(model=version, number=number, content=content))
+
+
+def load(store: Store, version: int) -> Trained:
+    parts = sa.select(_parts.c.content).where(_parts.c.model == version).order_by(_parts.c.number)
+    with tempfile.TemporaryDirectory() as folder:
+        with (path := Path(folder, f"model {version}")).open("wb") as file, store.reading() as connection:
+            file.writelines(connection.scalars(parts))
+        return model_file.load(path)
+
+
+def spent(connection: sa.Connection, keep: int, oldest: float) -> list[int]:
+    """Those whose files should go: all but the live one and the newest `keep`, and any set aside before `oldest`."""
+    stored = listed(connection, _models.c.id.in_(sa.select(_parts.c.model)), _models.c.status.not_in([LIVE, TRAINING]))
+    usable = [each for each in stored if each.status in (KEPT, REJECTED) and each.touched >= oldest]
+    usable.sort(key=lambda each: (each.status == KEPT, each.touched), reverse=True)
+    return [each.id for each in stored if each not in usable[:keep]]
+
+
+def retire(connection: sa.Connection, numbers: list[int]) -> None:
+    is_named = among(_models.c.id, numbers) & (_models.c.status != LIVE)
+    connection.execute(_parts.delete().where(_parts.c.model.in_(sa.select(_models.c.id).where(is_named))))
+    connection.execute(_models.update().where(is_named, _models.c.status.in_([KEPT, REJECTED])).values(status=RETIRED))
