@@ -5,15 +5,21 @@ import itertools
 import os
 import random
 import subprocess
+import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import polars as pl
 import psutil
-from servers import wait_for
+from servers import Postgres, Service, has_ended, wait_for
+from sqlalchemy import bindparam, select
+
+from nextlesson.store.database import Store, address_of
+from nextlesson.store.schema import model_parts
 
 BATCH = 5
 
@@ -94,7 +100,7 @@ def kill_in_training(service):
     trainer = service.trainer()
     wait_for(lambda: service.runs()[0]["progress"] > 0)
     service.kill()
-    wait_for(lambda: not trainer.is_running() or trainer.status() == psutil.STATUS_ZOMBIE, 10)
+    wait_for(lambda: has_ended(trainer), 10)
     service.start()
     assert service.model() == old
     wait_for(lambda: service.model() != old, 600)
@@ -118,11 +124,6 @@ def kill_in_swap(service, has_file):
 
 
 def model_file_watcher(service, database):
-    from sqlalchemy import bindparam, select
-
-    from nextlesson.store.database import Store, address_of
-    from nextlesson.store.schema import model_parts
-
     store = Store(address_of(service.data, database))
     parts = select(model_parts.c.number).where(model_parts.c.model == bindparam("model"))
     return lambda number: store.quickly(parts, number)
@@ -144,13 +145,17 @@ def database_restart(service, postgres):
 
 
 @contextmanager
-def small_disk(folder):
+def service_on_a_small_disk(folder, on_postgres):
     """It needs the right to mount."""
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=160m,mode=1777", "tmpfs", folder], check=True)
-    try:
-        yield folder
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
+    with ExitStack() as stack:
+        disk = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=160m,mode=1777", "tmpfs", disk], check=True)
+        stack.callback(subprocess.run, ["umount", "--lazy", disk], check=True)
+        postgres = Postgres(disk) if on_postgres else None
+        if postgres:
+            stack.callback(postgres.remove)
+        service = Service(folder, data=disk / "data", database=postgres and postgres.new_database())
+        yield stack.enter_context(service), disk, postgres
 
 
 def full_disk(service, disk, postgres=None):

@@ -18,7 +18,7 @@ import psycopg
 ADMIN_KEY = "an-admin-key-for-tests-only"
 
 
-def wait_for(condition, seconds=120.0):
+def wait_for(condition, seconds=90.0):
     """The first true value that `condition` gives."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):
@@ -26,6 +26,13 @@ def wait_for(condition, seconds=120.0):
             raise TimeoutError(f"{condition} did not hold within {seconds} s")
         time.sleep(0.05)
     return found
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def free_port():
@@ -162,4 +169,5 @@ class Service:
             children = psutil.Process(self.process.pid).children(recursive=True)
             return next((each for each in children if "nextlesson.service.trainer" in each.cmdline()), None)
 
+        wait_for(lambda: any(run["status"] == "training" for run in self.runs()))  # the one before has then ended
         return wait_for(found)

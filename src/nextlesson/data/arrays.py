@@ -15,7 +15,7 @@ Rows = Ints | slice
 def offsets_of(lengths: Ints) -> Ints:
     """Where each row starts in a flat array, and at the end where the last one stops."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
 
 

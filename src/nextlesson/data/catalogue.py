@@ -51,6 +51,10 @@ class Catalogue:
         return cls(table if "title" in table.columns else table.with_columns(title=pl.lit(None, pl.String)))
 
     def __len__(self) -> int:
+        return self._length
+
+    @cached_property
+    def _length(self) -> int:
         return len(self.table)
 
     @cached_property

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Flags, Floats, Ints, Rows, offsets_of, row_numbers, spans
 from nextlesson.data.event_types import EVENT_TYPES
 
@@ -38,17 +40,15 @@ class Histories:
         cls, lengths: Ints, items: Ints, times: Floats, types: Ints, ratings: Floats, weights: Mapping[str, float]
     ) -> Self:
         """From events that are already grouped by learner and in order."""
-        is_first = np.zeros(len(items), np.bool_)
-        is_first[np.unique(row_numbers(lengths) << 32 | items, return_index=True)[1]] = True
+        items, offsets = np.array(items, np.int32), offsets_of(lengths)
         events = Events(
-            items=np.array(items, np.int32),
+            items=items,
             times=np.array(times, np.float64),
             types=np.array(types, np.uint8),
             weights=np.array([weights[name] for name in EVENT_TYPES], np.float32)[types],
             ratings=np.array(ratings, np.float32),
-            is_first=is_first,
+            is_first=_firsts(offsets, items),
         )
-        offsets = offsets_of(lengths)
         return cls(events, offsets[:-1], offsets[1:])
 
     def __len__(self) -> int:
@@ -57,7 +57,7 @@ class Histories:
     def __getitem__(self, rows: Rows) -> "Histories":
         return Histories(self.events, self.starts[rows], self.ends[rows])
 
-    @property
+    @cached_property
     def lengths(self) -> Ints:
         return self.ends - self.starts
 
@@ -100,7 +100,10 @@ class Histories:
 
     def select(self, rows: Ints) -> "Histories":
         """As indexing, where the row -1 stands for an empty history."""
-        return Histories(self.events, np.where(rows < 0, 0, self.starts[rows]), np.where(rows < 0, 0, self.ends[rows]))
+        is_known = rows >= 0
+        if not len(self):
+            return Histories(self.events, np.zeros(len(rows), np.int64), np.zeros(len(rows), np.int64))
+        return Histories(self.events, self.starts[rows] * is_known, self.ends[rows] * is_known)
 
     def latest_ratings(self) -> tuple[Ints, Ints, Floats]:
         """Row, item and rating, for each item that a history has rated. Of several ratings the last counts."""
@@ -118,3 +121,12 @@ class Histories:
         pairs, pair = np.unique(typed >> 5, return_inverse=True)
         interest = np.bincount(pair, np.log1p(np.bincount(entry, self.events.weights[at])))
         return pairs >> 32, pairs & 0xFFFFFFFF, interest.astype(np.float32)
+
+
+@compiled
+def _firsts(offsets: Ints, items: Ints) -> Flags:
+    is_first, last_taken_by = np.empty(len(items), np.bool_), np.zeros(items.max() + 1 if len(items) else 0, np.int32)
+    for row in range(1, len(offsets)):
+        for at in range(offsets[row - 1], offsets[row]):
+            is_first[at], last_taken_by[items[at]] = last_taken_by[items[at]] != row, row
+    return is_first

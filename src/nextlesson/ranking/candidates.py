@@ -52,6 +52,31 @@ def best_eligible(
 
 
 @compiled
+def reordered(items: Ints, scores: Floats, is_fallback: Flags, k: int) -> tuple[Ints, Floats, Flags]:
+    """The best `k` of each row by these scores. Equal scores keep their order."""
+    chosen, best = np.full((len(items), k), NONE, np.int32), np.full((len(items), k), -np.inf, np.float32)
+    stands_in, scratch = np.zeros((len(items), k), np.bool_), np.empty(items.shape[1] + 1, np.int32)
+    for row in range(len(items)):
+        listed = np.count_nonzero(items[row] != NONE)
+        for place in range(_top(scores[row, :listed], chosen[row], best[row], scratch)):
+            stands_in[row, place], chosen[row, place] = (
+                is_fallback[row, chosen[row, place]],
+                items[row, chosen[row, place]],
+            )
+    return chosen, best, stands_in
+
+
+@compiled
+def picked(scores: Floats, items: Ints) -> Floats:
+    """Each row's scores for its own items; zero for the padding of a short list."""
+    found = np.zeros(items.shape, np.float32)
+    for row in range(len(items)):
+        for place, item in enumerate(items[row]):
+            found[row, place] = 0 if item == NONE else scores[row, item]
+    return found
+
+
+@compiled
 def _shut(scores: Floats, locked: Flags) -> None:
     """Without a branch, which makes it many times faster than assigning through a mask."""
     for row in range(len(scores)):

@@ -15,7 +15,7 @@ from nextlesson.data.arrays import Flags, Floats, Ints
 from nextlesson.data.log import Queries
 from nextlesson.errors import InputError
 from nextlesson.models.contract import AnyScorer
-from nextlesson.ranking.candidates import NONE, Limits, best_eligible
+from nextlesson.ranking.candidates import Limits, best_eligible, reordered
 
 T = TypeVar("T")
 MOST_QUERIES_PER_BATCH = 256
@@ -56,9 +56,7 @@ def rank_batch(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int, 
         is_fallback |= np.take_along_axis(proposal.is_popular, items, axis=1)
     if proposal.rescore is None:
         return Lists(items, scores, is_fallback).cut(k)
-    scores = np.where(items == NONE, -np.inf, proposal.rescore(items))
-    best = np.arange(len(items))[:, None], np.argsort(-scores, axis=1, kind="stable")[:, :k]
-    return Lists(items[best], scores[best], is_fallback[best])
+    return Lists(*reordered(items, proposal.rescore(items), is_fallback, min(k, width)))
 
 
 def joined(batches: Iterable[Lists]) -> Lists:

@@ -86,7 +86,7 @@ def guarded(scope: Scope | None, tag: str) -> APIRouter:
             handle = super().get_route_handler()
 
             async def check_and_handle(request: Request) -> Response:
-                checked_key(request, secret_of(request.headers.get("authorization", "")), scope)
+                request.state.key = checked_key(request, secret_of(request.headers.get("authorization", "")), scope)
                 return await handle(_JsonRequest(request.scope, request.receive))
 
             return check_and_handle

@@ -59,7 +59,7 @@ class Questions:
 
 
 def split(data: Dataset, trained_seq: int, seed: int) -> tuple[Dataset, Questions]:
-    """Hide some learners' newest item, where it arrived after `trained_seq`. With too few to tell, hide none."""
+    """Hide the newest item of half the learners who were last active after `trained_seq`; none if they are few."""
     events = data.events.with_row_index("row")
     active = events.filter(pl.col("seq") > trained_seq)["learner"].unique()
     steps = events.filter(pl.col("learner").is_in(active.implode())).unique(
@@ -67,7 +67,7 @@ def split(data: Dataset, trained_seq: int, seed: int) -> tuple[Dataset, Question
     )
     newest = steps.unique("learner", keep="last", maintain_order=True).filter(pl.col("seq") > trained_seq)
     count = min(len(newest) // 2, MOST_QUESTIONS, max(FEWEST_QUESTIONS, int(MOST_SHARE * len(events))))
-    asked = newest.sample(count if count >= FEWEST_QUESTIONS else 0, seed=seed)
+    asked = newest.sort("seq").tail(2 * count).sample(count if count >= FEWEST_QUESTIONS else 0, seed=seed)
     cuts = pl.col("learner").replace_strict(asked["learner"], asked["row"], default=len(events), return_dtype=pl.UInt32)
     known = replace(data, events=events.filter(pl.col("row") < cuts).drop("row", "seq"))
     return known, Questions(known, asked.select("learner", "item"))

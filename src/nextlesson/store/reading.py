@@ -1,6 +1,7 @@
 """Stored events as the rest of the product takes them: a few learners' histories, or the whole log."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -39,17 +40,17 @@ def histories(store: Store, ids: Sequence[str], numbers: Mapping[str, int], weig
     if _UNCOMPLETE in types:
         marked = pl.DataFrame({"learner": owners, "item": items, "time": pl.Series(times, dtype=pl.Float64)})
         types = tuple(_taken_back(marked.with_columns(type=pl.Series(types)))["type"].to_physical())
-    places: dict[str, int] = {}
-    lengths = np.bincount([places.setdefault(owner, len(places)) for owner in owners], minlength=1)
+    lengths = Counter(owners)
     found = Histories.of(
-        lengths=lengths,
+        lengths=np.array([*lengths.values(), 0]),  # the last is for whoever has no events
         items=np.array([numbers[item] for item in items], np.int32),
         times=np.array(times, np.float64),
         types=np.array(types, np.uint8),
         ratings=np.array(ratings, np.float32),
         weights=weights,
     )
-    return found.select(np.array([places.get(each, -1) for each in ids]))
+    places = dict(zip(lengths, range(len(lengths)), strict=True))
+    return found[np.array([places.get(each, -1) for each in ids])]
 
 
 def attributes_of(store: Store, ids: Sequence[str]) -> list[dict[str, str]]:

@@ -55,7 +55,7 @@ _SETTINGS = sa.select(schema.state.c.settings)
 
 
 def current(store: Store) -> State:
-    return State(*store.quickly(_STATE)[0])
+    return State._make(store.quickly(_STATE)[0])
 
 
 def state_in(connection: sa.Connection) -> State:

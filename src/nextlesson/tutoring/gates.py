@@ -27,6 +27,8 @@ class People:
         return len(self.queries)
 
     def __getitem__(self, rows: Rows) -> "People":
+        if isinstance(rows, slice) and rows == slice(0, len(self)):
+            return self
         return People(self.queries[rows], self.badges[rows])
 
 

@@ -34,9 +34,12 @@ class Backend:
         return self.join(np.broadcast_arrays(*parts))
 
     def linear(self, inputs: Tensor, weights: Weights, layer: str) -> Tensor:
-        outputs = inputs.reshape(-1, inputs.shape[-1]) @ weights[layer].T  # one product, not one per leading row
+        if inputs.ndim != 2:  # one product, not one per leading row
+            flat = self.linear(inputs.reshape(-1, inputs.shape[-1]), weights, layer)
+            return flat.reshape(*inputs.shape[:-1], len(weights[layer]))
+        outputs = inputs @ weights[layer].T
         outputs += weights[f"{layer}.bias"]
-        return outputs.reshape(*inputs.shape[:-1], len(weights[layer]))
+        return outputs
 
     def activate(self, inputs: Tensor, activation: Activation = "relu") -> Tensor:
         """May overwrite its input."""

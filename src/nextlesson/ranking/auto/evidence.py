@@ -16,7 +16,7 @@ from nextlesson.models.starters import Starters
 from nextlesson.models.transitions import Transitions
 from nextlesson.models.trending import DAY, Trending
 from nextlesson.models.wide_sequence import WideSequence
-from nextlesson.ranking.candidates import NONE
+from nextlesson.ranking.candidates import NONE, picked
 
 SIGNALS: Mapping[str, type[Signal]] = {
     "transitions": Transitions,
@@ -50,17 +50,13 @@ class Evidence:
             starters = sources.signals["starters"].score(queries[newcomers])
             self.mix[newcomers] = share * self._chances[newcomers] + (1 - share) * starters
 
-    def mix_of(self, candidates: Ints) -> Floats:
-        """Zero for the padding of a short list."""
-        return np.where(candidates == NONE, 0, self.mix[np.arange(len(candidates))[:, None], candidates])
-
     def describe(self, candidates: Ints) -> tuple[Floats, Floats]:
         """Features by query and candidate, and the context by query."""
-        signals, mix = self._sources.signals.values(), self.mix_of(candidates)
+        signals, mix = self._sources.signals.values(), picked(self.mix, candidates)
         items = np.array(candidates, np.int32, order="C")
         if (is_padding := items == NONE).any():  # stand in a taken or barred item, which cannot also be on the list
             items[is_padding] = self.mix.argmin(axis=1)[np.nonzero(is_padding)[0]]
-        chances = self._chances[np.arange(len(items))[:, None], items]
+        chances = picked(self._chances, items)
 
         features = np.ones((*items.shape, 2 + sum(signal.feature_count for signal in signals)), np.float32)
         features[:, :, MIX] += 2_000 * mix
@@ -72,12 +68,14 @@ class Evidence:
         np.log(features, out=features)
 
         context = context_of(self._queries.histories, self._sources.network.arrays["rating_scale"])
-        return features, np.column_stack([context, features[:, 0, MIX] / 2, *self._staleness()]).astype(np.float32)
+        return features, np.concatenate(
+            [context, features[:, :1, MIX] / 2, *self._staleness()], axis=1, dtype=np.float32
+        )
 
     def _staleness(self) -> list[Floats]:
         """How long before the end of the log the learner was last seen, and whether it was after the end."""
         trending = self._sources.signals.get("trending")
         if not isinstance(trending, Trending) or not len(self._sources.network.arrays["eras"]):
             return []
-        days = (trending.now - trending.moments(self._queries)) / DAY
+        days = (trending.now - trending.moments(self._queries)[:, None]) / DAY
         return [np.arcsinh(np.maximum(days, 0)) / 2, (days < 0).astype(np.float32)]

@@ -38,15 +38,21 @@ class Examples:
     folds: Ints
 
 
-def corrections(arrays: Arrays, features: Floats, context: Floats) -> Floats:
+def averaged(arrays: Arrays) -> Weights:
+    """The committee as one network, for `corrections`."""
+    return _folded(NUMPY, arrays, arrays, _AVERAGED)
+
+
+def corrections(folded: Weights, features: Floats, context: Floats) -> Floats:
     """What to add to the logarithm of the mix."""
-    added: Floats = _forward(NUMPY, arrays, arrays, features, context, _AVERAGED)[:, :, 0]
+    added: Floats = _forward(NUMPY, folded, features, context)[:, :, 0]
     return added
 
 
 def unseen_corrections(arrays: Arrays, examples: Examples, rows: slice) -> Floats:
     """As `corrections`, each from the member that did not train on that example."""
-    by_member: Floats = _forward(NUMPY, arrays, arrays, examples.features[rows], examples.context[rows], _APART)
+    folded = _folded(NUMPY, arrays, arrays, _APART)
+    by_member: Floats = _forward(NUMPY, folded, examples.features[rows], examples.context[rows])
     return by_member[np.arange(len(by_member)), :, examples.folds[rows]]
 
 
@@ -66,7 +72,9 @@ def learn(examples: Examples, run: Run) -> Arrays:
     def loss(backend: "TorchBackend", trained: Weights, chosen: Ints) -> Tensor:
         batch = features[chosen]
         base = backend.tensor(batch[:, None, :, MIX] + np.float32(EXCLUDED) * examples.is_padding[chosen, None])
-        scores = base + _forward(backend, trained, fixed, batch, context[chosen], _APART).transpose(1, 2)
+        scores = base + _forward(backend, _folded(backend, trained, fixed, _APART), batch, context[chosen]).transpose(
+            1, 2
+        )
         answers = examples.is_answer[chosen, None].astype(np.float32)
         wanted = answers / answers.sum(axis=2, keepdims=True) * (1 - _APART[examples.folds[chosen], :, None])
         surprise = -(scores.log_softmax(2) * backend.tensor(wanted)).sum() / (len(chosen) * (MEMBERS - 1) / MEMBERS)
@@ -89,16 +97,25 @@ def _new_weights(features: int, context: int, random: np.random.Generator) -> Ar
     }
 
 
-def _forward(
-    backend: Backend, weights: Weights, fixed: Arrays, features: Floats, context: Floats, vote: Floats
-) -> Tensor:
-    """The context shifts each hidden unit and sets how much it counts. `vote` says how to combine the members."""
-    queries, candidates, width = features.shape
-    flat, centre = backend.tensor(features.reshape(-1, width)), backend.tensor(fixed["centre"])
-    situation = backend.tensor((context - fixed["context_centre"]) / fixed["context_spread"])
+def _folded(backend: Backend, weights: Weights, fixed: Arrays, vote: Floats) -> Weights:
+    """All that does not depend on the query. `vote` says how to combine the members."""
     inward = weights["hidden"] * _FEATURE_SCALE
-    hidden = (flat @ inward).reshape(queries, candidates, len(_MEMBER_OF_UNIT))
-    hidden = hidden + (backend.linear(situation, weights, "shift") - centre @ inward)[:, None]
-    gates = backend.linear(situation, weights, "gate")[:, :, None] * backend.tensor(_MEMBER_OF_UNIT @ vote)
-    direct = flat @ (weights["direct"] @ backend.tensor(vote * _FEATURE_SCALE))
-    return backend.activate(hidden) @ gates + direct.reshape(queries, candidates, vote.shape[1])
+    return {
+        **fixed,
+        **weights,
+        "inward": inward,
+        "shift.bias": weights["shift.bias"] - backend.tensor(fixed["centre"]) @ inward,
+        "outward": backend.tensor(_MEMBER_OF_UNIT @ vote),
+        "direct": weights["direct"] @ backend.tensor(vote * _FEATURE_SCALE),
+    }
+
+
+def _forward(backend: Backend, folded: Weights, features: Floats, context: Floats) -> Tensor:
+    """The context shifts each hidden unit and sets how much it counts."""
+    queries, candidates, width = features.shape
+    flat = backend.tensor(features.reshape(-1, width))
+    situation = backend.tensor((context - folded["context_centre"]) / folded["context_spread"])
+    hidden = (flat @ folded["inward"]).reshape(queries, candidates, len(_MEMBER_OF_UNIT))
+    hidden += backend.linear(situation, folded, "shift")[:, None]
+    gates = backend.linear(situation, folded, "gate")[:, :, None] * folded["outward"]
+    return backend.activate(hidden) @ gates + (flat @ folded["direct"]).reshape(queries, candidates, gates.shape[2])

@@ -10,6 +10,7 @@ import numpy as np
 from nextlesson.data.arrays import Arrays, Flags, Floats, Ints, nested, unnested
 from nextlesson.data.log import Log, Queries, Recent
 from nextlesson.models.contract import Credit, Proposal, Run, Scorer, Settings
+from nextlesson.models.neural.backend import Weights
 from nextlesson.models.neural.next_item import softmax
 from nextlesson.models.popular import Popular
 from nextlesson.models.signal import Signal
@@ -17,7 +18,7 @@ from nextlesson.models.transitions import Transitions
 from nextlesson.models.wide_sequence import WideSequence
 from nextlesson.ranking.auto import fitting, ranker
 from nextlesson.ranking.auto.evidence import MIX, SIGNALS, Evidence, Sources
-from nextlesson.ranking.candidates import NONE
+from nextlesson.ranking.candidates import NONE, picked
 from nextlesson.ranking.quality import Quality
 
 POPULARITY_IN_MIX = 0.5  # about what the trends and the network give an item for its share of all events
@@ -92,7 +93,8 @@ class Auto(Scorer[AutoSettings]):
 
     def _rescore(self, evidence: Evidence, candidates: Ints) -> Floats:
         """Chances that add up to one over the shortlist. Items past it keep the mix's order, below all of those."""
-        shortlist, mix = candidates[:, : self.shortlist], evidence.mix_of(candidates) + np.float32(1e-30)
+        shortlist = np.ascontiguousarray(candidates[:, : self.shortlist])
+        mix = picked(evidence.mix, candidates) + np.float32(1e-30)
         logits = np.log(mix[:, : self.shortlist])
         if trust := self.arrays["trust"].item():
             features, context = evidence.describe(shortlist)
@@ -117,5 +119,5 @@ class Auto(Scorer[AutoSettings]):
         return shares
 
     @cached_property
-    def _ranker(self) -> Arrays:
-        return unnested("ranker", self.arrays)
+    def _ranker(self) -> Weights:
+        return ranker.averaged(unnested("ranker", self.arrays))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import HTTPException, Query
+from fastapi import HTTPException, Query, Request
 
 from nextlesson.service.guard import Working, guarded
 from nextlesson.service.shapes import Id, NewKey, Problem
@@ -67,6 +67,11 @@ def create_key(worker: Working, wanted: NewKey) -> dict[str, Any]:
 
 
 @router.delete("/v1/keys", status_code=204, responses={404: {"model": Problem, "description": "No such key."}})
-def revoke_key(worker: Working, id: Id) -> None:
+def revoke_key(request: Request, worker: Working, id: Id) -> None:
+    """A key cannot revoke itself, so that no one locks themselves out."""
+    if id == request.state.key.id:
+        raise HTTPException(
+            422, "id: that is the key of this request. Revoke it with another, or with `nextlesson keys`."
+        )
     if not keys.revoke(worker.store, id):
         raise HTTPException(404, "id: there is no key with that id.")
