@@ -201,7 +201,10 @@ def failures():
             restarted = f"{faults.database_restart(service, postgres):,}" if postgres else ""
         with tempfile.TemporaryDirectory() as folder, faults.service_on_a_small_disk(folder, bool(postgres)) as parts:
             rows.append([name, f"{killed:,}", f"{faults.full_disk(*parts):,}", restarted])
-    text = "Events acknowledged, none of them lost or doubled. After a kill during training, and one during the swap, a whole model answered."
+    text = (
+        "The figures count acknowledged events; none was lost or doubled. "
+        "After a kill during training, and one during the swap, a whole model answered."
+    )
     publish(
         "benchmarks.md",
         faults=f"{table(['Database', f'{KILLS} kills', 'A full disk', 'A database crash'], rows)}\n\n{text}",

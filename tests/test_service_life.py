@@ -74,8 +74,8 @@ def test_rollback(service):
 
 
 def test_a_model_that_is_clearly_worse_on_recent_events_does_not_go_live(service):
-    faulty = [each | {"time": "2100-01-01"} for each in walks(600, 290, step=13)]
-    service.send(*faulty, *walks(1000, 120, step=7, length=2))
+    faulty, sound, now = walks(600, 450, step=13, length=2), walks(2000, 120, step=7, length=2), time.time()
+    service.send(*(each | {"time": now} for each in faulty + sound))
     run = wait_for(lambda: next((run for run in service.runs() if run["id"] == 3 and run["figures"]), None))
     assert (run["status"], service.model()) == ("rejected", "auto-1"), run
     assert "for the live model" in run["note"]
@@ -92,7 +92,7 @@ def test_a_crashed_training_leaves_the_old_model_and_says_why(service):
 
 
 def test_the_next_training_drops_an_erased_learners_influence(service):
-    for number in range(200, 890):
+    for number in range(200, 1050):
         service.call("DELETE", "/v1/learners", learner=f"u{number}")
     run = service.retrain()
     assert (run["status"], run["figures"]["learners"]) == ("live", 324)
