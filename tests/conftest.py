@@ -1,8 +1,11 @@
+import os
 import subprocess
 import sys
 
 import pytest
 from logs import two_groups
+from pages import CHROMIUM
+from playwright.sync_api import sync_playwright
 from servers import Postgres
 
 import nextlesson as nl
@@ -80,3 +83,18 @@ def academy_files(academy, tmp_path_factory):
         getattr(academy, name).write_csv(folder / f"{name}.csv")
         arguments += [*[f"--{name}"] * (name != "events"), folder / f"{name}.csv"]
     return arguments
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not CHROMIUM and not os.environ.get("CI"):
+        pytest.skip("needs Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        context.set_default_timeout(20_000)
+        yield context.new_page()

@@ -1,28 +1,22 @@
 """The report, in a real browser."""
 
-import os
-import shutil
 from dataclasses import replace
 
 import polars as pl
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import nextlesson as nl
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 MARKUP = "</script><b id='made'>&amp; {{ 7 * 7 }}"
-
-pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium")
 
 
 @pytest.fixture(scope="module")
-def opened(academy_data, tmp_path_factory):
+def opened(browser, academy_data, tmp_path_factory):
     data = replace(academy_data, items=academy_data.items.with_columns(pl.col("title") + f" {MARKUP}"))
     path = tmp_path_factory.mktemp("report") / "report.html"
     nl.evaluate(data, ["deep-sequence", "svd"], protocol="prefixes").write_report(path)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(offline=True)
+    with browser.new_page(offline=True) as page:
         requests, errors = [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))

@@ -19,7 +19,9 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Make, list 
 def create(
     place: Place,
     name: Annotated[str, typer.Option(help="What the key is for.")] = "unnamed",
-    scope: Annotated[list[str] | None, typer.Option(help="read, write or admin. Repeatable. Default: admin.")] = None,
+    scope: Annotated[
+        list[str] | None, typer.Option(help="read, write, embed or admin. Repeatable. Default: admin.")
+    ] = None,
 ) -> None:
     """Make a key and print it. It cannot be shown again."""
     from nextlesson.store import keys

@@ -14,7 +14,7 @@ TextModel = Annotated[
 ]
 Length = Annotated[int, typer.Option("-k", min=1, help="Items per list.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Output = Annotated[Path | None, typer.Option("-o", "--output", help="Write to this .csv or .parquet file.")]
+Output = Annotated[Path | None, typer.Option("-o", "--output", help="Write to this .csv, .parquet or .xlsx file.")]
 
 
 def pairs(texts: list[str] | None, option: str) -> dict[str, str]:

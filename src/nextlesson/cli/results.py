@@ -1,7 +1,9 @@
 """Results, which go to standard output or to a file."""
 
 import sys
+from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -9,16 +11,19 @@ from nextlesson.cli.terminal import notice, printable
 from nextlesson.files import write_atomically
 
 MOST_ROWS_AS_TABLE = 200
+MOST_ROWS_PER_SHEET = 2**20 - 1
 _FORMULA = r"^[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
 def deliver(results: pl.DataFrame, output: Path | None, mode: int = 0o666) -> None:
-    """CSV or Parquet in a file, a table on a terminal, and CSV down a pipe."""
+    """CSV, Parquet or Excel in a file, a table on a terminal, and CSV down a pipe."""
     if output is not None:
         with write_atomically(output, mode) as file:
             if output.suffix.lower() == ".parquet":
                 results.write_parquet(file)
+            elif output.suffix.lower() == ".xlsx":
+                _write_workbook(results, file)
             else:
                 _without_formulas(results).write_csv(file)
         notice(f"Wrote {len(results):,} rows to {output}.")
@@ -48,6 +53,22 @@ def show_table(results: pl.DataFrame) -> None:
 
 def _as_text(cell: object) -> str:
     return f"{cell:.3f}" if isinstance(cell, float) else printable("" if cell is None else str(cell))
+
+
+def _write_workbook(results: pl.DataFrame, file: BinaryIO) -> None:
+    """Cell by cell, since the general writer takes some text for a formula or a link."""
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as workbook:
+        for start in range(0, max(1, len(results)), MOST_ROWS_PER_SHEET):
+            sheet = workbook.add_worksheet()
+            sheet.freeze_panes(1, 0)
+            for row, cells in enumerate(
+                chain([results.columns], results.slice(start, MOST_ROWS_PER_SHEET).iter_rows())
+            ):
+                for column, cell in enumerate(cells):
+                    if cell is not None:
+                        (sheet.write_string if isinstance(cell, str) else sheet.write_number)(row, column, cell)
 
 
 def _without_formulas(results: pl.DataFrame) -> pl.DataFrame:

@@ -37,16 +37,17 @@ def import_files(inputs: OptionalInputs, hints: Hints, place: Place, retention_d
 
 def export(
     place: Place,
-    table: Annotated[Literal["events", "items", "learners", "prerequisites"], typer.Argument()] = "events",
+    table: Annotated[Literal["events", "items", "learners", "prerequisites", "lists"], typer.Argument()] = "events",
     output: options.Output = None,
 ) -> None:
-    """Write one of the store's tables, as `train` and `import` read it."""
+    """Write one of the store's tables, as `train` and `import` read it; or everyone's current lists."""
     from nextlesson.cli.results import deliver
+    from nextlesson.service.lists import all_lists
     from nextlesson.store import backups
 
     with closing(place.open()) as store:
         _check_output(output, store.address)
-        deliver(backups.exported(store, table), output, OWNER_ONLY)
+        deliver(all_lists(store) if table == "lists" else backups.exported(store, table), output, OWNER_ONLY)
 
 
 def backup(place: Place, output: Annotated[Path, typer.Option("-o", "--output", help="The file to write.")]) -> None:

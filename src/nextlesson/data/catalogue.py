@@ -93,7 +93,7 @@ class Catalogue:
 
     def unavailable(self, now: float) -> Flags:
         """Hidden, not yet open, or closed."""
-        is_unavailable: Flags = self.is_hidden | (now < self.opens) | (now >= self._closes)
+        is_unavailable: Flags = self.is_hidden | (now < self.opens) | (now >= self.closes)
         return is_unavailable
 
     @cached_property
@@ -105,7 +105,7 @@ class Catalogue:
         return self.column("opens").cast(pl.Float64).to_numpy()
 
     @cached_property
-    def _closes(self) -> Floats:
+    def closes(self) -> Floats:
         return self.column("closes").cast(pl.Float64).to_numpy()
 
     @cached_property

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from nextlesson.data.arrays import Floats
 from nextlesson.evaluation.exam import UNKNOWN
@@ -44,9 +44,9 @@ class Sample:
 def write_report(evaluation: "Evaluation", path: StrPath) -> None:
     results = evaluation.results
     mapped = next(
-        ((each.model, points) for each in results if (points := item_map(each.scorer, evaluation.exam.log))), None
+        ((each.model, points) for each in results if (points := item_map(each.scorer, evaluation.exam.shelf))), None
     )
-    loader = PackageLoader("nextlesson.evaluation")
+    loader = ChoiceLoader([PackageLoader(__package__, folder) for folder in ("templates", "static")])
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import msgspec
 
 from nextlesson.service.batching import Batcher
-from nextlesson.service.engine import Listed
 from nextlesson.service.live import Live
 from nextlesson.store.database import Store
+from nextlesson.store.identities import own_ids
 from nextlesson.store.state import current
 
 MOST_ITEMS_PER_BATCH = 2_560
@@ -19,11 +19,6 @@ class Ask(NamedTuple):
     learner: str
     k: int = 10
     language: str = "en"
-
-
-class Answer(msgspec.Struct, gc=False):
-    items: list[Listed]
-    model: str
 
 
 def answering(store: Store, live: Live) -> Batcher[Ask, bytes | None]:
@@ -42,11 +37,9 @@ def answering(store: Store, live: Live) -> Batcher[Ask, bytes | None]:
                 alike[ask.k, ask.language].append(place)
         bodies: list[bytes | None] = [None] * len(asks)
         for (k, language), places in alike.items():
-            engine = (await live.fresh(state)).engine
-            for place, items in zip(
-                places, engine.lists([asks[at].learner for at in places], k, language), strict=True
-            ):
-                bodies[place] = encode(Answer(items, engine.model))
+            view, ids = await live.fresh(state), own_ids(store, [asks[at].learner for at in places])
+            for place, found in zip(places, view.answers(ids, k, language), strict=True):
+                bodies[place] = encode(found)
         return bodies
 
     return Batcher(answer, lambda ask: max(ask.k, 10), MOST_ITEMS_PER_BATCH)

@@ -21,6 +21,7 @@ from nextlesson.service.front import Front
 from nextlesson.service.guard import Failures
 from nextlesson.service.limits import MOST_BODY_BYTES
 from nextlesson.service.logs import log_failure, start_logging
+from nextlesson.service.pages import routing as pages
 from nextlesson.service.routes import admin, events, lists, operations, tables
 from nextlesson.service.settings import Settings
 from nextlesson.service.worker import Worker
@@ -65,6 +66,7 @@ def application(worker: Worker) -> FastAPI:
     app.state.worker, app.state.failures = worker, Failures()
     for router in (events.router, lists.router, tables.router, admin.router, operations.health, operations.router):
         app.include_router(router)
+    pages.add_to(app)
     return app
 
 

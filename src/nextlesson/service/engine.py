@@ -1,5 +1,6 @@
 """A recommender whose learners are in the store. Each answer reads their events afresh, so none is ever stale."""
 
+import time
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -10,10 +11,13 @@ from nextlesson.api.answers import Recommendation
 from nextlesson.api.asking import Asking, Id
 from nextlesson.api.recommender import Recommender
 from nextlesson.api.trained import Trained
+from nextlesson.data.arrays import Flags
 from nextlesson.data.histories import Histories
+from nextlesson.data.standing import is_met, standing_of
 from nextlesson.ranking.candidates import NONE, Limits
-from nextlesson.store import identities, reading
+from nextlesson.store import identities, reading, wishes
 from nextlesson.store.database import Store
+from nextlesson.tutoring.obstacles import Obstacles, obstacles
 from nextlesson.tutoring.wording import Reason, sentence
 
 
@@ -28,6 +32,11 @@ class Listed(msgspec.Struct, gc=False):
     why: Reason
 
 
+class Answer(msgspec.Struct, gc=False):
+    items: list[Listed]
+    model: str
+
+
 class StoredAsking(Asking):
     def __init__(self, trained: Trained, store: Store) -> None:
         super().__init__(trained)
@@ -35,11 +44,12 @@ class StoredAsking(Asking):
         self._reads_attributes = bool(trained.scorer.schema.attributes or trained.shelf.gates.has_audiences)
 
     def stored(self, learner: Id | None) -> tuple[Histories, dict[str, str]]:
-        histories, cells = self.stored_each(["" if learner is None else str(learner)])
+        histories, cells = self.stored_each(identities.own_ids(self._store, ["" if learner is None else str(learner)]))
         return histories, cells[0]
 
-    def stored_each(self, learners: Sequence[str]) -> tuple[Histories, list[dict[str, str]]]:
-        trained, ids = self._trained, identities.own_ids(self._store, learners)
+    def stored_each(self, ids: Sequence[str]) -> tuple[Histories, list[dict[str, str]]]:
+        """By the ids under which the learners are stored."""
+        trained = self._trained
         histories = reading.histories(self._store, ids, self._catalogue.numbers, trained.weights)
         if not self._reads_attributes:
             return histories, [{}] * len(ids)
@@ -51,7 +61,7 @@ class Engine(Recommender):
 
     def __init__(self, trained: Trained, store: Store, model: str) -> None:
         super().__init__(trained, StoredAsking(trained, store))
-        self.model, self.catalogue = model, trained.shelf.catalogue
+        self.model, self.catalogue, self._store = model, trained.shelf.catalogue, store
         explainer, catalogue = self._explainer, self.catalogue
 
         @lru_cache(maxsize=100_000)
@@ -61,11 +71,12 @@ class Engine(Recommender):
         self._worded = worded
 
     def lists(self, learners: Sequence[str], k: int, language: str) -> list[list[Listed]]:
-        """Many learners as one batch, which costs little more than one."""
+        """Many learners, by their stored ids, as one batch. That costs little more than one."""
         if not len(self.catalogue):
             return [[] for _ in learners]
         people, unavailable = self._asking.people(*self._asking.stored_each(learners)), self._asking.unavailable()
-        lists = self._shelf.offer(self._scorer, people, k, Limits(unavailable if unavailable.any() else None))
+        limits = Limits(unavailable if unavailable.any() else None, locked=self._dismissed(learners))
+        lists = self._shelf.offer(self._scorer, people, k, limits)
         codes, labels, worded = self._explainer.codes(people, lists, unavailable), self.catalogue.labels, self._worded
         return [
             [
@@ -76,11 +87,38 @@ class Engine(Recommender):
             for row in zip(lists.items.tolist(), lists.scores.tolist(), codes.tolist(), strict=True)
         ]
 
+    def why_not(self, learner: str, item: str) -> Obstacles:
+        person = self._asking.person(learner)
+        return obstacles(self._shelf, person, self.catalogue.numbers[item], time.time())
+
+    def titles_for(self, learner: str, items: Sequence[str]) -> dict[str, str]:
+        """Without the items that are gone, or that this learner must not know of."""
+        numbers = np.array([self.catalogue.numbers[each] for each in items if each in self.catalogue.numbers], np.int64)
+        is_seen = self._shelf.may_see(self._asking.person(learner), numbers[None], self._asking.unavailable())[0]
+        return dict(self.catalogue.labels[number][:2] for number in numbers[is_seen])
+
+    def goals(self, learner: str, most: int) -> list[tuple[str, str]]:
+        """Id and title of items that the learner could aim for: first those that take several steps."""
+        shelf, person, numbers = self._shelf, self._asking.person(learner), np.arange(len(self.catalogue))
+        is_open = shelf.may_see(person, numbers[None], self._asking.unavailable())[0]
+        is_open &= ~is_met(standing_of(person.queries.histories, len(numbers)), shelf.gates.is_tracked)
+        order = np.lexsort((-shelf.popularity_of_all, ~np.isin(numbers, list(shelf.gates.needs))))
+        return [self.catalogue.labels[item][:2] for item in order[is_open[order]][:most]]
+
     def warm_up(self) -> None:
         """Compile and cache now what the first answers would have to."""
         if len(self.catalogue):
             self.lists(["", ""], 10, "en")
             self.recommend(history=[self.catalogue.ids[int(np.argmax(self._shelf.popularity))]])
+
+    def _dismissed(self, learners: Sequence[str]) -> Flags | None:
+        numbers, found = self.catalogue.numbers, wishes.of(self._store, learners)
+        pairs = [(row, numbers[item]) for row, own in enumerate(found) for item in own.dismissed if item in numbers]
+        if not pairs:
+            return None
+        is_dismissed = np.zeros((len(learners), len(numbers)), np.bool_)
+        is_dismissed[tuple(zip(*pairs, strict=True))] = True
+        return is_dismissed
 
 
 def as_listed(found: Sequence[Recommendation]) -> list[Listed]:

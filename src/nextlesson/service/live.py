@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from nextlesson.data.event_types import event_weights
 from nextlesson.models.contract import Settings
 from nextlesson.models.popular import Popular
 from nextlesson.ranking.quality import Quality
-from nextlesson.service.engine import Engine
+from nextlesson.service.engine import Answer, Engine, Listed
 from nextlesson.service.logs import log
 from nextlesson.service.trends import Trends
 from nextlesson.store import catalogue, keys, schema, versions
@@ -44,6 +45,23 @@ class View:
     trained: Trained  # the model with today's catalogue and rules
     trends: Trends
     engine: Engine
+    compared: Engine | None  # "most popular", while there is a comparison group
+
+    @property
+    def trial(self) -> str:
+        return self.shared.trial if self.compared else ""
+
+    def engine_for(self, learner: str | None) -> Engine:
+        return self.compared if self.compared and learner and self.shared.is_compared(learner) else self.engine
+
+    def answers(self, learners: Sequence[str], k: int, language: str) -> list[Answer]:
+        """By the ids under which the learners are stored."""
+        engines = list(map(self.engine_for, learners))
+        found: dict[str, list[Listed]] = {}
+        for engine in set(engines):
+            own = [learner for learner, each in zip(learners, engines, strict=True) if each is engine]
+            found.update(zip(own, engine.lists(own, k, language), strict=True))
+        return [Answer(found[learner], engine.model) for learner, engine in zip(learners, engines, strict=True)]
 
 
 class Live:
@@ -54,10 +72,13 @@ class Live:
         self.view: View | None = None
 
     def key(self, secret: str, state: State) -> keys.Key | None:
+        return self.key_with(keys.digest_of(secret), state)
+
+    def key_with(self, digest: str, state: State) -> keys.Key | None:
         """None for one that is unknown or revoked."""
         if self._keys[0] != state.access:
             self._keys = state.access, keys.by_digest(self._store)
-        found = self._keys[1].get(keys.digest_of(secret))
+        found = self._keys[1].get(digest)
         return None if found is None or found.revoked else found
 
     async def fresh(self, state: State) -> View:
@@ -106,12 +127,15 @@ class Live:
                 else Trends(self._store, model.version.last_seq if model else 0)
             )
             trends.follow(state.last_seq)
-            engine = Engine(
-                _following(trained, model, trends), self._store, versions.name_of(model.version.id if model else None)
-            )
+            followed = _following(trained, model, trends)
+            engine = Engine(followed, self._store, versions.name_of(model.version.id if model else None))
+            compared = None
+            if model and shared.compared_share:
+                popular = Popular(Settings(), followed.scorer.arrays, followed.scorer.schema)
+                compared = Engine(replace(followed, scorer=popular), self._store, versions.name_of(None))
             if not is_listed:
                 engine.warm_up()
-            self.view = View(state, model, shared, trained, trends, engine)
+            self.view = View(state, model, shared, trained, trends, engine, compared)
             return self.view
 
     def _with_catalogue(self, model: Model | None) -> tuple[Shared, Trained]:

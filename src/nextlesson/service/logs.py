@@ -19,12 +19,12 @@ def log_failure(event: str, error: BaseException, **fields: object) -> None:
 
 
 def start_logging() -> None:
-    """The library's notices quote what callers sent, so they are silenced."""
-    handler = logging.StreamHandler()
+    """The library's notices quote what callers sent, so they are kept out."""
+    handler, library = logging.StreamHandler(), logging.getLogger("nextlesson")
     handler.setFormatter(_AsJson())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("nextlesson").setLevel(logging.ERROR)
-    logging.getLogger("nextlesson").handlers.clear()
+    library.handlers, library.propagate = [logging.NullHandler()], False
+    _logger.handlers, _logger.propagate = [handler], False
     _logger.setLevel(logging.INFO)
 
 

@@ -13,7 +13,7 @@ from nextlesson.service.settings import Settings
 from nextlesson.sources import receiving
 from nextlesson.sources.formats.xapi_statement import Statement
 from nextlesson.sources.options import Options
-from nextlesson.store import catalogue, importing, intake
+from nextlesson.store import catalogue, impact, importing, intake
 from nextlesson.store.database import Store
 from nextlesson.store.state import shared_in
 
@@ -29,6 +29,14 @@ class Receivers:
         )
         self.statements: Batcher[list[Statement], None] = self._through("xAPI", receiving.read_statements)
         self.envelopes: Batcher[list[dict[str, Any]], None] = self._through("Caliper", receiving.read_envelopes)
+        self.showings: Batcher[impact.Showing, None] = Batcher(
+            lambda jobs: asyncio.to_thread(self.show, jobs), lambda job: len(job.items) + 1, MOST_PER_BATCH
+        )
+
+    def show(self, showings: Sequence[impact.Showing]) -> list[None]:
+        with self._store.writing() as connection:
+            impact.show(connection, showings)
+        return [None] * len(showings)
 
     def _through(self, source: str, read: Reader[Record]) -> Batcher[list[Record], None]:
         """A reader costs as much for one record as for a hundred, so requests are read together too."""

@@ -119,11 +119,19 @@ class Question(BaseModel):
     language: Language = "en"
 
 
+class Embedding(BaseModel):
+    model_config = _strict({"learner": "ana", "language": "fr"})
+
+    learner: Id
+    language: Annotated[str, Field(max_length=20)] | None = None
+    seconds: Annotated[int, Field(ge=1, le=3_600, description="How long the token can open the page.")] = 300
+
+
 class NewKey(BaseModel):
     model_config = _strict({"name": "Moodle", "scopes": ["write"]})
 
     name: Annotated[Id, Field(max_length=100)]
-    scopes: Annotated[list[Scope], Field(min_length=1, max_length=3)]
+    scopes: Annotated[list[Scope], Field(min_length=1, max_length=4)]
 
 
 class Recommended(BaseModel):

@@ -12,6 +12,7 @@ from typing import Any
 from nextlesson.api.trained import fit, new_run
 from nextlesson.errors import NextlessonError
 from nextlesson.service import trial
+from nextlesson.service.insights import insights_of
 from nextlesson.service.logs import log_failure, start_logging
 from nextlesson.service.settings import Settings
 from nextlesson.store import reading, schema, versions
@@ -48,7 +49,9 @@ def train(store: Store, number: int, settings: Settings) -> None:
         if verdict.is_clearly_worse:
             status, note = versions.REJECTED, str(verdict)
     versions.save(store, number, trained)
+    found = insights_of(trained, known)
     with store.writing() as connection:
+        versions.save_insights(connection, number, found)
         versions.finish(connection, number, status, note, figures)
 
 

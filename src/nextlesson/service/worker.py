@@ -15,7 +15,7 @@ from nextlesson.service.logs import log, log_failure
 from nextlesson.service.receiving import Receivers
 from nextlesson.service.retraining import Retraining
 from nextlesson.service.settings import DAY, Settings
-from nextlesson.store import learners, versions
+from nextlesson.store import learners, tickets, versions
 from nextlesson.store.database import Store, address_of
 from nextlesson.store.state import current
 
@@ -85,6 +85,8 @@ class Worker:
             self._scrubbed = erasures
         with self.store.reading() as connection:
             spent = versions.spent(connection, self.settings.keep_models, now - self.settings.keep_days * DAY)
-        if spent:
+            has_expired = tickets.any_expired(connection)
+        if spent or has_expired:
             with self.store.writing() as connection:
                 versions.retire(connection, spent)
+                tickets.drop_expired(connection)

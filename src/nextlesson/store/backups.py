@@ -40,7 +40,7 @@ def back_up(store: Store, path: Path) -> None:
         with closing(Store(scratch := Path(folder, "backup"))) as copy:
             with store.reading() as source, copy.writing() as target:
                 target.execute(schema.state.delete())
-                for table in schema.metadata.sorted_tables:
+                for table in set(schema.metadata.sorted_tables) - {schema.tickets}:
                     for rows in _chunks(source, table):
                         insert_new(target, table, rows)
             copy.scrub()
@@ -55,7 +55,7 @@ def restore(store: Store, path: Path) -> int:
         with backup.reading() as source:
             with store.writing() as target:
                 offset = _restore_rules(source, target)
-            for table in (*learners.PERSONAL_TABLES, schema.arrivals):
+            for table in (*learners.PERSONAL_TABLES, schema.arrivals, schema.days, schema.matches):
                 for rows in _chunks(source, table):
                     with store.writing() as target:
                         insert_new(target, table, _allowed(target, table, rows, offset))
@@ -89,7 +89,14 @@ def _restore_rules(source: sa.Connection, target: sa.Connection) -> int:
         raise InputError(f"The backup is at {theirs.level} level, and this store at {ours.level} level.")
     share(target, theirs if ours == Shared() else ours.after(theirs.reading()))
     has_rules = target.execute(sa.select(schema.prerequisites).limit(1)).first() is not None
-    for table in (schema.voided, schema.items, schema.keys, *[schema.prerequisites] * (not has_rules)):
+    for table in (
+        schema.voided,
+        schema.items,
+        schema.keys,
+        schema.platforms,
+        schema.rejections,
+        *[schema.prerequisites] * (not has_rules),
+    ):
         for rows in _chunks(source, table):
             insert_new(target, table, rows)
     catalogue.check_rules(target)
@@ -137,7 +144,7 @@ def _restore_models(source: sa.Connection, store: Store, offset: int) -> None:
     """Only into a store that has none. They may have learnt from people who were erased since."""
     with store.writing() as target:
         if not versions.listed(target):
-            for table in (schema.models, schema.model_parts):
+            for table in (schema.models, schema.model_parts, schema.insights):
                 for rows in _chunks(source, table):
                     insert_new(target, table, rows)
             target.execute(schema.models.update().values(last_seq=schema.models.c.last_seq + offset, erasures=-1))

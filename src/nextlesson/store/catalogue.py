@@ -1,5 +1,6 @@
 """Items and prerequisites. Every change is checked against the rules before it is kept."""
 
+import hashlib
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,11 +16,12 @@ from nextlesson.errors import InputError
 from nextlesson.sources.limits import MOST_COLUMNS
 from nextlesson.sources.prerequisites import availability_prerequisites
 from nextlesson.store import schema
-from nextlesson.store.database import among, as_json, bump, upsert
+from nextlesson.store.database import among, as_json, bump, insert_new, upsert
 from nextlesson.store.identities import checked_id
 
 Cells = Mapping[str, str | None]
 Need = tuple[str, str, str | None]
+_HIDDEN = {"hidden": "true"}
 _items, _needs = schema.items, schema.prerequisites
 
 
@@ -33,7 +35,9 @@ class Listing:
 
 def listing(connection: sa.Connection) -> Listing:
     rows = connection.execute(sa.select(_items)).all()
-    table = table_of("item", [(row.item, row.cells) for row in rows])
+    table = table_of(
+        "item", [(row.item, merged_cells(row.cells, _HIDDEN) if row.is_withheld else row.cells) for row in rows]
+    )
     positions = pl.Series([row.position for row in rows], dtype=pl.Int64)
     table = table.sort(pl.lit(positions), natural_order(pl.col("item")), "item", nulls_last=True)
     listed = connection.execute(sa.select(_needs.c.item, _needs.c.requires, _needs.c.any_of)).all()
@@ -90,6 +94,26 @@ def label_items(connection: sa.Connection, labels: Mapping[str, Cells]) -> None:
         bump(connection, "rules" if is_hiding else "labels")
 
 
+def withhold(connection: sa.Connection, item: str, is_withheld: bool) -> None:
+    """Hide an item whatever later imports say of it, or show it until they say otherwise."""
+    row = _rows(connection, [item])[item]
+    cells = row["cells"] if is_withheld else merged_cells(row["cells"], {"hidden": None})
+    upsert(connection, _items, [row | {"is_withheld": is_withheld, "cells": cells}])
+    bump(connection, "rules")
+
+
+def reject(connection: sa.Connection, item: str, required: str) -> None:
+    insert_new(connection, schema.rejections, [(pair_digest(item, required),)])
+
+
+def rejected(connection: sa.Connection) -> set[str]:
+    return set(connection.scalars(sa.select(schema.rejections)))
+
+
+def pair_digest(item: str, required: str) -> str:
+    return hashlib.sha256(as_json([item, required]).encode()).hexdigest()
+
+
 def note_use(connection: sa.Connection, taken: Collection[str], tracked: Collection[str]) -> None:
     """`tracked` are those of the taken items on which there has been an outcome."""
     is_known = sa.select(_items.c.item, _items.c.is_tracked).where(among(_items.c.item, taken), _items.c.is_taken)
@@ -139,7 +163,7 @@ def _replace_needs(
 
 def _rows(connection: sa.Connection, items: Collection[str]) -> dict[str, dict[str, Any]]:
     """With an empty row for an item that is not stored."""
-    empty = {"position": None, "cells": "{}", "is_taken": False, "is_tracked": False}
+    empty = {"position": None, "cells": "{}", "is_taken": False, "is_tracked": False, "is_withheld": False}
     stored = connection.execute(sa.select(_items).where(among(_items.c.item, items))).mappings()
     return {item: {"item": checked_id(item, "item"), **empty} for item in items} | {
         row["item"]: dict(row) for row in stored

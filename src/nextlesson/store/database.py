@@ -17,7 +17,7 @@ from nextlesson.errors import InputError, StoreError
 from nextlesson.files import OWNER_ONLY
 from nextlesson.store import schema
 
-FORMAT_VERSION = "1"  # the newest migration
+FORMAT_VERSION = "2"  # the newest migration
 FILE_NAME = "nextlesson.db"
 LOCK_SECONDS = 30
 _WRITER_LOCK = 0x6E6C  # PostgreSQL's advisory lock, which makes writers take turns as SQLite's do

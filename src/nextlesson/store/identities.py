@@ -62,7 +62,7 @@ def add_aliases(connection: sa.Connection, id_map: Mapping[str, str | None]) -> 
     }
     upsert(connection, schema.aliases, [{"alias": _spelling(alias), "learner": own} for alias, own in kept.items()])
     moved = {alias: own for alias, own in kept.items() if own not in (None, alias)}
-    for table in (schema.events, schema.learners):
+    for table in (schema.events, schema.learners, schema.wishes, schema.showings):
         is_moved = among(table.c.learner, moved)
         rows = connection.execute(sa.select(table).where(is_moved)).all()
         connection.execute(table.delete().where(is_moved))

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from nextlesson.data.event_types import OUTCOMES
 from nextlesson.sources.harvest import ActivityType
-from nextlesson.store import catalogue, identities, schema
+from nextlesson.store import catalogue, identities, impact, schema
 from nextlesson.store.database import Row, among, bump, insert_new, upsert
 from nextlesson.store.state import state_in
 
@@ -90,6 +90,9 @@ def add(connection: sa.Connection, batches: Sequence[Batch], oldest: float = -fl
         connection.execute(schema.state.update().values(last_seq=new[-1][2]))
         catalogue.note_use(connection, {row[3] for row in new}, {row[3] for row in new if row[5] in _OUTCOMES})
         identities.remember_addresses(connection, {row[0] for row in new})
+        impact.credit(connection, [(row[0], row[3], row[4], TYPES[row[5]]) for row in new if row[4] is not None])
+        days = Counter(int((now if row[4] is None else row[4]) // DAY) for row in new)
+        upsert(connection, schema.days, [{"day": day, "events": count} for day, count in days.items()], "events")
     _count_arrivals(connection, batches, outcomes, now)
     return outcomes
 

@@ -13,7 +13,7 @@ from nextlesson.errors import InputError
 from nextlesson.store import schema
 from nextlesson.store.database import Store, bump
 
-Scope = Literal["read", "write", "admin"]
+Scope = Literal["read", "write", "embed", "admin"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 FROM_ENVIRONMENT = "NEXTLESSON_ADMIN_KEY"
 _keys = schema.keys

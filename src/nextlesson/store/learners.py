@@ -5,10 +5,11 @@ import time
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import msgspec
 import polars as pl
 import sqlalchemy as sa
 
-from nextlesson.store import identities, schema
+from nextlesson.store import identities, impact, schema, wishes
 from nextlesson.store.catalogue import Cells, merged_cells, table_of
 from nextlesson.store.database import Store, among, bump, upsert
 from nextlesson.store.intake import TYPES
@@ -39,6 +40,34 @@ def everyone(connection: sa.Connection) -> list[str]:
     return sorted(connection.scalars(sa.union(sa.select(_events.c.learner), sa.select(_learners.c.learner))))
 
 
+def search(store: Store, words: str, after: str, count: int) -> list[tuple[str, int, float | None]]:
+    """The ids after `after` that hold these words, each with its number of events and the time of its latest."""
+    found: dict[str, tuple[str, int, float | None]] = {}
+    [own] = identities.own_ids(store, [words])
+    with store.reading() as connection:
+        for table, figures in (
+            (_learners, (sa.literal(0), sa.null())),
+            (_events, (sa.func.count(), sa.func.max(_events.c.time))),
+        ):
+            ids = table.c.learner
+            query = sa.select(ids, *figures).where(ids > after).group_by(ids).order_by(ids).limit(count)
+            is_match = ids.icontains(words, autoescape=True) | (ids == own) if words else sa.true()
+            found |= {row[0]: (row[0], row[1], row[2]) for row in connection.execute(query.where(is_match))}
+        # The database's own order, which the next page goes on from.
+        in_order = sa.union(
+            *(sa.select(each.c.learner).where(among(each.c.learner, found)) for each in (_learners, _events))
+        )
+        return [found[each] for each in connection.scalars(in_order.order_by("learner").limit(count))]
+
+
+def known(connection: sa.Connection, ids: Collection[str]) -> set[str]:
+    """Those that stand for a learner with events."""
+    own = identities.resolved(connection, ids)
+    is_asked = among(_events.c.learner, filter(None, own.values()))
+    active = set(connection.scalars(sa.select(_events.c.learner).where(is_asked).distinct()))
+    return {given for given, learner in own.items() if learner in active}
+
+
 def record(store: Store, asked: str) -> dict[str, Any]:
     [learner] = identities.own_ids(store, [asked])
     columns = (_events.c[name] for name in ("item", "time", "type", "rating", "id"))
@@ -50,6 +79,8 @@ def record(store: Store, asked: str) -> dict[str, Any]:
             "learner": learner,
             "aliases": sorted(_aliases(connection, [learner]) - {learner}),
             "attributes": json.loads(cells or "{}"),
+            "wishes": msgspec.to_builtins(wishes.of(store, [learner])[0]),
+            "shown": impact.of(connection, learner),
             "events": [{**event, "type": TYPES[event["type"]]} for event in events],
         }
 
@@ -82,7 +113,11 @@ def expire(store: Store, oldest: float, chunk: int = 5_000) -> None:
     """Delete the events from before `oldest`, and all else on a learner who is left with none."""
     with store.reading() as connection:
         is_old = sa.func.coalesce(_events.c.time, _events.c.received) < oldest
-        affected = list(connection.scalars(sa.select(_events.c.learner).where(is_old).distinct()))
+        affected = sorted({*connection.scalars(sa.select(_events.c.learner).where(is_old).distinct())})
+        shown = impact.expired(connection, oldest)
+    for start in range(0, len(shown), chunk):
+        with store.writing() as connection:
+            impact.expire(connection, shown[start : start + chunk], oldest)
     for start in range(0, len(affected), chunk):
         some = affected[start : start + chunk]
         with store.writing() as connection:

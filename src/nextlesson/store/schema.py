@@ -12,6 +12,7 @@ from sqlalchemy import (
     SmallInteger,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -80,6 +81,7 @@ items = Table(
     Column("cells", Text, nullable=False),  # JSON
     Column("is_taken", Boolean, nullable=False),
     Column("is_tracked", Boolean, nullable=False),
+    Column("is_withheld", Boolean, nullable=False, server_default=false()),  # hidden here, whatever imports say
 )
 
 prerequisites = Table(
@@ -135,4 +137,72 @@ arrivals = Table(
     Column("kept", BigInteger, nullable=False),
     Column("dropped", BigInteger, nullable=False),
     Column("latest", Double, nullable=False),
+)
+
+# How many events happened on each day.
+days = Table(
+    "days",
+    metadata,
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("events", BigInteger, nullable=False),
+)
+
+# What learners have said on their page.
+wishes = Table(
+    "wishes",
+    metadata,
+    Column("learner", Text, primary_key=True),
+    Column("content", Text, nullable=False),  # JSON
+)
+
+# What each model has shown to each learner, and what came of it.
+showings = Table(
+    "showings",
+    metadata,
+    Column("learner", Text, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("trial", Text, primary_key=True),  # empty while there is no comparison group
+    Column("items", Text, nullable=False),  # JSON
+    Column("shown", Integer, nullable=False),
+    Column("opened", Integer, nullable=False),
+    Column("started", Integer, nullable=False),
+    Column("completed", Integer, nullable=False),
+)
+
+# Suggested prerequisites that an administrator has turned down.
+rejections = Table("rejections", metadata, Column("pair", Text, primary_key=True))
+
+platforms = Table(
+    "platforms",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("content", Text, nullable=False),  # JSON
+)
+
+# For each claim of a platform's launches, how often it named a learner of the logs.
+matches = Table(
+    "matches",
+    metadata,
+    Column("platform", Text, primary_key=True),
+    Column("claim", Text, primary_key=True),
+    Column("launches", BigInteger, nullable=False),
+    Column("matched", BigInteger, nullable=False),
+)
+
+# Whatever expires, or is secret: sessions, invitations, used nonces, uploads and signing keys. No backup holds them.
+tickets = Table(
+    "tickets",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("expires", Double, nullable=False, index=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# What training has worked out for the console.
+insights = Table(
+    "insights",
+    metadata,
+    Column("model", Integer, primary_key=True, autoincrement=False),
+    Column("name", Text, primary_key=True),
+    Column("content", Text, nullable=False),  # JSON
 )

@@ -1,5 +1,6 @@
 """The store's one row of counters, and the settings that all its users share."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -33,6 +34,13 @@ class Shared(msgspec.Struct, frozen=True, omit_defaults=True):
     item_ids: dict[str, str | None] = {}
     weights: dict[str, float] = {}
     sensitive: list[str] = []  # the sensitive attributes that may be kept
+    origins: list[str] = []  # the sites, other than LTI platforms, that may frame the learner's page
+    trial: str = ""  # names the latest comparison, and draws its group
+    compared_share: float = 0  # of the learners, who get "most popular"
+
+    def is_compared(self, learner: str) -> bool:
+        draw = hashlib.sha256(f"{self.trial} {learner}".encode()).digest()
+        return int.from_bytes(draw[:4]) < self.compared_share * 2**32
 
     def reading(self) -> dict[str, Any]:
         """As `sources.options.Options`."""

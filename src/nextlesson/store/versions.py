@@ -13,7 +13,7 @@ from nextlesson.api import model_file
 from nextlesson.api.trained import Trained
 from nextlesson.errors import InputError
 from nextlesson.store import schema
-from nextlesson.store.database import Store, among, as_json
+from nextlesson.store.database import Store, among, as_json, insert_new
 from nextlesson.store.state import State, state_in
 
 TRAINING, LIVE, KEPT, REJECTED, FAILED, INTERRUPTED, RETIRED = (
@@ -130,6 +130,17 @@ def load(store: Store, version: int) -> Trained:
         return model_file.load(path)
 
 
+def save_insights(connection: sa.Connection, version: int, insights: dict[str, Any]) -> None:
+    insert_new(connection, schema.insights, [(version, name, as_json(each)) for name, each in insights.items()])
+
+
+def insight(connection: sa.Connection, name: str) -> Any:
+    """The live model's, or None."""
+    table = schema.insights
+    is_wanted = (table.c.model == state_in(connection).model) & (table.c.name == name)
+    return json.loads(connection.scalar(sa.select(table.c.content).where(is_wanted)) or "null")
+
+
 def spent(connection: sa.Connection, keep: int, oldest: float) -> list[int]:
     """Those whose files should go: all but the live one and the newest `keep`, and any set aside before `oldest`."""
     stored = listed(connection, _models.c.id.in_(sa.select(_parts.c.model)), _models.c.status.not_in([LIVE, TRAINING]))
@@ -140,5 +151,6 @@ def spent(connection: sa.Connection, keep: int, oldest: float) -> list[int]:
 
 def retire(connection: sa.Connection, numbers: list[int]) -> None:
     is_named = among(_models.c.id, numbers) & (_models.c.status != LIVE)
-    connection.execute(_parts.delete().where(_parts.c.model.in_(sa.select(_models.c.id).where(is_named))))
+    for table in (_parts, schema.insights):
+        connection.execute(table.delete().where(table.c.model.in_(sa.select(_models.c.id).where(is_named))))
     connection.execute(_models.update().where(is_named, _models.c.status.in_([KEPT, REJECTED])).values(status=RETIRED))

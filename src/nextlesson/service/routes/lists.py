@@ -7,34 +7,46 @@ import msgspec
 from fastapi import HTTPException, Query, Request, Response
 
 from nextlesson.api.answers import Recommendation
-from nextlesson.service.answering import Answer, Ask
-from nextlesson.service.engine import Engine, as_listed
+from nextlesson.service.answering import Ask
+from nextlesson.service.engine import Answer, Engine, as_listed
 from nextlesson.service.guard import Working, guarded, secret_of
 from nextlesson.service.limits import MOST_STEPS
 from nextlesson.service.shapes import Id, Language, Length, Problem, Question, Recommendations
+from nextlesson.store import wishes
+from nextlesson.store.identities import own_ids
+from nextlesson.store.impact import Showing
+from nextlesson.store.state import current
 
 router = guarded("read", "lists")
 Learner = Annotated[Id, Query(examples=["ana"])]
 Item = Annotated[Id, Query(examples=["sql-2"])]
+Shown = Annotated[bool, Query(description="The learner is about to see this list: count it on the Impact page.")]
 _NO_ITEM: dict[int | str, dict[str, Any]] = {404: {"model": Problem, "description": "There is no such item."}}
 
 
 @router.get("/v1/recommendations", response_model=Recommendations)
 async def recommendations(
-    request: Request, worker: Working, learner: Learner, k: Length = 10, language: Language = "en"
+    request: Request, worker: Working, learner: Learner, k: Length = 10, language: Language = "en", shown: Shown = False
 ) -> Response:
     """A learner's next items, best first. An unknown learner gets a newcomer's list."""
     body = await worker.answers.submit(Ask(secret_of(request.headers["authorization"]), learner, k, language))
     if body is None:
         raise HTTPException(401, "The key has just been revoked.")
+    if shown:
+        view, answer = await worker.live.fresh(current(worker.store)), msgspec.json.decode(body, type=Answer)
+        await worker.receivers.showings.submit(
+            Showing(learner, answer.model, view.trial, [each.item for each in answer.items])
+        )
     return Response(body, media_type="application/json")
 
 
 @router.post("/v1/recommendations", response_model=Recommendations)
 def recommendations_for(worker: Working, question: Question) -> Response:
     """The same, from a posted history, attributes and filters, on top of what is stored on `learner`."""
-    engine = worker.live.now().engine
-    return _reply(engine, engine.recommend(**vars(question)) if len(engine.catalogue) else [])
+    [learner] = own_ids(worker.store, [question.learner or ""])
+    engine, [own] = worker.live.now().engine_for(learner), wishes.of(worker.store, [learner])
+    asked: dict[str, Any] = vars(question) | {"exclude": [*question.exclude, *own.dismissed]}
+    return _reply(engine, engine.recommend(**asked) if len(engine.catalogue) else [])
 
 
 @router.get("/v1/continue", response_model=Recommendations)

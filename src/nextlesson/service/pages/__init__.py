@@ -1,0 +1,1 @@
+"""Pages for people: the administrator's console, and the learner's page with its two ways in."""

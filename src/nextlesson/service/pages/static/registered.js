@@ -1,0 +1,1 @@
+(opener || parent).postMessage({ subject: "org.imsglobal.lti.close" }, "*");

@@ -1,0 +1,27 @@
+"""How much has happened, and who has sent it."""
+
+import time
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from nextlesson.store import schema
+from nextlesson.store.intake import DAY
+
+
+def events_per_day(connection: sa.Connection, count: int) -> list[tuple[float, int]]:
+    """The start of each day, up to the last on which anything has happened."""
+    days = schema.days
+    last = connection.scalar(sa.select(sa.func.max(days.c.day)).where(days.c.day <= int(time.time() // DAY)))
+    if last is None:
+        return []
+    found: dict[int, int] = dict(connection.execute(sa.select(days).where(days.c.day > last - count)).all())
+    return [(day * DAY, found.get(day, 0)) for day in range(last - count + 1, last + 1)]
+
+
+def sources(connection: sa.Connection) -> Sequence[sa.RowMapping]:
+    """Most recent first."""
+    table, latest = schema.arrivals, sa.func.max(schema.arrivals.c.latest).label("latest")
+    sums = (sa.func.sum(table.c[name]).label(name) for name in ("kept", "dropped"))
+    query = sa.select(table.c.source, latest, *sums).group_by(table.c.source).order_by(latest.desc())
+    return connection.execute(query).mappings().all()

@@ -1,0 +1,123 @@
+"""What was shown to learners, and what they then did with it."""
+
+import time
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+import sqlalchemy as sa
+
+from nextlesson.store import identities, schema
+from nextlesson.store.database import among, as_json, upsert
+
+STAGES = ("shown", "opened", "started", "completed")
+SHOWN, OPENED, STARTED, COMPLETED = range(len(STAGES))
+CLOCK_LEEWAY = 120  # seconds; a Moodle log may give only the minute
+_STAGE_OF = {"withdraw": SHOWN, "complete": COMPLETED, "pass": COMPLETED}  # any other event is a start
+_showings = schema.showings
+Key = tuple[str, str, str]  # learner, model and trial
+Items = dict[str, tuple[int, int]]  # when each was first shown, and the furthest stage that it has reached
+_decode = msgspec.json.Decoder(Items).decode
+
+
+class Showing(NamedTuple):
+    learner: str
+    model: str
+    trial: str
+    items: Sequence[str]
+
+
+def show(connection: sa.Connection, showings: Sequence[Showing]) -> None:
+    """An item counts once for each learner and model, however often it is shown."""
+    own, now = identities.resolved(connection, (each.learner for each in showings)), int(time.time())
+    stored, changed = _stored(connection, filter(None, own.values())), {}
+    for each in showings:
+        if learner := own[each.learner]:
+            items = stored.setdefault(key := (learner, each.model, each.trial), {})
+            if new := {item: (now, SHOWN) for item in each.items if item not in items}:
+                items |= new
+                changed[key] = items
+    _write(connection, changed)
+
+
+def opened(connection: sa.Connection, learner: str, item: str) -> None:
+    _advance(connection, [(learner, item, time.time(), OPENED)])
+
+
+def credit(connection: sa.Connection, events: Sequence[tuple[str, str, float, str]]) -> None:
+    """For new events: their learner, item, time and type."""
+    if connection.execute(sa.select(_showings.c.learner).limit(1)).first():
+        _advance(connection, [(*event[:3], _STAGE_OF.get(event[3], STARTED)) for event in events])
+
+
+def of(connection: sa.Connection, learner: str) -> list[dict[str, Any]]:
+    return [
+        {"item": item, "model": model, "time": when, "stage": STAGES[stage]}
+        for (_, model, _), items in _stored(connection, [learner]).items()
+        for item, (when, stage) in items.items()
+    ]
+
+
+def by_model(connection: sa.Connection) -> Sequence[sa.RowMapping]:
+    sums = (sa.func.sum(_showings.c[stage]).label(stage) for stage in STAGES)
+    learners = sa.func.count(_showings.c.learner.distinct()).label("learners")
+    return (
+        connection.execute(sa.select(_showings.c.model, learners, *sums).group_by(_showings.c.model)).mappings().all()
+    )
+
+
+def by_group(connection: sa.Connection, trial: str, compared_model: str) -> dict[bool, tuple[int, int]]:
+    """For the comparison group and for the others: how many saw a list, and how many started something on it."""
+    is_compared = sa.func.max(sa.case((_showings.c.model == compared_model, 1), else_=0)).label("is_compared")
+    has_started = sa.func.max(sa.case((_showings.c.started > 0, 1), else_=0)).label("has_started")
+    each = (
+        sa.select(is_compared, has_started).where(_showings.c.trial == trial).group_by(_showings.c.learner).subquery()
+    )
+    totals = sa.select(each.c.is_compared, sa.func.count(), sa.func.sum(each.c.has_started)).group_by(
+        each.c.is_compared
+    )
+    found = {bool(group): (count, int(started)) for group, count, started in connection.execute(totals)}
+    return {group: found.get(group, (0, 0)) for group in (False, True)}
+
+
+def expired(connection: sa.Connection, oldest: float) -> list[str]:
+    """The learners who were shown something before `oldest`."""
+    rows = connection.execute(sa.select(_showings.c.learner, _showings.c["items"]))
+    return [learner for learner, items in rows if any(when < oldest for when, _ in _decode(items).values())]
+
+
+def expire(connection: sa.Connection, learners: Collection[str], oldest: float) -> None:
+    stored = _stored(connection, learners)
+    connection.execute(_showings.delete().where(among(_showings.c.learner, learners)))
+    kept = {key: {item: entry for item, entry in items.items() if entry[0] >= oldest} for key, items in stored.items()}
+    _write(connection, {key: items for key, items in kept.items() if items})
+
+
+def _advance(connection: sa.Connection, steps: Sequence[tuple[str, str, float, int]]) -> None:
+    """The credit goes to the model that was the last to bring the item up before it happened."""
+    stored, changed = _stored(connection, {step[0] for step in steps}), {}
+    keys_of: dict[str, list[Key]] = {}
+    for key in stored:
+        keys_of.setdefault(key[0], []).append(key)
+    for learner, item, moment, stage in steps:
+        shown = [(stored[key][item], key) for key in keys_of.get(learner, ()) if item in stored[key]]
+        if earlier := [each for each in shown if each[0][0] <= moment + CLOCK_LEEWAY]:
+            (when, reached), key = max(earlier)
+            if stage > reached:
+                stored[key][item], changed[key] = (when, stage), stored[key]
+    _write(connection, changed)
+
+
+def _stored(connection: sa.Connection, learners: Iterable[str]) -> dict[Key, Items]:
+    rows = connection.execute(sa.select(*list(_showings.c)[:4]).where(among(_showings.c.learner, learners)))
+    return {(learner, model, trial): _decode(items) for learner, model, trial, items in rows}
+
+
+def _write(connection: sa.Connection, changed: dict[Key, Items]) -> None:
+    rows = [
+        dict(zip(("learner", "model", "trial"), key, strict=True))
+        | {"items": as_json(items)}
+        | {name: sum(reached >= stage for _, reached in items.values()) for stage, name in enumerate(STAGES)}
+        for key, items in changed.items()
+    ]
+    upsert(connection, _showings, rows)
