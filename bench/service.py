@@ -20,9 +20,19 @@ import psutil
 from harness import SHARED, publish, short, table
 from servers import ADMIN_KEY, Postgres, Service, free_port, wait_for
 
+from nextlesson.store import impact
+from nextlesson.store.database import Store, address_of
+from nextlesson.store.state import shared_in
+
 SECONDS = 8
 LEARNERS, ITEMS = 82_535, 1_283
 KILLS, SOAK_MINUTES = 50, 10
+NEEDS = [{"item": str(item), "requires": str(item - 1)} for item in range(5, ITEMS, 10)]
+PAGES = [
+    *("/", "/learners", "/learners?q=nobody", "/learners/one?learner=77&why=900", "/learners/what-if?taken=3"),
+    *("/catalogue", "/catalogue?q=12", "/catalogue/item?item=5", "/catalogue/map", "/catalogue/prerequisites"),
+    *("/catalogue/suggestions", "/catalogue/unoffered", "/impact", "/connections", "/import"),
+]
 
 
 def start_wrk(url, connections, script, *arguments, seconds=SECONDS):
@@ -119,8 +129,7 @@ def speed():
     with peer_service() as peer:
         for name, postgres in each_database():
             with serving("xuetangx", "last", postgres, "--retrain-events", 0) as (service, _):
-                needs = [{"item": str(item), "requires": str(item - 1)} for item in range(5, ITEMS, 10)]
-                service.call("PUT", "/v1/prerequisites", needs)
+                service.call("PUT", "/v1/prerequisites", NEEDS)
                 runs = [[figures_of(asking(url, 32))[0] for url in (service.url, peer)] for _ in range(3)]
                 ours, theirs = map(statistics.median, zip(*runs, strict=True))
                 _, median, slowest = figures_of(asking(service.url, 1))
@@ -161,6 +170,33 @@ def speed():
         + f"\n\nOn one connection the peer's median is {peer_alone:.2f} ms.",
         intake=table(["Database", *batches], intake),
     )
+
+
+def pages():
+    """With everyone shown a list, and a comparison running."""
+    with serving("xuetangx", "last", None, "--retrain-events", 0) as (service, _):
+        console = httpx.Client(base_url=service.url, follow_redirects=True, timeout=600)
+        token = re.search(r'name="form_token" value="(\w+)"', console.post("/sign-in", data={"key": ADMIN_KEY}).text)[1]
+        service.call("PUT", "/v1/prerequisites", NEEDS)
+        console.post("/impact", data={"form_token": token, "percent": 10}).raise_for_status()
+        with Store(address_of(service.data, None)).writing() as connection:
+            trial = shared_in(connection).trial
+            impact.show(connection, [impact.Showing(str(each), "auto-1", trial, "123456") for each in range(LEARNERS)])
+        times = {}
+        for path in [*PAGES, service.call("POST", "/v1/embed", {"learner": "77"})["url"]]:
+            replies = [console.get(path).raise_for_status() for _ in range(5)]
+            times[path.partition("?token")[0].removeprefix(service.url)] = max(each.elapsed for each in replies)
+        download = {
+            form: console.post("/connections/lists", data={"form_token": token, "form": form})
+            .raise_for_status()
+            .elapsed
+            for form in ("csv", "xlsx")
+        }
+    slowest = ", ".join(
+        f"`{path}` {times[path].total_seconds() * 1000:.0f} ms" for path in sorted(times, key=times.get)[::-1][:4]
+    )
+    files = " and ".join(f"{each.total_seconds():.0f} s as {form.upper()}" for form, each in download.items())
+    publish("benchmarks.md", pages=f"The slowest of {len(times)} pages: {slowest}. Everyone's lists take {files}.")
 
 
 def replay():
@@ -236,4 +272,4 @@ def memory():
 
 
 if __name__ == "__main__":
-    harness.run_sections(sys.argv[2:], speed, replay, failures, memory)
+    harness.run_sections(sys.argv[2:], speed, pages, replay, failures, memory)

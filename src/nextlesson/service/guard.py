@@ -64,7 +64,8 @@ def secret_of(authorization: str) -> str:
 
 def checked_key(request: Request, secret: str, scope: Scope | None) -> Key:
     worker: Worker = request.app.state.worker
-    key = worker.live.key(secret, current(worker.store))
+    request.state.store_state = current(worker.store)
+    key = worker.live.key(secret, request.state.store_state)
     if key is None:
         if request.app.state.failures.are_too_many_after_one_from(request.client.host if request.client else ""):
             raise HTTPException(429, "Too many wrong keys from this address. Wait a minute.", {"Retry-After": "60"})

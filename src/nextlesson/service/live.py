@@ -85,6 +85,10 @@ class Live:
         """For the event loop, which must not do the slow work itself."""
         return self._if_fresh(state) or await asyncio.to_thread(self.now)
 
+    async def settled(self, state: State) -> View:
+        """For a writer, which needs the settings as they are and not the counts."""
+        return self.view if self.view and self.view.state.rules == state.rules else await self.fresh(state)
+
     def now(self) -> View:
         """Rules and settings count from the moment they are stored. A new model and trends may come a little later."""
         if self.view is None:

@@ -70,12 +70,12 @@ class Worker:
             self._stopping.wait(pause if failure is None else min(pause, 60))
 
     def _follow(self) -> None:
-        before, started = self.live.view, time.thread_time()
+        before, started = self.live.view, time.monotonic()
         after = self.live.follow()
         if before is None or before.model is not after.model:
             gc.freeze()  # a full collection would otherwise walk every library's objects in the middle of an answer
         else:
-            self._stopping.wait(min(5, (time.thread_time() - started) / MOST_BUSY_SHARE))
+            self._stopping.wait(min(5, (time.monotonic() - started) / MOST_BUSY_SHARE))
 
     def _tidy(self) -> None:
         if self.settings.workers > 1 and os.getppid() != self._parent:  # the supervisor was killed

@@ -16,13 +16,14 @@ from nextlesson.errors import InputError
 from nextlesson.sources.limits import MOST_COLUMNS
 from nextlesson.sources.prerequisites import availability_prerequisites
 from nextlesson.store import schema
-from nextlesson.store.database import among, as_json, bump, insert_new, upsert
+from nextlesson.store.database import among, as_json, bump, fetch, insert_new, upsert
 from nextlesson.store.identities import checked_id
 
 Cells = Mapping[str, str | None]
 Need = tuple[str, str, str | None]
 _HIDDEN = {"hidden": "true"}
 _items, _needs = schema.items, schema.prerequisites
+_TAKEN = sa.select(_items.c.item, _items.c.is_tracked).where(among(_items.c.item), _items.c.is_taken)
 
 
 @dataclass(frozen=True)
@@ -116,8 +117,7 @@ def pair_digest(item: str, required: str) -> str:
 
 def note_use(connection: sa.Connection, taken: Collection[str], tracked: Collection[str]) -> None:
     """`tracked` are those of the taken items on which there has been an outcome."""
-    is_known = sa.select(_items.c.item, _items.c.is_tracked).where(among(_items.c.item, taken), _items.c.is_taken)
-    known = dict(connection.execute(is_known).all())
+    known: dict[str, bool] = dict(fetch(connection, _TAKEN, as_json([*taken])))
     if news := [item for item in taken if item not in known or (item in tracked and not known[item])]:
         rows = _rows(connection, news).items()
         changed = [row | {"is_taken": True, "is_tracked": item in tracked} for item, row in rows]

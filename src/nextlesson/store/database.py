@@ -22,7 +22,7 @@ FILE_NAME = "nextlesson.db"
 LOCK_SECONDS = 30
 _WRITER_LOCK = 0x6E6C  # PostgreSQL's advisory lock, which makes writers take turns as SQLite's do
 _SQLITE_SETUP = ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON", "cache_size=-32768")
-_WAL_SETUP = ("wal_autocheckpoint=8192", f"journal_size_limit={64 * 2**20}")
+_WAL_SETUP = ("wal_autocheckpoint=25000", f"journal_size_limit={128 * 2**20}")
 _NEVER_UNSYNCED = (
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
 )
@@ -55,12 +55,10 @@ class Store:
 
     def quickly(self, statement: sa.Select[Any], *values: object) -> list[Row]:
         """One query on the path of every answer, without SQLAlchemy's cost per call."""
-        sql, names = _compiled(statement, self._engine.dialect)
-        parameters = values if self.is_sqlite else dict(zip(names, values, strict=True))
         while True:
             connection, is_fresh = self._borrow()
             try:
-                rows: list[Row] = connection.execute(sql, parameters).fetchall()
+                rows = _fetch(connection, self._engine.dialect, statement, values)
             except self._engine.dialect.loaded_dbapi.Error as error:
                 connection.close()
                 if is_fresh:  # an idle one may merely have outlived a restart of the server
@@ -143,14 +141,19 @@ def address_of(data: str | Path, database: str | None) -> str | Path:
     return database
 
 
-def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
-    """Whole rows, in the order of the table's columns. One whose key is there already is passed over."""
+def fetch(connection: sa.Connection, statement: sa.Select[Any], *values: object) -> list[Any]:
+    """As `Store.quickly`, inside a transaction."""
+    return _fetch(connection.connection.driver_connection, connection.dialect, statement, values)
+
+
+def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> int:
+    """Whole rows, in the order of the table's columns. Says how many were new: the others are passed over."""
     if not rows:
-        return
+        return 0
     if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql(_sqlite_insert(table), list(rows))
-    else:  # one array per column is several times faster than a statement per row
-        connection.exec_driver_sql(_postgresql_insert(table), tuple(map(list, zip(*rows, strict=True))))
+        return connection.exec_driver_sql(_sqlite_insert(table), list(rows)).rowcount
+    # One JSON list per column is several times faster than a statement per row.
+    return connection.exec_driver_sql(_postgresql_insert(table), tuple(map(as_json, zip(*rows, strict=True)))).rowcount
 
 
 def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]], *added_up: str) -> None:
@@ -187,8 +190,21 @@ def _among_in_sqlite(element: Among, compiler: Any, **options: Any) -> str:
 @compiles(Among, "postgresql")
 def _among_in_postgresql(element: Among, compiler: Any, **options: Any) -> str:
     column, values = (compiler.process(each, **options) for each in element.clauses)
-    kind = next(iter(element.clauses)).type.compile(compiler.dialect)
-    return f"{column} = ANY(ARRAY(SELECT value::{kind} FROM json_array_elements_text(CAST({values} AS json))))"
+    return f"{column} = ANY({_array(values, next(iter(element.clauses)).type)})"
+
+
+def _array(json_list: str, kind: sa.types.TypeEngine[Any]) -> str:
+    name = kind.compile(postgresql.dialect())  # type: ignore[no-untyped-call]
+    value = "decode(value, 'base64')" if isinstance(kind, sa.LargeBinary) else f"value::{name}"
+    return f"ARRAY(SELECT {value} FROM json_array_elements_text(CAST({json_list} AS json)))"
+
+
+def _fetch(driver: Any, dialect: sa.Dialect, statement: sa.Select[Any], values: Sequence[object]) -> list[Row]:
+    sql, names = _compiled(statement, dialect)
+    rows: list[Row] = driver.execute(
+        sql, values if dialect.positional else dict(zip(names, values, strict=True))
+    ).fetchall()
+    return rows
 
 
 @cache
@@ -204,9 +220,8 @@ def _sqlite_insert(table: sa.Table) -> str:
 
 @cache
 def _postgresql_insert(table: sa.Table) -> str:
-    dialect = postgresql.dialect()  # type: ignore[no-untyped-call]
     names = ", ".join(f'"{column.name}"' for column in table.columns)
-    arrays = ", ".join(f"%b::{column.type.compile(dialect)}[]" for column in table.columns)
+    arrays = ", ".join(_array("%s", column.type) for column in table.columns)
     return f"INSERT INTO {table.name} ({names}) SELECT * FROM unnest({arrays}) ON CONFLICT DO NOTHING"
 
 
@@ -261,6 +276,7 @@ def _engine(url: sa.URL, setup: list[str], **arguments: object) -> sa.Engine:
         isolation_level="AUTOCOMMIT",
         connect_args=arguments,
         hide_parameters=True,
+        pool_use_lifo=True,  # the connection that was used last has the warmest cache
         pool_pre_ping=url.get_backend_name() != "sqlite",
     )
 

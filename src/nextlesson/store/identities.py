@@ -8,10 +8,11 @@ import sqlalchemy as sa
 from nextlesson.errors import InputError
 from nextlesson.sources.platform_ids import address_hashes
 from nextlesson.store import schema
-from nextlesson.store.database import Store, among, as_json, insert_new, upsert
+from nextlesson.store.database import Store, among, as_json, fetch, insert_new, upsert
 
 MOST_ID_BYTES = 2_000  # PostgreSQL cannot index much more
 _ALIASES = sa.select(schema.aliases).where(among(schema.aliases.c.alias))
+_ERASED = sa.select(schema.erased).where(among(schema.erased.c.digest))
 
 
 def checked_id(text: str, role: str) -> str:
@@ -35,8 +36,7 @@ def own_ids(store: Store, learners: Collection[str]) -> list[str]:
 def resolved(connection: sa.Connection, learners: Iterable[str]) -> dict[str, str | None]:
     """As `own_ids`, for a writer. None for someone who is left out."""
     spellings = {learner: _spelling(learner) for learner in learners}
-    rows = connection.execute(sa.select(schema.aliases).where(among(schema.aliases.c.alias, spellings.values())))
-    found: dict[str, str | None] = dict(rows.all())
+    found: dict[str, str | None] = dict(fetch(connection, _ALIASES, as_json([*spellings.values()])))
     return {learner: found.setdefault(spelling, learner) for learner, spelling in spellings.items()}
 
 
@@ -78,5 +78,5 @@ def erased_until(connection: sa.Connection, learners: Iterable[str]) -> dict[str
     by_digest: dict[str, list[str]] = {}
     for learner in learners:
         by_digest.setdefault(erased_digest(learner), []).append(learner)
-    rows = connection.execute(sa.select(schema.erased).where(among(schema.erased.c.digest, by_digest)))
+    rows = fetch(connection, _ERASED, as_json([*by_digest]))
     return {learner: until for digest, until in rows for learner in by_digest[digest]}

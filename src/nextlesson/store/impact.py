@@ -8,13 +8,14 @@ import msgspec
 import sqlalchemy as sa
 
 from nextlesson.store import identities, schema
-from nextlesson.store.database import among, as_json, upsert
+from nextlesson.store.database import among, as_json, fetch, upsert
 
 STAGES = ("shown", "opened", "started", "completed")
 SHOWN, OPENED, STARTED, COMPLETED = range(len(STAGES))
 CLOCK_LEEWAY = 120  # seconds; a Moodle log may give only the minute
 _STAGE_OF = {"withdraw": SHOWN, "complete": COMPLETED, "pass": COMPLETED}  # any other event is a start
 _showings = schema.showings
+_ANY = sa.select(sa.select(_showings.c.learner).exists())
 Key = tuple[str, str, str]  # learner, model and trial
 Items = dict[str, tuple[int, int]]  # when each was first shown, and the furthest stage that it has reached
 _decode = msgspec.json.Decoder(Items).decode
@@ -46,7 +47,7 @@ def opened(connection: sa.Connection, learner: str, item: str) -> None:
 
 def credit(connection: sa.Connection, events: Sequence[tuple[str, str, float, str]]) -> None:
     """For new events: their learner, item, time and type."""
-    if connection.execute(sa.select(_showings.c.learner).limit(1)).first():
+    if fetch(connection, _ANY)[0][0]:
         _advance(connection, [(*event[:3], _STAGE_OF.get(event[3], STARTED)) for event in events])
 
 

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from nextlesson.data.event_types import OUTCOMES
 from nextlesson.sources.harvest import ActivityType
 from nextlesson.store import catalogue, identities, impact, schema
-from nextlesson.store.database import Row, among, bump, insert_new, upsert
+from nextlesson.store.database import Row, among, as_json, bump, fetch, insert_new, upsert
 from nextlesson.store.state import state_in
 
 DAY = 86_400
@@ -25,6 +25,10 @@ _OUTCOMES = {TYPES.index(name) for name in OUTCOMES}
 _EXPORTED = re.compile(rf"{EXPORTED_ID}(-?\d{{1,19}})")
 _UUID = re.compile(r"(urn:uuid:)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _events = schema.events
+_VOIDED = sa.select(schema.voided).where(among(schema.voided.c.id))
+_WITH_IDS = sa.select(_events.c.id, _events.c.learner, _events.c.item, _events.c.type).where(among(_events.c.id))
+_SINCE = sa.select(_events.c.seq).where(_events.c.seq >= sa.bindparam("first"))
+_ADVANCE = schema.state.update()
 
 
 class Event(NamedTuple):
@@ -87,7 +91,7 @@ def add(connection: sa.Connection, batches: Sequence[Batch], oldest: float = -fl
     for row, outcome in zip(rows, owners, strict=True):
         outcome[STORED if row[2] in stored else DUPLICATE] += 1
     if new := [row for row in rows if row[2] in stored]:
-        connection.execute(schema.state.update().values(last_seq=new[-1][2]))
+        connection.execute(_ADVANCE, {"last_seq": new[-1][2]})
         catalogue.note_use(connection, {row[3] for row in new}, {row[3] for row in new if row[5] in _OUTCOMES})
         identities.remember_addresses(connection, {row[0] for row in new})
         impact.credit(connection, [(row[0], row[3], row[4], TYPES[row[5]]) for row in new if row[4] is not None])
@@ -107,9 +111,8 @@ class _Sieve:
         self._voided: set[str] = set()
         self._known: set[Row] = set()
         if ids := {event.id for event in events if event.id}:
-            self._voided.update(connection.scalars(sa.select(schema.voided).where(among(schema.voided.c.id, ids))))
-            columns = sa.select(_events.c.id, _events.c.learner, _events.c.item, _events.c.type)
-            self._known.update(_identity(*row) for row in connection.execute(columns.where(among(_events.c.id, ids))))
+            self._voided.update(each for (each,) in fetch(connection, _VOIDED, as_json(ids)))
+            self._known.update(_identity(*row) for row in fetch(connection, _WITH_IDS, as_json(ids)))
 
     def judge(self, event: Event, moment: float | None) -> tuple[str, str | None]:
         """The learner's own id, and the reason to refuse the event if there is one."""
@@ -152,9 +155,9 @@ def _signed(number: int) -> int:
 
 def _insert(connection: sa.Connection, rows: list[Row], first: int) -> set[int]:
     """The `seq` of each row that was new."""
-    insert_new(connection, _events, rows)
-    since = sa.select(_events.c.seq).where(_events.c.seq >= first)
-    stored = set(connection.scalars(since)) if rows else set()
+    if insert_new(connection, _events, rows) == len(rows):
+        return set(range(first, first + len(rows)))
+    stored = {seq for (seq,) in fetch(connection, _SINCE, first)}
     # An event with a new id has met its like. That is the same event if it came without an id, and else another.
     others = []
     for learner, digest, seq, *rest in (row for row in rows if row[7] and row[2] not in stored):
@@ -162,7 +165,7 @@ def _insert(connection: sa.Connection, rows: list[Row], first: int) -> set[int]:
         if not connection.execute(_events.update().where(is_like).values(id=rest[4])).rowcount:
             others.append((learner, _digest(str(digest), rest[4]), seq, *rest))
     insert_new(connection, _events, others)
-    return set(connection.scalars(since)) if others else stored
+    return {seq for (seq,) in fetch(connection, _SINCE, first)} if others else stored
 
 
 def _void(connection: sa.Connection, ids: Collection[str]) -> None:

@@ -8,7 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from nextlesson.store import schema
-from nextlesson.store.database import Store, as_json
+from nextlesson.store.database import Store, as_json, fetch
 
 
 class State(NamedTuple):
@@ -67,7 +67,7 @@ def current(store: Store) -> State:
 
 
 def state_in(connection: sa.Connection) -> State:
-    return State(*connection.execute(_STATE).one())
+    return State._make(fetch(connection, _STATE)[0])
 
 
 def shared_in(connection: sa.Connection) -> Shared:

@@ -12,7 +12,6 @@ from nextlesson.service.limits import MOST_PER_BATCH
 from nextlesson.service.shapes import Batch, Event, Id, Receipt
 from nextlesson.sources.receiving import statements_in
 from nextlesson.store import intake
-from nextlesson.store.state import current
 
 router = guarded("write", "events")
 XAPI_VERSION = "1.0.3"
@@ -37,9 +36,9 @@ def _taking(example: object, *types: str) -> dict[str, Any]:
 
 
 @router.post("/v1/events")
-async def events(worker: Working, sent: Batch[Event]) -> Receipt:
+async def events(request: Request, worker: Working, sent: Batch[Event]) -> Receipt:
     """200 means that all of them are on disk. Sending one again changes nothing."""
-    shared = (await worker.live.fresh(current(worker.store))).shared
+    shared = (await worker.live.settled(request.state.store_state)).shared
     zone = ZoneInfo(shared.timezone)
     found = [
         intake.Event(
