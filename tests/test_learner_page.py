@@ -202,7 +202,7 @@ def test_a_launch_in_a_frame_with_third_party_cookies_blocked(platform, browser)
 
 
 @pytest.mark.parametrize("kept_in", ["the frame", "the platform", "a new window"])
-def test_a_launch_in_a_frame_that_keeps_no_cookie_at_all(platform, page, kept_in):
+def test_a_launch_in_a_frame_that_keeps_no_cookie_at_all(console, platform, page, kept_in):
     def lose_cookies(route):
         if route.request.frame.parent_frame:
             page.context.clear_cookies()
@@ -211,15 +211,18 @@ def test_a_launch_in_a_frame_that_keeps_no_cookie_at_all(platform, page, kept_in
     page.route(re.compile("/auth"), lose_cookies)
     if kept_in in ("the platform", "a new window"):
         page.add_init_script(NO_STORAGE)
-    page.goto(
-        platform.framing(platform.login_url("learner-1") + "&lti_storage_target=_parent" * (kept_in == "the platform"))
+    course = platform.framing(
+        platform.login_url("learner-1") + "&lti_storage_target=_parent" * (kept_in == "the platform")
     )
+    if kept_in == "the frame":  # Playwright turns partitioned storage off, so only a frame of the same site has any
+        console.post("/connections/origins", sites=(course := course.replace("localhost", "127.0.0.1")))
+    page.goto(course)
     shown = page.frame_locator("iframe")
     if kept_in == "a new window":
         with page.context.expect_page() as opened:
             shown.get_by_role("link", name="Open in a new window").click()
         shown = opened.value
-    expect(shown.locator("#next li")).to_have_count(6)
+    expect(shown.locator("main")).to_contain_text("Path to a goal")
 
 
 def test_the_embed_shows_only_in_registered_sites_and_a_learners_choices_stick(service, console, unregistered, page):
@@ -244,6 +247,7 @@ def test_the_embed_shows_only_in_registered_sites_and_a_learners_choices_stick(s
     expect(page.locator("#path li")).to_have_count(2)
     expect(page.locator("#next")).not_to_contain_text("Pivot Tables")
     assert (faults_of(page), "data-2" in service.items("zoe", k=60)) == ([], False)
+    assert "data-2" not in str(service.call("GET", "/v1/similar", item="data-1", learner="zoe")["items"])
     page.get_by_text("Descartados").click()
     page.get_by_role("button", name="Volver a sugerir").click()
     expect(page.locator("#next")).to_contain_text("Pivot Tables")

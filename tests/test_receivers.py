@@ -80,6 +80,43 @@ def test_an_id_map_joins_what_was_streamed_before_it(service):
     assert held(service, "teacher") == []
 
 
+def imported_map(service, *rows):
+    (service.folder / "map.csv").write_text("\n".join(["kind,from,to", *rows]))
+    service.command("import", "--id-map", "map.csv")
+
+
+def test_ids_that_are_joined_in_any_order_stay_one_learner_through_restore_and_erasure(service):
+    hashed = statement("viewed", moodle_course(3), {"mbox_sha1sum": address_hashes("amy@example.org")[0]})
+    post(service, hashed)
+    service.send({"learner": "amy@example.org", "item": "4"})
+    assert held(service, "amy@example.org") == [("course-3", "view"), ("course-4", "view")]
+    service.command("backup", "-o", "unjoined.backup")
+    imported_map(service, "learner,amy@example.org,22")
+    post(service, hashed | {"object": moodle_course(5)})
+    assert "Restored 0 events" in service.command("restore", "unjoined.backup").stderr
+    assert len(held(service, "22")) == 3
+
+    post(service, statement("viewed", moodle_course(3), "amy-elsewhere"))
+    service.call("DELETE", "/v1/learners", learner="22")
+    imported_map(service, "learner,amy-elsewhere,22")
+    post(service, hashed)
+    assert held(service, "amy-elsewhere") == held(service, hashed["actor"]["mbox_sha1sum"]) == held(service, "22") == []
+
+
+def test_an_id_map_moves_stored_events_to_the_merged_item(service):
+    service.send(*(sent := [{"learner": "23", "item": "course-80", "time": 5}, {"learner": "24", "item": "course-81"}]))
+    imported_map(service, "item,course-80,course-81")
+    assert (service.send(*sent)["stored"], held(service, "23")) == (0, [("course-81", "view")])
+    assert not {"course-80", "course-81"} & set(service.items("23", k=50))
+
+
+def test_an_event_with_no_course_does_not_settle_the_level(tmp_path):
+    with Service(tmp_path) as service:
+        for sent in (statement("viewed", activity("urn:test")), statement("registered", moodle_course(3), time=2e9)):
+            post(service, sent)
+        assert held(service, "7") == [("urn:test", "view"), ("course-3", "enrol")]
+
+
 def test_the_tincan_client_one_at_a_time_and_in_a_batch(service):
     store = tincan.RemoteLRS(endpoint=f"{service.url}/xapi/", username="edx", password=ADMIN_KEY)
     one, *more = (

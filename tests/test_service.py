@@ -256,6 +256,13 @@ def test_an_erased_learner_is_gone_and_stays_gone(service, academy_files, who):
     assert service.send(event(who, "data-2"))["stored"] == 1  # what they do from now on is new
 
 
+def test_erasure_holds_for_events_that_are_dated_ahead_or_have_no_time(service, who):
+    sent = [event(who, "data-1", time="2100-01-01"), event(who, "data-2", id="undated")]
+    service.send(*sent)
+    service.call("DELETE", "/v1/learners", learner=who)
+    assert service.send(*sent, event(who, "data-3", id="afterwards")) == {"stored": 1, "skipped": {"erased": 2}}
+
+
 def test_an_export_can_be_imported_again_and_trained_on(service, who):
     service.send(event(who, "data-1"), event(who, "data-1"), event(who, "=1+1", rating=4.1, id="x"))
     service.command("export", "-o", "all.parquet")

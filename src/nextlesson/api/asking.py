@@ -82,8 +82,14 @@ class Asking:
     def unavailable(self) -> Flags:
         return self._catalogue.unavailable(time.time())
 
-    def limits(self, only: Iterable[Id] | None = None, exclude: Iterable[Id] = (), where: Cells = None) -> Limits:
-        barred = self.unavailable()
+    def unwanted(self, learner: Id | None) -> Flags:
+        """What must not be offered to this learner, whatever they have taken."""
+        return self.unavailable()
+
+    def limits(
+        self, learner: Id | None, only: Iterable[Id] | None = None, exclude: Iterable[Id] = (), where: Cells = None
+    ) -> Limits:
+        barred = self.unwanted(learner)
         if only is not None:
             barred |= ~np.isin(np.arange(len(barred)), self.numbers(only, "only"))
         if where:

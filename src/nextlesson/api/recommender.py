@@ -87,7 +87,10 @@ class Recommender:
         `interests` are words, such as "excel, pivot tables". `only`, `exclude` and `where` narrow what may be offered.
         `variety`, from 0 to 1, keeps items that are much alike from filling the list.
         """
-        person, limits = self._asking.person(learner, history, attributes), self._asking.limits(only, exclude, where)
+        person, limits = (
+            self._asking.person(learner, history, attributes),
+            self._asking.limits(learner, only, exclude, where),
+        )
         entries = self._next(person, checked_length(k), limits, checked_variety(variety))
         if topics := [each.strip() for each in re.split(r"[,;，、]", interests or "") if each.strip()]:  # noqa: RUF001
             entries = interest_list(self._shelf, person, topics, entries, limits)
@@ -105,7 +108,7 @@ class Recommender:
         language: str = "en",
     ) -> pl.DataFrame:
         """A frame of `learner`, `item`, `rank`, `score`, `title` and `reason`, for `learners` or everyone."""
-        (ids, people), limits = self._asking.everyone(learners), self._asking.limits(only, exclude, where)
+        (ids, people), limits = self._asking.everyone(learners), self._asking.limits(None, only, exclude, where)
         lists = self._shelf.offer(self._scorer, people, checked_length(k), limits, checked_variety(variety))
         codes = self._explainer.codes(people, lists, self._asking.unavailable())
         return as_frame(ids, lists, codes, self._explainer.reason, self._shelf.catalogue, language)
@@ -116,7 +119,7 @@ class Recommender:
         """The "continue" list: looked at, started or failed, most worth resuming first."""
         person = self._asking.person(learner, (), attributes)
         items, scores, kinds = unfinished(person.queries.histories, self._shelf.gates.is_tracked)
-        is_shut = self._asking.unavailable() | self._shelf.gates.locked(person)[0]
+        is_shut = self._asking.unwanted(learner) | self._shelf.gates.locked(person)[0]
         entries = zip(items.tolist(), scores.tolist(), map(Reason, kinds), strict=True)
         return as_objects(
             [each for each in entries if not is_shut[each[0]]][: checked_length(k)], self._shelf.catalogue, language
@@ -128,7 +131,9 @@ class Recommender:
         """The items most like one item, among those open to someone who has finished it."""
         shelf, number = self._shelf, self._asking.number(item)
         person = self._asking.person(learner, [item], attributes)
-        lists = shelf.best_of(shelf.similarity(self._scorer, number), person, checked_length(k), self._asking.limits())
+        lists = shelf.best_of(
+            shelf.similarity(self._scorer, number), person, checked_length(k), self._asking.limits(learner)
+        )
         is_seen = shelf.may_see(person, np.array([[number]]), self._asking.unavailable()).item()
         alike = Reason("similar", shelf.catalogue.labels[number][0]) if is_seen else Reason("related")
         reasons = [Reason("popular") if each else alike for each in lists.is_fallback[0]]
@@ -149,7 +154,7 @@ class Recommender:
         """The steps to `goal`, in order and ending with it; none if it is done. With no goal, a plan of `steps`."""
         person = self._asking.person(learner, history, attributes)
         entries = (
-            self._plan(person, checked_length(steps))
+            self._plan(person, checked_length(steps), self._asking.limits(learner))
             if goal is None
             else self._route(person, self._asking.number(goal))
         )
@@ -203,10 +208,9 @@ class Recommender:
         entries = zip(lists.items[0].tolist(), lists.scores[0].tolist(), codes.tolist(), strict=True)
         return [(item, score, self._explainer.reason(code)) for item, score, code in entries if item != NONE]
 
-    def _plan(self, person: People, steps: int) -> list[Entry]:
+    def _plan(self, person: People, steps: int, limits: Limits) -> list[Entry]:
         """Each step is the best next item for someone who has finished the steps before it."""
         plan: list[Entry] = []
-        limits = self._asking.limits()
         while len(plan) < steps and (best := self._next(person, 1, limits)):
             plan += best
             person = self._asking.having_finished(person, np.array([best[0][0]]))

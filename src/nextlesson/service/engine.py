@@ -55,13 +55,28 @@ class StoredAsking(Asking):
             return histories, [{}] * len(ids)
         return histories, list(map(trained.scorer.schema.readable, reading.attributes_of(self._store, ids)))
 
+    def unwanted(self, learner: Id | None) -> Flags:
+        ids = identities.own_ids(self._store, ["" if learner is None else str(learner)])
+        is_dismissed = self.dismissed(ids)
+        return self.unavailable() | (False if is_dismissed is None else is_dismissed[0])
+
+    def dismissed(self, ids: Sequence[str]) -> Flags | None:
+        """By learner and item, what they are not interested in."""
+        numbers, found = self._catalogue.numbers, wishes.of(self._store, ids)
+        pairs = [(row, numbers[item]) for row, own in enumerate(found) for item in own.dismissed if item in numbers]
+        if not pairs:
+            return None
+        is_dismissed = np.zeros((len(ids), len(numbers)), np.bool_)
+        is_dismissed[tuple(zip(*pairs, strict=True))] = True
+        return is_dismissed
+
 
 class Engine(Recommender):
     _asking: StoredAsking
 
     def __init__(self, trained: Trained, store: Store, model: str) -> None:
         super().__init__(trained, StoredAsking(trained, store))
-        self.model, self.catalogue, self._store = model, trained.shelf.catalogue, store
+        self.model, self.catalogue = model, trained.shelf.catalogue
         explainer, catalogue = self._explainer, self.catalogue
 
         @lru_cache(maxsize=100_000)
@@ -75,7 +90,7 @@ class Engine(Recommender):
         if not len(self.catalogue):
             return [[] for _ in learners]
         people, unavailable = self._asking.people(*self._asking.stored_each(learners)), self._asking.unavailable()
-        limits = Limits(unavailable if unavailable.any() else None, locked=self._dismissed(learners))
+        limits = Limits(unavailable if unavailable.any() else None, locked=self._asking.dismissed(learners))
         lists = self._shelf.offer(self._scorer, people, k, limits)
         codes, labels, worded = self._explainer.codes(people, lists, unavailable), self.catalogue.labels, self._worded
         return [
@@ -110,15 +125,6 @@ class Engine(Recommender):
         if len(self.catalogue):
             self.lists(["", ""], 10, "en")
             self.recommend(history=[self.catalogue.ids[int(np.argmax(self._shelf.popularity))]])
-
-    def _dismissed(self, learners: Sequence[str]) -> Flags | None:
-        numbers, found = self.catalogue.numbers, wishes.of(self._store, learners)
-        pairs = [(row, numbers[item]) for row, own in enumerate(found) for item in own.dismissed if item in numbers]
-        if not pairs:
-            return None
-        is_dismissed = np.zeros((len(learners), len(numbers)), np.bool_)
-        is_dismissed[tuple(zip(*pairs, strict=True))] = True
-        return is_dismissed
 
 
 def as_listed(found: Sequence[Recommendation]) -> list[Listed]:

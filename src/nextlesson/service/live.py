@@ -19,6 +19,7 @@ from nextlesson.ranking.quality import Quality
 from nextlesson.service.engine import Answer, Engine, Listed
 from nextlesson.service.logs import log
 from nextlesson.service.trends import Trends
+from nextlesson.sources.platform_ids import listed_item
 from nextlesson.store import catalogue, keys, schema, versions
 from nextlesson.store.database import Store
 from nextlesson.store.state import Shared, State, current, shared_in
@@ -50,6 +51,13 @@ class View:
     @property
     def trial(self) -> str:
         return self.shared.trial if self.compared else ""
+
+    def item_id(self, given: str) -> str:
+        """The stored id of an item that may be named in one of its platform's own forms."""
+        item = given
+        for platform in () if given in self.engine.catalogue.numbers else self.shared.platforms:
+            item = listed_item(platform, self.shared.level, item)
+        return self.shared.item_ids.get(item) or item
 
     def engine_for(self, learner: str | None) -> Engine:
         return self.compared if self.compared and learner and self.shared.is_compared(learner) else self.engine

@@ -11,6 +11,7 @@ from nextlesson.service.batching import Batcher
 from nextlesson.service.limits import MOST_PER_BATCH
 from nextlesson.service.settings import Settings
 from nextlesson.sources import receiving
+from nextlesson.sources.formats.deeds import dig
 from nextlesson.sources.formats.xapi_statement import Statement
 from nextlesson.sources.options import Options
 from nextlesson.store import catalogue, impact, importing, intake
@@ -27,8 +28,12 @@ class Receivers:
         self.events: Batcher[list[intake.Event], Counter[str]] = Batcher(
             lambda jobs: asyncio.to_thread(self._add, [intake.Batch("api", each) for each in jobs]), len, MOST_PER_BATCH
         )
-        self.statements: Batcher[list[Statement], None] = self._through("xAPI", receiving.read_statements)
-        self.envelopes: Batcher[list[dict[str, Any]], None] = self._through("Caliper", receiving.read_envelopes)
+        self.statements: Batcher[list[Statement], None] = self._through(
+            "xAPI", receiving.read_statements, lambda each: [each.id]
+        )
+        self.envelopes: Batcher[list[dict[str, Any]], None] = self._through(
+            "Caliper", receiving.read_envelopes, lambda each: [dig(event, "id") for event in each["data"]]
+        )
         self.showings: Batcher[impact.Showing, None] = Batcher(
             lambda jobs: asyncio.to_thread(self.show, jobs), lambda job: len(job.items) + 1, MOST_PER_BATCH
         )
@@ -38,7 +43,9 @@ class Receivers:
             impact.show(connection, showings)
         return [None] * len(showings)
 
-    def _through(self, source: str, read: Reader[Record]) -> Batcher[list[Record], None]:
+    def _through(
+        self, source: str, read: Reader[Record], ids_of: Callable[[Record], list[Any]]
+    ) -> Batcher[list[Record], None]:
         """A reader costs as much for one record as for a hundred, so requests are read together too."""
 
         def take(jobs: list[list[Record]]) -> list[None]:
@@ -51,7 +58,12 @@ class Receivers:
             self._add([intake.Batch(source, intake.events_of(data.events), True, data.account.voided, dropped)], data)
             return [None] * len(jobs)
 
-        return Batcher(lambda jobs: asyncio.to_thread(take, jobs), len, MOST_PER_BATCH)
+        def size(job: list[Record]) -> int:
+            """Without UUIDs, what is a repeat depends on the batch: no two such requests may share one."""
+            ids = [each for record in job for each in ids_of(record)]
+            return len(ids) if all(map(intake.is_uuid, ids)) else MOST_PER_BATCH
+
+        return Batcher(lambda jobs: asyncio.to_thread(take, jobs), size, MOST_PER_BATCH)
 
     def _add(self, batches: Sequence[intake.Batch], read: Dataset | None = None) -> list[Counter[str]]:
         with self._store.writing() as connection:

@@ -15,7 +15,7 @@ from nextlesson.service import trial
 from nextlesson.service.insights import insights_of
 from nextlesson.service.logs import log_failure, start_logging
 from nextlesson.service.settings import Settings
-from nextlesson.store import reading, schema, versions
+from nextlesson.store import identities, reading, schema, versions
 from nextlesson.store.database import Store, address_of
 from nextlesson.store.state import state_in
 
@@ -25,13 +25,13 @@ PROGRESS_SECONDS = 1
 def train(store: Store, number: int, settings: Settings) -> None:
     with store.reading() as connection:
         [run] = versions.listed(connection, schema.models.c.id == number)
-        live = versions.find(connection, state_in(connection).model)
+        live, erased_at = versions.find(connection, state_in(connection).model), identities.latest_erasure(connection)
     data = reading.dataset(store, run.last_seq)
     if data.events.is_empty():
         with store.writing() as connection:
             versions.withdraw(connection)
     # A model that has learnt from someone who is now erased has to go, whatever comes in its place.
-    rival = live if live and live.erasures == run.erasures else None
+    rival = live if live and live.started > erased_at else None
     known, questions = trial.split(data, rival.last_seq if rival else run.last_seq, number)
     trained = fit(known, "auto", None, settings.text_model, new_run(known, 0, _reporter(store, number)))
     until = known.events["time"].quantile(0.999)  # not the latest, which may be a wrong date

@@ -40,6 +40,10 @@ def canvas_id(number: object) -> str | None:
     )
 
 
+def site_of(address: str) -> str:
+    return re.sub(r"^https?://|/+$", "", address.lower())
+
+
 def address_hashes(address: str) -> list[str]:
     """As xAPI hashes an e-mail address, and as Open edX does, without the scheme."""
     return [hashlib.sha1(each.encode(), usedforsecurity=False).hexdigest() for each in (f"mailto:{address}", address)]

@@ -11,9 +11,9 @@ from nextlesson.data.account import FileAccount
 from nextlesson.data.dataset import Dataset
 from nextlesson.errors import InputError
 from nextlesson.sources.formats import caliper, xapi
-from nextlesson.sources.formats.xapi_statement import Statement
+from nextlesson.sources.formats.xapi_statement import Activity, Statement
 from nextlesson.sources.harvest import Harvest
-from nextlesson.sources.options import Level, Options
+from nextlesson.sources.options import Options
 from nextlesson.sources.reading import read_harvest
 
 CountKnown = Callable[[set[str]], int]
@@ -26,11 +26,11 @@ def statements_in(body: bytes, given_id: str | None) -> list[Statement]:
     """Each with an id. One that had none gets the same id whenever it is sent."""
     try:
         found = _decode_statements(body)
+        if isinstance(found, Statement):
+            found = [msgspec.structs.replace(found, id=found.id or given_id)]
+        return [each if each.id else msgspec.structs.replace(each, id=_id_of(each)) for each in found]
     except (msgspec.MsgspecError, UnicodeDecodeError) as error:
         raise InputError(f"This is not an xAPI statement, or a list of them: {error}.") from None
-    if isinstance(found, Statement):
-        found = [msgspec.structs.replace(found, id=found.id or given_id)]
-    return [each if each.id else msgspec.structs.replace(each, id=_id_of(each)) for each in found]
 
 
 def read_statements(statements: list[Statement], options: Options, count_known: CountKnown) -> Dataset:
@@ -46,8 +46,7 @@ def read_envelopes(envelopes: Sequence[dict[str, Any]], options: Options, count_
 
 
 def _id_of(statement: Statement) -> str:
-    target = msgspec.json.decode(statement.object)
-    target = target.get("id", target) if isinstance(target, dict) else target
+    target = msgspec.json.decode(statement.object, type=Activity).id
     parts = (statement.actor, statement.verb, target, statement.result, statement.timestamp or statement.stored)
     return str(uuid.uuid5(uuid.NAMESPACE_URL, msgspec.json.encode(parts, order="sorted").decode()))
 
@@ -61,14 +60,18 @@ def _new_harvest(name: str, options: Options) -> Harvest:
 def _dataset(harvest: Harvest, count_known: CountKnown) -> Dataset:
     if harvest.file.broken:
         raise InputError(f"Nothing was stored: {'; '.join(harvest.file.examples) or 'an event is malformed'}.")
-    if harvest.options.level is None:
-        harvest.options = replace(harvest.options, level=_first_level(harvest, count_known))
-    return read_harvest(harvest)
-
-
-def _first_level(harvest: Harvest, count_known: CountKnown) -> Level:
-    """A few events cannot show which level is the richer. Courses it is, unless the catalogue lists resources."""
+    if harvest.options.level is not None:
+        return read_harvest(harvest)
+    # A few events cannot show which level is the richer. Courses it is, unless the catalogue lists resources.
     courses, resources = (
         {each for rows in harvest.activity for each in rows[level].drop_nulls()} for level in ("course", "resource")
     )
-    return "course" if courses and count_known(courses) >= min(1, count_known(resources)) else "resource"
+    is_of_courses = courses and count_known(courses) >= min(1, count_known(resources))
+    harvest.options = replace(harvest.options, level="course" if is_of_courses else "resource")
+    data = read_harvest(harvest)
+    # Events that name no course offer no choice, so they settle nothing.
+    return (
+        data
+        if courses
+        else replace(data, account=replace(data.account, options={**data.account.options, "level": None}))
+    )

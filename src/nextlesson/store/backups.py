@@ -13,6 +13,7 @@ from nextlesson.errors import InputError, StoreError
 from nextlesson.files import OWNER_ONLY, check_writable, write_atomically
 from nextlesson.store import catalogue, identities, learners, reading, schema, versions
 from nextlesson.store.database import Row, Store, among, bump, insert_new, upsert
+from nextlesson.store.importing import LEASE_SECONDS, lease
 from nextlesson.store.intake import EXPORTED_ID
 from nextlesson.store.state import Shared, current, share, shared_in, state_in
 
@@ -55,13 +56,16 @@ def restore(store: Store, path: Path) -> int:
         with backup.reading() as source:
             with store.writing() as target:
                 offset = _restore_rules(source, target)
-            for table in (*learners.PERSONAL_TABLES, schema.arrivals, schema.days, schema.matches):
+                lease(target, LEASE_SECONDS)
+            for table in (*identities.PERSONAL_TABLES, schema.arrivals, schema.days, schema.matches):
                 for rows in _chunks(source, table):
                     with store.writing() as target:
-                        insert_new(target, table, _allowed(target, table, rows, offset))
+                        insert_new(target, table, _allowed(source, target, table, rows, offset))
+                        lease(target, LEASE_SECONDS)
             _restore_models(source, store, offset)
         with store.writing() as target:
             bump(target, "rules", "access", "erasures")
+            lease(target, 0)
         return max(0, _event_count(store) - before)
 
 
@@ -85,8 +89,6 @@ def _opened(path: Path, folder: Path) -> Store:
 def _restore_rules(source: sa.Connection, target: sa.Connection) -> int:
     """All but the people and the models. Gives what to add to the backup's `seq`."""
     ours, theirs = shared_in(target), shared_in(source)
-    if ours.level and theirs.level and ours.level != theirs.level:
-        raise InputError(f"The backup is at {theirs.level} level, and this store at {ours.level} level.")
     share(target, theirs if ours == Shared() else ours.after(theirs.reading()))
     has_rules = target.execute(sa.select(schema.prerequisites).limit(1)).first() is not None
     for table in (
@@ -107,47 +109,42 @@ def _restore_rules(source: sa.Connection, target: sa.Connection) -> int:
         digest: until for digest, until in source.execute(sa.select(schema.erased)) if until > known.get(digest, 0)
     }:
         upsert(target, schema.erased, [{"digest": digest, "until": until} for digest, until in news.items()])
-        _erase_as_the_backup_did(target, news)
+        for learner in learners.everyone(target):
+            if until := news.get(identities.erased_digest(learner)):
+                identities.forget(target, [learner], until)
     offset = state_in(target).last_seq
     target.execute(schema.state.update().values(last_seq=offset + state_in(source).last_seq))
     return offset
 
 
-def _erase_as_the_backup_did(target: sa.Connection, erasures: dict[str, float]) -> None:
-    events = schema.events
-    for learner in learners.everyone(target):
-        if until := erasures.get(identities.erased_digest(learner)):
-            is_later = (events.c.learner == learner) & (events.c.time > until)
-            later = list(map(tuple, target.execute(sa.select(events).where(is_later))))
-            learners.remove(target, [learner])
-            insert_new(target, events, later)
-
-
-def _allowed(target: sa.Connection, table: sa.Table, rows: list[Row], offset: int) -> list[Row]:
-    """Without what this store has erased or voided since the backup was made."""
+def _allowed(source: sa.Connection, target: sa.Connection, table: sa.Table, rows: list[Row], offset: int) -> list[Row]:
+    """Under this store's ids, and without what it has erased or voided since the backup was made."""
     if "learner" not in table.c:
         return rows
-    at = table.c.keys().index("learner")
-    gone = identities.erased_until(target, {row[at] for row in rows} - {None})
-    if table is not schema.events:
-        return [row for row in rows if row[at] not in gone]
-    ids = {row[7] for row in rows} - {None}
-    voided = set(target.scalars(sa.select(schema.voided).where(among(schema.voided.c.id, ids))))
-    return [
-        (learner, digest, seq + offset, item, time, *rest)
-        for learner, digest, seq, item, time, *rest in rows
-        if (learner not in gone or (time or 0) > gone[learner]) and rest[2] not in voided
-    ]
+    records = [dict(zip(table.c.keys(), row, strict=True)) for row in rows]
+    own = identities.resolved(target, {each["learner"] for each in records} - {None})
+    ids = {*own, *filter(None, own.values())}
+    earlier = identities.erased_until(source, ids)
+    gone = {each for each, until in identities.erased_until(target, ids).items() if until > earlier.get(each, 0)}
+    event_ids = {each.get("id") for each in records} - {None}
+    voided = set(target.scalars(sa.select(schema.voided).where(among(schema.voided.c.id, event_ids))))
+    kept = []
+    for each in records:
+        learner = own.get(each["learner"]) or each["learner"]
+        if not gone & {learner, each["learner"]} and each.get("id") not in voided:
+            changes = {"learner": learner, **({"seq": each["seq"] + offset} if "seq" in each else {})}
+            kept.append(tuple((each | changes).values()))
+    return kept
 
 
 def _restore_models(source: sa.Connection, store: Store, offset: int) -> None:
-    """Only into a store that has none. They may have learnt from people who were erased since."""
+    """Only into a store that has none."""
     with store.writing() as target:
         if not versions.listed(target):
             for table in (schema.models, schema.model_parts, schema.insights):
                 for rows in _chunks(source, table):
                     insert_new(target, table, rows)
-            target.execute(schema.models.update().values(last_seq=schema.models.c.last_seq + offset, erasures=-1))
+            target.execute(schema.models.update().values(last_seq=schema.models.c.last_seq + offset))
             target.execute(schema.state.update().values(model=state_in(source).model))
 
 

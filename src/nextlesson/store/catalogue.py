@@ -103,6 +103,19 @@ def withhold(connection: sa.Connection, item: str, is_withheld: bool) -> None:
     bump(connection, "rules")
 
 
+def merge_items(connection: sa.Connection, item_ids: Mapping[str, str | None]) -> dict[str, str]:
+    """Hide the stored items that now go by another id, or are left out. Gives the former, whose events must follow."""
+    known = list(connection.scalars(sa.select(_items.c.item).where(among(_items.c.item, item_ids))))
+    moved = {item: other for item in known if (other := item_ids[item]) and other != item}
+    label_items(connection, {item: _HIDDEN for item in known if item_ids[item] != item})
+    for item, other in moved.items():
+        upsert(connection, _items, [*_rows(connection, [other]).values()])
+        for column in (_needs.c.item, _needs.c.requires):
+            connection.execute(_needs.update().where(column == item).values({column: other}))
+        connection.execute(_needs.delete().where(_needs.c.item == _needs.c.requires))
+    return moved
+
+
 def reject(connection: sa.Connection, item: str, required: str) -> None:
     insert_new(connection, schema.rejections, [(pair_digest(item, required),)])
 

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -37,6 +38,7 @@ class Store:
         self.address, self.is_sqlite = address, isinstance(address, Path)
         self._engine = _sqlite(address) if isinstance(address, Path) else _postgresql(address)
         self._idle: list[Any] = []  # the driver's own connections, for `quickly`
+        self._outage = ""
         self._migrate()
 
     @contextmanager
@@ -87,10 +89,14 @@ class Store:
     def _borrow(self) -> tuple[Any, bool]:
         with suppress(IndexError):
             return self._idle.pop(), False
+        # The event loop must not wait for a host that does not answer: background work finds out when it is back.
+        if self._outage and threading.current_thread() is threading.main_thread():
+            raise StoreError(self._outage)
         try:
-            pooled = self._engine.raw_connection()
+            pooled, self._outage = self._engine.raw_connection(), ""
         except (sa.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error) as error:
-            raise _failure(error) from error
+            self._outage = str(_failure(error))
+            raise StoreError(self._outage) from error
         self._engine.dialect.set_isolation_level(pooled.dbapi_connection, "AUTOCOMMIT")  # type: ignore[arg-type]
         connection = pooled.driver_connection
         pooled.detach()

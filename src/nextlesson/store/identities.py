@@ -8,9 +8,10 @@ import sqlalchemy as sa
 from nextlesson.errors import InputError
 from nextlesson.sources.platform_ids import address_hashes
 from nextlesson.store import schema
-from nextlesson.store.database import Store, among, as_json, fetch, insert_new, upsert
+from nextlesson.store.database import Store, among, as_json, bump, fetch, insert_new, upsert
 
 MOST_ID_BYTES = 2_000  # PostgreSQL cannot index much more
+PERSONAL_TABLES = [table for table in schema.metadata.sorted_tables if "learner" in table.c]
 _ALIASES = sa.select(schema.aliases).where(among(schema.aliases.c.alias))
 _ERASED = sa.select(schema.erased).where(among(schema.erased.c.digest))
 
@@ -42,31 +43,68 @@ def resolved(connection: sa.Connection, learners: Iterable[str]) -> dict[str, st
 
 def remember_addresses(connection: sa.Connection, learners: Iterable[str]) -> None:
     """So that a sender who writes an address in another case, or hashes it, means the same learner."""
-    rows = [
-        (alias, learner)
-        for learner in learners
-        if "@" in learner
-        for alias in {learner.lower(), *address_hashes(learner), *address_hashes(learner.lower())}
-    ]
-    insert_new(connection, schema.aliases, rows)
+    forms = {form: learner for learner in learners if "@" in learner for form in forms_of(learner)}
+    if forms and insert_new(connection, schema.aliases, list(forms.items())):
+        _move(connection, {form: learner for form, learner in resolved(connection, forms).items() if learner})
+
+
+def forms_of(learner: str) -> set[str]:
+    return {learner.lower(), *address_hashes(learner), *address_hashes(learner.lower())} if "@" in learner else set()
 
 
 def add_aliases(connection: sa.Connection, id_map: Mapping[str, str | None]) -> None:
-    """What is stored under an alias already moves to its learner."""
+    """What is stored under an alias moves to its learner. If either of the two was erased, so is the other."""
     gone = erased_until(connection, {*id_map, *filter(None, id_map.values())})
-    owners = resolved(connection, filter(None, id_map.values()))
-    kept = {
-        alias: learner and (owners[learner] or learner)
-        for alias, learner in id_map.items()
-        if not gone.keys() & {alias, learner}
-    }
+    owners, kept = resolved(connection, filter(None, id_map.values())), {}
+    for alias, learner in id_map.items():
+        if learner and (until := max(gone.get(alias, 0), gone.get(learner, 0))):
+            forget(connection, {alias, learner} - gone.keys(), until)
+        else:
+            kept[alias] = learner and (owners[learner] or learner)
     upsert(connection, schema.aliases, [{"alias": _spelling(alias), "learner": own} for alias, own in kept.items()])
-    moved = {alias: own for alias, own in kept.items() if own not in (None, alias)}
-    for table in (schema.events, schema.learners, schema.wishes, schema.showings):
-        is_moved = among(table.c.learner, moved)
-        rows = connection.execute(sa.select(table).where(is_moved)).all()
-        connection.execute(table.delete().where(is_moved))
-        insert_new(connection, table, [(moved[learner], *rest) for learner, *rest in rows])
+    _move(connection, {alias: own for alias, own in kept.items() if own})
+
+
+def aliases_of(connection: sa.Connection, learners: Collection[str]) -> set[str]:
+    return set(connection.scalars(sa.select(schema.aliases.c.alias).where(among(schema.aliases.c.learner, learners))))
+
+
+def forget(connection: sa.Connection, learners: Collection[str], until: float) -> None:
+    """Erase what these learners did up to a time, and all else that is held on them, for good."""
+    if not learners:
+        return
+    names, events = {*learners, *aliases_of(connection, learners)}, schema.events
+    is_theirs = among(events.c.learner, names)
+    later = connection.execute(
+        sa.select(events).where(is_theirs, events.c.time > until, events.c.received > until)
+    ).all()
+    # These would pass for new if they came again: they are dated ahead, or had no time but that of their arrival.
+    is_elusive = (events.c.time > until) | (events.c.id.is_not(None) & (events.c.time >= events.c.received))
+    elusive = connection.execute(
+        sa.select(events.c.id, events.c.time).where(is_theirs, events.c.received <= until, is_elusive)
+    )
+    marks = {mark_of(name, *event) for event in elusive for name in names}
+    known = erased_until(connection, names | marks)
+    times = {erased_digest(name): max(until, known.get(name, 0)) for name in names | marks}
+    upsert(connection, schema.erased, [{"digest": digest, "until": time} for digest, time in times.items()])
+    remove(connection, names)
+    insert_new(connection, events, list(map(tuple, later)))
+
+
+def remove(connection: sa.Connection, learners: Collection[str]) -> None:
+    for table in PERSONAL_TABLES:
+        connection.execute(table.delete().where(among(table.c.learner, learners)))
+    connection.execute(schema.aliases.delete().where(among(schema.aliases.c.alias, learners)))
+    bump(connection, "erasures")
+
+
+def mark_of(learner: str, event_id: str | None, time: float | None) -> str:
+    """Names one event of an erased learner, and tells nothing of its item."""
+    return f"{_spelling(learner)}\0{event_id or format(time or 0, '.3f')}"
+
+
+def latest_erasure(connection: sa.Connection) -> float:
+    return connection.scalar(sa.select(sa.func.max(schema.erased.c.until))) or 0
 
 
 def erased_digest(learner: str) -> str:
@@ -80,3 +118,12 @@ def erased_until(connection: sa.Connection, learners: Iterable[str]) -> dict[str
         by_digest.setdefault(erased_digest(learner), []).append(learner)
     rows = fetch(connection, _ERASED, as_json([*by_digest]))
     return {learner: until for digest, until in rows for learner in by_digest[digest]}
+
+
+def _move(connection: sa.Connection, owners: Mapping[str, str]) -> None:
+    moved = {alias: learner for alias, learner in owners.items() if alias != learner}
+    for table in PERSONAL_TABLES if moved else ():
+        is_moved = among(table.c.learner, moved)
+        if rows := connection.execute(sa.select(table).where(is_moved)).mappings().all():
+            connection.execute(table.delete().where(is_moved))
+            insert_new(connection, table, [tuple({**row, "learner": moved[row["learner"]]}.values()) for row in rows])

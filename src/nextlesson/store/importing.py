@@ -69,7 +69,7 @@ def begin(store: Store, incoming: Incoming) -> None:
     """Write the catalogue and the rules. It is the last step at which input can be refused."""
     with store.writing() as connection:
         _write_rules(connection, incoming)
-        _lease(connection, LEASE_SECONDS)
+        lease(connection, LEASE_SECONDS)
 
 
 def finish(
@@ -80,22 +80,26 @@ def finish(
     for cells in _cells_by_id(data.learners, CHUNK):
         with store.writing() as connection:
             learners.put_attributes(connection, cells, is_live=False)
-            _lease(connection, LEASE_SECONDS)
+            lease(connection, LEASE_SECONDS)
     voided = data.account.voided
     for chunk in _whole_learners(data.events):
         batch, voided = intake.Batch(SOURCE, intake.events_of(chunk), is_live=False, voided=voided), ()
         with store.writing() as connection:
             outcome += intake.add(connection, [batch], oldest)[0] if batch.events or batch.voided else Counter()
-            _lease(connection, LEASE_SECONDS)
+            lease(connection, LEASE_SECONDS)
         progress((done := done + len(chunk)) / max(1, len(data.events)))
     with store.writing() as connection:
-        _lease(connection, 0)
+        lease(connection, 0)
     return outcome
 
 
 def write_labels(connection: sa.Connection, data: Dataset) -> None:
     """What a reader found beside the events: ids that are one, and items' titles and links."""
-    share(connection, shared_in(connection).after(data.account.options))
+    before = shared_in(connection)
+    share(connection, after := before.after(data.account.options))
+    if merged := catalogue.merge_items(connection, dict(after.item_ids.items() - before.item_ids.items())):
+        intake.move_items(connection, merged)
+        catalogue.check_rules(connection)
     if id_map := data.account.options["earlier_ids"]["learners"]:
         identities.add_aliases(connection, id_map)
     if data.items is not None:
@@ -159,6 +163,6 @@ def _whole_learners(events: pl.DataFrame) -> Iterator[pl.DataFrame]:
         yield grouped[start:end]
 
 
-def _lease(connection: sa.Connection, seconds: float) -> None:
+def lease(connection: sa.Connection, seconds: float) -> None:
     """No training starts on half an import."""
     connection.execute(schema.state.update().values(importing_until=time.time() + seconds))

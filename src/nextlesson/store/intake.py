@@ -4,7 +4,7 @@ import hashlib
 import re
 import time
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -101,6 +101,26 @@ def add(connection: sa.Connection, batches: Sequence[Batch], oldest: float = -fl
     return outcomes
 
 
+def move_items(connection: sa.Connection, item_ids: Mapping[str, str]) -> None:
+    """Events keep their place, and get the digest that they would have had under the new id."""
+    is_moved, moved = among(_events.c.item, item_ids), list[Row]()
+    copies: Counter[tuple[str, str]] = Counter()
+    for row in connection.execute(sa.select(_events).where(is_moved).order_by(_events.c.seq)).all():
+        content = _content(Event(row.learner, item_ids[row.item], row.time, row.type, row.rating, row.id), row.time)
+        copies[row.learner, content] += 1
+        moved.append(
+            (row.learner, _digest(content, copies[row.learner, content]), row.seq, item_ids[row.item], *row[4:])
+        )
+    connection.execute(_events.delete().where(is_moved))
+    insert_new(connection, _events, moved)
+    catalogue.note_use(connection, {row[3] for row in moved}, {row[3] for row in moved if row[5] in _OUTCOMES})
+    bump(connection, "erasures")
+
+
+def is_uuid(text: object) -> bool:
+    return isinstance(text, str) and bool(_UUID.fullmatch(text))
+
+
 class _Sieve:
     """Refuses what must not be stored, and events whose id is known."""
 
@@ -108,6 +128,8 @@ class _Sieve:
         self._oldest = oldest
         self._own = identities.resolved(connection, dict.fromkeys(event.learner for event in events))
         self._erased = identities.erased_until(connection, {*self._own, *filter(None, self._own.values())})
+        marks = [mark for each in events if self._erased for mark in [self._mark(each)] if mark]
+        self._erased |= identities.erased_until(connection, marks) if marks else {}
         self._voided: set[str] = set()
         self._known: set[Row] = set()
         if ids := {event.id for event in events if event.id}:
@@ -121,7 +143,7 @@ class _Sieve:
             return "", LEFT_OUT
         if self._erased:
             until = self._erased.get(event.learner) or self._erased.get(learner)
-            if until and (moment is None or moment <= until):
+            if until and (moment is None or moment <= until or self._mark(event) in self._erased):
                 return learner, ERASED
         if moment is not None and moment < self._oldest:
             return learner, EXPIRED
@@ -133,10 +155,13 @@ class _Sieve:
             self._known.add(identity)
         return learner, None
 
+    def _mark(self, event: Event) -> str | None:
+        return identities.mark_of(event.learner, event.id, event.time) if event.learner in self._erased else None
+
 
 def _identity(own_id: str, learner: str, item: str, kind: int) -> Row:
     """An id that is no UUID may be a row number, or an enrolment's: it counts only with what it is about."""
-    return (own_id,) if _UUID.fullmatch(own_id) else (own_id, learner, item, kind)
+    return (own_id,) if is_uuid(own_id) else (own_id, learner, item, kind)
 
 
 def _content(event: Event, moment: float | None) -> str:

@@ -62,7 +62,12 @@ def ensure_first(store: Store, configured: str | None) -> str | None:
     with store.writing() as connection:
         if configured:
             digest = digest_of(configured)
-            if not connection.scalar(sa.select(_keys.c.id).where(_keys.c.digest == digest)):
+            known = connection.execute(sa.select(_keys).where(_keys.c.digest == digest)).first()
+            if known and known.revoked:
+                raise InputError(
+                    f"{FROM_ENVIRONMENT} holds a key that was revoked or replaced. Set a new one, or unset it."
+                )
+            if not known:
                 _revoke(connection, _keys.c.name == FROM_ENVIRONMENT)
                 _add(connection, configured, FROM_ENVIRONMENT, ["admin"])
         elif not connection.scalar(sa.select(sa.func.count()).select_from(_keys)):

@@ -9,17 +9,25 @@ import msgspec
 import polars as pl
 import sqlalchemy as sa
 
+from nextlesson.errors import InputError
+from nextlesson.sources.limits import MOST_COLUMNS
 from nextlesson.store import identities, impact, schema, wishes
 from nextlesson.store.catalogue import Cells, merged_cells, table_of
-from nextlesson.store.database import Store, among, bump, upsert
+from nextlesson.store.database import Store, among, upsert
 from nextlesson.store.intake import TYPES
+from nextlesson.store.state import change_shared, shared_in
 
-PERSONAL_TABLES = [table for table in schema.metadata.sorted_tables if "learner" in table.c]
 _learners, _events = schema.learners, schema.events
 
 
 def put_attributes(connection: sa.Connection, changes: Mapping[str, Cells], *, is_live: bool) -> None:
     """Add or change, in the given cells only. A file may be an old one, so it cannot describe an erased learner."""
+    shared = shared_in(connection)
+    names = sorted({*shared.attributes, *(name for cells in changes.values() for name in cells)})
+    if len(names) > MOST_COLUMNS:
+        raise InputError(f"The learners would have over {MOST_COLUMNS:,} different fields, which is the limit.")
+    if names != shared.attributes:
+        change_shared(connection, attributes=names)
     own = identities.resolved(connection, (identities.checked_id(each, "learner") for each in changes))
     gone = {} if is_live else identities.erased_until(connection, {*own, *filter(None, own.values())})
     kept = {given: learner for given, learner in own.items() if learner and not gone.keys() & {given, learner}}
@@ -77,7 +85,7 @@ def record(store: Store, asked: str) -> dict[str, Any]:
         cells = connection.scalar(sa.select(_learners.c.cells).where(_learners.c.learner == learner))
         return {
             "learner": learner,
-            "aliases": sorted(_aliases(connection, [learner]) - {learner}),
+            "aliases": sorted(identities.aliases_of(connection, [learner]) - {learner}),
             "attributes": json.loads(cells or "{}"),
             "wishes": msgspec.to_builtins(wishes.of(store, [learner])[0]),
             "shown": impact.of(connection, learner),
@@ -89,24 +97,11 @@ def erase(store: Store, asked: str) -> int:
     """Says how many events went. Only digests of the ids stay, so that old records cannot bring them back."""
     with store.writing() as connection:
         learner = identities.resolved(connection, [asked])[asked] or asked
-        is_theirs = _events.c.learner == learner
-        count, latest = connection.execute(
-            sa.select(sa.func.count(), sa.func.max(_events.c.time)).where(is_theirs)
-        ).one()
-        names = {asked, learner, *_aliases(connection, [learner])}
-        until = max(time.time(), latest or 0, *identities.erased_until(connection, names).values())
-        digests = set(map(identities.erased_digest, names))
-        upsert(connection, schema.erased, [{"digest": digest, "until": until} for digest in digests])
-        remove(connection, names)
+        names = {asked, learner, *identities.forms_of(asked), *identities.forms_of(learner)}
+        count = connection.scalar(sa.select(sa.func.count()).where(among(_events.c.learner, names)))
+        identities.forget(connection, names, time.time())
     store.scrub()
-    return int(count)
-
-
-def remove(connection: sa.Connection, learners: Collection[str]) -> None:
-    for table in PERSONAL_TABLES:
-        connection.execute(table.delete().where(among(table.c.learner, learners)))
-    connection.execute(schema.aliases.delete().where(among(schema.aliases.c.alias, learners)))
-    bump(connection, "erasures")
+    return count or 0
 
 
 def expire(store: Store, oldest: float, chunk: int = 5_000) -> None:
@@ -123,8 +118,4 @@ def expire(store: Store, oldest: float, chunk: int = 5_000) -> None:
         with store.writing() as connection:
             connection.execute(_events.delete().where(among(_events.c.learner, some), is_old))
             active = connection.scalars(sa.select(_events.c.learner).where(among(_events.c.learner, some)).distinct())
-            remove(connection, set(some) - set(active))
-
-
-def _aliases(connection: sa.Connection, learners: Collection[str]) -> set[str]:
-    return set(connection.scalars(sa.select(schema.aliases.c.alias).where(among(schema.aliases.c.learner, learners))))
+            identities.remove(connection, set(some) - set(active))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import sqlalchemy as sa
 
+from nextlesson.errors import InputError
 from nextlesson.store import schema
 from nextlesson.store.database import Store, as_json, fetch
 
@@ -33,6 +34,7 @@ class Shared(msgspec.Struct, frozen=True, omit_defaults=True):
     platforms: list[str] = []
     item_ids: dict[str, str | None] = {}
     weights: dict[str, float] = {}
+    attributes: list[str] = []  # every name that a learner's attribute has had
     sensitive: list[str] = []  # the sensitive attributes that may be kept
     origins: list[str] = []  # the sites, other than LTI platforms, that may frame the learner's page
     trial: str = ""  # names the latest comparison, and draws its group
@@ -49,6 +51,10 @@ class Shared(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def after(self, options: Mapping[str, Any]) -> "Shared":
         """With what one more input has settled. `options` are its account's."""
+        if self.level and options["level"] and self.level != options["level"]:
+            raise InputError(
+                f"This store holds events at {self.level} level, and these are at {options['level']} level."
+            )
         return msgspec.structs.replace(
             self,
             level=self.level or options["level"],

@@ -1,6 +1,5 @@
 """The learner's page. It sets no cookie: a token in each form says whose page it is, so it works in any frame."""
 
-import time
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -51,9 +50,7 @@ def next_for(engine: Engine, learner: str, own: Wishes, k: int, language: str) -
         return [], False
     is_newcomer = len(engine.history(learner)) < NEWCOMER_ITEMS
     interests = own.interests if is_newcomer else None
-    return as_listed(
-        engine.recommend(learner, interests=interests, exclude=own.dismissed, k=k, language=language)
-    ), is_newcomer
+    return as_listed(engine.recommend(learner, interests=interests, k=k, language=language)), is_newcomer
 
 
 def page(worker: Worker, visit: Visit, just_dismissed: str | None = None) -> Response:
@@ -62,7 +59,7 @@ def page(worker: Worker, visit: Visit, just_dismissed: str | None = None) -> Res
     items, is_newcomer = next_for(engine, learner, own, LISTED, language)
     if visit.token:
         worker.receivers.show([impact.Showing(learner, engine.model, view.trial, [each.item for each in items])])
-    unfinished = engine.unfinished(learner, k=RESUMED + len(own.dismissed), language=language)
+    unfinished = engine.unfinished(learner, k=RESUMED, language=language)
     goal = engine.titles_for(learner, [own.goal])
     return render(
         "learner.html",
@@ -73,7 +70,7 @@ def page(worker: Worker, visit: Visit, just_dismissed: str | None = None) -> Res
         items=items,
         is_newcomer=is_newcomer,
         interests=own.interests,
-        unfinished=[each for each in unfinished if each.item not in own.dismissed][:RESUMED],
+        unfinished=unfinished,
         dismissed=engine.titles_for(learner, own.dismissed[::-1][:MOST_DISMISSED_SHOWN]),
         just_dismissed=just_dismissed,
         goal=own.goal if goal else "",
@@ -141,7 +138,7 @@ def _claims(worker: Worker, purpose: str, token: str) -> dict[str, Any] | None:
         return None
     with worker.store.reading() as connection:
         erased = identities.erased_until(connection, [claims["sub"]]).get(claims["sub"], 0)
-    return None if claims["issued"] <= erased <= time.time() else claims
+    return None if claims["issued"] <= erased else claims
 
 
 def _steps(engine: Engine, visit: Visit, goal: str) -> list[Listed] | None:

@@ -38,8 +38,8 @@ def _taking(example: object, *types: str) -> dict[str, Any]:
 @router.post("/v1/events")
 async def events(request: Request, worker: Working, sent: Batch[Event]) -> Receipt:
     """200 means that all of them are on disk. Sending one again changes nothing."""
-    shared = (await worker.live.settled(request.state.store_state)).shared
-    zone = ZoneInfo(shared.timezone)
+    view = await worker.live.settled(request.state.store_state)
+    zone = ZoneInfo(view.shared.timezone)
     found = [
         intake.Event(
             each.learner,
@@ -50,7 +50,7 @@ async def events(request: Request, worker: Working, sent: Batch[Event]) -> Recei
             each.id,
         )
         for each in sent
-        if (item := shared.item_ids.get(each.item, each.item))
+        if view.shared.item_ids.get(item := view.item_id(each.item), item)
     ]
     outcome = await worker.receivers.events.submit(found)
     outcome[intake.LEFT_OUT] += len(sent) - len(found)

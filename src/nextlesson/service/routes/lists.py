@@ -11,8 +11,8 @@ from nextlesson.service.answering import Ask
 from nextlesson.service.engine import Answer, Engine, as_listed
 from nextlesson.service.guard import Working, guarded, secret_of
 from nextlesson.service.limits import MOST_STEPS
+from nextlesson.service.live import View
 from nextlesson.service.shapes import Id, Language, Length, Problem, Question, Recommendations
-from nextlesson.store import wishes
 from nextlesson.store.identities import own_ids
 from nextlesson.store.impact import Showing
 from nextlesson.store.state import current
@@ -43,9 +43,9 @@ async def recommendations(
 @router.post("/v1/recommendations", response_model=Recommendations)
 def recommendations_for(worker: Working, question: Question) -> Response:
     """The same, from a posted history, attributes and filters, on top of what is stored on `learner`."""
-    [learner] = own_ids(worker.store, [question.learner or ""])
-    engine, [own] = worker.live.now().engine_for(learner), wishes.of(worker.store, [learner])
-    asked: dict[str, Any] = vars(question) | {"exclude": [*question.exclude, *own.dismissed]}
+    view, [learner] = worker.live.now(), own_ids(worker.store, [question.learner or ""])
+    engine, asked = view.engine_for(learner), dict(question)
+    asked |= {name: list(map(view.item_id, asked[name])) for name in ("history", "only", "exclude") if asked[name]}
     return _reply(engine, engine.recommend(**asked) if len(engine.catalogue) else [])
 
 
@@ -61,8 +61,8 @@ def similar(
     worker: Working, item: Item, learner: Id | None = None, k: Length = 10, language: Language = "en"
 ) -> Response:
     """The items most like one item, among those open to someone who has finished it."""
-    engine = _having(worker.live.now().engine, "item", item)
-    return _reply(engine, engine.similar(item, k, learner=learner, language=language))
+    view = worker.live.now()
+    return _reply(view.engine, view.engine.similar(_known(view, "item", item), k, learner=learner, language=language))
 
 
 @router.get("/v1/path", response_model=Recommendations, responses=_NO_ITEM)
@@ -74,14 +74,15 @@ def path(
     language: Language = "en",
 ) -> Response:
     """The steps to `goal`, in order and ending with it. With no goal, a plan of `steps`."""
-    engine = _having(worker.live.now().engine, "goal", goal)
+    view = worker.live.now()
+    engine, goal = view.engine, goal and _known(view, "goal", goal)
     return _reply(engine, engine.path(learner, goal, steps=steps, language=language) if len(engine.catalogue) else [])
 
 
-def _having(engine: Engine, field: str, item: str | None) -> Engine:
-    if item is not None and item not in engine.catalogue.numbers:
+def _known(view: View, field: str, given: str) -> str:
+    if (item := view.item_id(given)) not in view.engine.catalogue.numbers:
         raise HTTPException(404, f"{field}: there is no item {item!r}. Give an item's id, not its title.")
-    return engine
+    return item
 
 
 def _reply(engine: Engine, found: Sequence[Recommendation]) -> Response:

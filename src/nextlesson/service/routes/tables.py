@@ -12,12 +12,10 @@ from nextlesson.service.guard import Working, guarded
 from nextlesson.service.limits import MOST_FIELDS
 from nextlesson.service.shapes import Batch, Changed, Id, Item, Learner, Prerequisite
 from nextlesson.sources.options import Options
-from nextlesson.sources.platform_ids import listed_item
 from nextlesson.sources.reading import in_audiences
 from nextlesson.sources.side_tables import moments_of
 from nextlesson.sources.times import ADVICE
 from nextlesson.store import catalogue, learners
-from nextlesson.store.state import Shared
 
 router = guarded("write", "tables")
 FEWEST_TO_JUDGE = 100  # among fewer learners, any attribute may look nearly unique
@@ -27,14 +25,14 @@ Changes = dict[str, dict[str, str | None]]
 @router.put("/v1/items")
 def put_items(worker: Working, sent: Batch[Item]) -> Changed:
     """Add or update. A change counts from the next answer on, with no retraining."""
-    shared = worker.live.now().shared
-    changes = _changes([(_as_in_log(each.item, shared), each.model_dump(exclude_unset=True)) for each in sent], "item")
+    view = worker.live.now()
+    changes = _changes([(view.item_id(each.item), each.model_dump(exclude_unset=True)) for each in sent], "item")
     table = _table(changes, "item")
     tags = [column for column in table if column.name not in Item.model_fields]
     left_out = {column.name: "identifies a person" for column in tags if names_people(column)}
     for role in {"opens", "closes"} & set(table.columns):
         text = table[role].replace("0", None)
-        seconds = moments_of(text, role, role, Options(timezone=shared.timezone))
+        seconds = moments_of(text, role, role, Options(timezone=view.shared.timezone))
         for item, written, moment in zip(table["item"], text, seconds.cast(pl.String), strict=True):
             if written and not moment:
                 raise InputError(f"{role}: cannot read {written!r}. {ADVICE}")
@@ -62,10 +60,9 @@ def put_learners(worker: Working, sent: Batch[Learner]) -> Changed:
 @router.put("/v1/prerequisites")
 def put_prerequisites(worker: Working, sent: Batch[Prerequisite]) -> Changed:
     """Add pairs, or change their `any_of`. Unknown items and circles are refused."""
-    shared = worker.live.now().shared
+    view = worker.live.now()
     needs = [
-        (_as_in_log(each.item, shared), _as_in_log(each.requires, shared), each.any_of and each.any_of.lower())
-        for each in sent
+        (view.item_id(each.item), view.item_id(each.requires), each.any_of and each.any_of.lower()) for each in sent
     ]
     with worker.store.writing() as connection:
         catalogue.put_prerequisites(connection, needs)
@@ -75,15 +72,9 @@ def put_prerequisites(worker: Working, sent: Batch[Prerequisite]) -> Changed:
 
 @router.delete("/v1/prerequisites", status_code=204)
 def delete_prerequisite(worker: Working, item: Id, requires: Id) -> None:
-    shared = worker.live.now().shared
+    view = worker.live.now()
     with worker.store.writing() as connection:
-        catalogue.remove_prerequisite(connection, _as_in_log(item, shared), _as_in_log(requires, shared))
-
-
-def _as_in_log(item: str, shared: Shared) -> str:
-    for platform in shared.platforms:
-        item = listed_item(platform, shared.level, item)
-    return shared.item_ids.get(item) or item
+        catalogue.remove_prerequisite(connection, view.item_id(item), view.item_id(requires))
 
 
 def _changes(rows: Sequence[tuple[str, Mapping[str, object]]], key: str) -> Changes:

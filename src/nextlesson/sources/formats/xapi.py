@@ -12,7 +12,7 @@ from nextlesson.sources.formats.deeds import DEED, dig, hand_over
 from nextlesson.sources.formats.xapi_meaning import VOIDING, meaning
 from nextlesson.sources.formats.xapi_statement import Page, Statement
 from nextlesson.sources.harvest import BROKEN, Harvest
-from nextlesson.sources.platform_ids import address_hashes
+from nextlesson.sources.platform_ids import address_hashes, site_of
 from nextlesson.sources.records import BATCH, Records, per_distinct
 
 logger = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def _learners(batch: list[Statement], harvest: Harvest) -> pl.DataFrame:
     """`learner` and `realm`, from whichever of the four identifiers each actor has. A group is no learner."""
     learner, home = _texts(batch, "actor.account.name"), _texts(batch, "actor.account.home_page")
     homes = home.unique().drop_nulls()
-    realm = home.replace(homes, homes.str.to_lowercase().str.replace_all(r"^https?://|/+$", ""))
+    realm = home.replace(homes, pl.Series(map(site_of, homes), dtype=pl.String))
     if learner.has_nulls():
         address = _texts(batch, "actor.mbox").str.replace(r"(?i)^mailto:", "")
         for written in address.unique().drop_nulls():

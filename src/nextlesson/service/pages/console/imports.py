@@ -152,11 +152,11 @@ def _notices() -> Iterator[list[str]]:
 
 def _store(worker: Worker, upload: str, incoming: importing.Incoming) -> None:
     try:
-        oldest = worker.settings.oldest()
+        oldest, began = worker.settings.oldest(), time.time()
         outcome = importing.finish(worker.store, incoming, oldest, lambda done: _report(worker, upload, done=done))
         with worker.store.writing() as connection:
             runs = versions.listed(connection)
-            if not (runs and runs[0].status == versions.TRAINING) and reading.is_enough_to_train(connection):
+            if not (runs and runs[0].started > began) and reading.is_enough_to_train(connection):
                 versions.request_training(connection)
         _report(worker, upload, done=1, outcome=outcome)
     except Exception as error:

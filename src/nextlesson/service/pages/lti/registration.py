@@ -16,9 +16,11 @@ from nextlesson.service.pages.lti.claims import OWN_SITE
 from nextlesson.service.pages.lti.keys import TIMEOUT_SECONDS
 from nextlesson.service.pages.rendering import link, own_url, render
 from nextlesson.sources.formats.deeds import text_at
+from nextlesson.sources.platform_ids import site_of
 from nextlesson.sources.pull.web import Site
 from nextlesson.store import platforms, tickets
 from nextlesson.store.database import Store
+from nextlesson.store.state import shared_in
 
 router = APIRouter(prefix="/lti", include_in_schema=False)
 INVITATION_SECONDS = 86_400
@@ -43,6 +45,8 @@ def register(
     auth_url, keys_url = origins.secure(auth_url, "Authentication URL"), origins.secure(keys_url, "Key set URL")
     framing = [auth_url, *[issuer] * issuer.startswith("http"), *sites.replace(",", " ").split()]
     same = [each for each in known if (each.issuer, each.client_id) == (issuer, client_id)]
+    # User 7 of a second platform is not user 7 of the first, whether that one launches or sends events.
+    is_home = shared_in(connection).home in (None, site_of(issuer)) and all(each.issuer == issuer for each in known)
     platform = platforms.Platform(
         name=urlsplit(origins.origin_of(framing[-1], "Site address")).netloc,
         issuer=issuer,
@@ -51,8 +55,7 @@ def register(
         auth_url=auth_url,
         keys_url=keys_url,
         origins=sorted({origins.origin_of(each, "Site address") for each in framing}),
-        # User 7 of a second platform is not user 7 of the first.
-        claim=same[0].claim if same else OWN_SITE if any(each.issuer != issuer for each in known) else "sub",
+        claim=same[0].claim if same else "sub" if is_home else OWN_SITE,
     )
     platforms.put(connection, platform)
     return platform

@@ -24,7 +24,8 @@ function askPlatform(subject, more) {
 async function keep() {
   const inFrame = () => attempt(() => (sessionStorage.setItem(relay.name, relay.binding), true));
   const inCookie = () => attempt(() => document.cookie.includes(relay.name));
-  const isKept = inFrame() || inCookie() || (await askPlatform("lti.put_data", { value: relay.binding }));
+  const withPlatform = await askPlatform("lti.put_data", { value: relay.binding });
+  const isKept = inFrame() || inCookie() || withPlatform;
   if (isKept) location.replace(relay.onward);
   else document.getElementById("way-out").hidden = false;
 }
