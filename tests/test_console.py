@@ -205,8 +205,15 @@ def test_a_bad_upload_says_why_and_a_discarded_one_stores_nothing(service, conso
     assert service.events("zed") == []
 
 
+def test_a_catalogue_can_be_uploaded_by_itself(service, console):
+    understood = console.post("/import", files={"items": ("more.csv", "item,title\nweb-1,Renamed")})
+    console.post("/import/confirm", upload=field(understood, "upload"))
+    assert "Renamed" in console.text("/catalogue/item", item="web-1")
+    wait_for(lambda: service.model() == "auto-2")
+
+
 def test_retraining_and_rollback(service, console):
     console.post("/retrain")
-    wait_for(lambda: service.model() == "auto-2")
+    wait_for(lambda: service.model() == "auto-3")
     assert "That model is live now" in console.post("/rollback", model=1).text
     assert service.model() == "auto-1"

@@ -126,6 +126,7 @@ def test_late_events_take_their_place_in_time(service, who):
         ("item", "é" * 1500),
         ("learner", True),
         ("time", "yesterday"),
+        ("time", 20_260_331),
         ("time", "9999-01-01"),
         ("type", "juggled"),
         ("rating", "high"),
@@ -265,8 +266,10 @@ def test_erasure_holds_for_events_that_are_dated_ahead_or_have_no_time(service, 
 
 def test_an_export_can_be_imported_again_and_trained_on(service, who):
     service.send(event(who, "data-1"), event(who, "data-1"), event(who, "=1+1", rating=4.1, id="x"))
-    service.command("export", "-o", "all.parquet")
-    assert "stored" not in service.command("import", "all.parquet").stderr.rpartition("Imported")[2]
+    service.send(event("=2+2", "data-1"))
+    for name in ("all.parquet", "all.csv"):
+        service.command("export", "-o", name)
+        assert "stored" not in service.command("import", name).stderr.rpartition("Imported")[2]
     assert len(nl.read(service.folder / "all.parquet").events.filter(learner=who)) == 3
     assert "'=1+1" in service.command("export").stdout
     assert "Pivot Tables" in service.command("export", "items").stdout

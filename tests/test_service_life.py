@@ -44,6 +44,7 @@ def service(database, tmp_path_factory):
 def test_an_empty_service_answers_from_the_catalogue_and_live_counts(service):
     assert service.items("ana") == service.call("POST", "/v1/recommendations", {})["items"] == []
     assert service.call("GET", "/v1/continue", learner="ana")["items"] == []
+    assert "too little" in service.call("POST", "/v1/models/retrain", status=422)["detail"]
     service.call("PUT", "/v1/items", [{"item": f"c{number}", "title": f"Course {number}"} for number in range(30)])
     assert service.items("ana", k=3) == ["c0", "c1", "c2"]
     service.send(*({"learner": who, "item": item} for who, item in ("ax", "bx", "cx", "ay", "by")))

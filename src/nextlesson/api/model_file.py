@@ -37,7 +37,7 @@ def save(trained: Trained, path: StrPath) -> None:
         "reading": dict(trained.reading),
         "text_model": shelf.sentences and shelf.sentences.model,
         "quality": asdict(trained.quality),
-        **({} if len(histories) else {"usage": shelf.usage.as_json()}),  # otherwise it follows from the histories
+        "usage": shelf.usage.as_json(),
     }
     arrays = {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -10,15 +11,18 @@ import polars as pl
 from nextlesson.api import model_file
 from nextlesson.api.answers import Recommendation, as_frame, as_objects
 from nextlesson.api.asking import Asking, Cells, Id
+from nextlesson.api.earlier import Earlier, events_per_learner
 from nextlesson.api.trained import Trained, fit, new_run
 from nextlesson.data.dataset import Dataset
 from nextlesson.data.standing import is_met, standing_of
 from nextlesson.errors import InputError
 from nextlesson.files import StrPath
 from nextlesson.models.contract import Progress
+from nextlesson.models.neural.devices import chosen_device
 from nextlesson.ranking.candidates import NONE, Limits
 from nextlesson.ranking.path import checked_length, rate
 from nextlesson.ranking.quality import Quality
+from nextlesson.ranking.twins import distinct
 from nextlesson.tutoring.gates import People
 from nextlesson.tutoring.interests import interest_list
 from nextlesson.tutoring.reasons import Explainer
@@ -109,9 +113,10 @@ class Recommender:
     ) -> pl.DataFrame:
         """A frame of `learner`, `item`, `rank`, `score`, `title` and `reason`, for `learners` or everyone."""
         (ids, people), limits = self._asking.everyone(learners), self._asking.limits(None, only, exclude, where)
-        lists = self._shelf.offer(self._scorer, people, checked_length(k), limits, checked_variety(variety))
-        codes = self._explainer.codes(people, lists, self._asking.unavailable())
-        return as_frame(ids, lists, codes, self._explainer.reason, self._shelf.catalogue, language)
+        rows, which = distinct(people.queries, people.badges)
+        lists = self._shelf.offer(self._scorer, people[rows], checked_length(k), limits, checked_variety(variety))
+        codes = self._explainer.codes(people[rows], lists, self._asking.unavailable())
+        return as_frame(ids, lists[which], codes[which], self._explainer.reason, self._shelf.catalogue, language)
 
     def unfinished(
         self, learner: Id, *, attributes: Cells = None, k: int = 10, language: str = "en"
@@ -247,15 +252,21 @@ def train(
     settings: Mapping[str, Any] | None = None,
     text_model: str | None = None,
     progress: Progress | None = None,
+    start_from: Recommender | None = None,
+    device: str = "cpu",
 ) -> Recommender:
     """Fit a model.
 
     `text_model` is "multilingual" or the name of a sentence-transformers model, for new items and interests.
     `progress` is called with the name of a step and the share of the work that is done.
+    `start_from` is an `auto` model of an earlier part of the same log, which makes training several times faster.
+    `device` is "cpu", "cuda", or "auto" for CUDA where there is one.
     """
-    return Recommender(fit(data, model, settings, text_model, new_run(data, seed, progress)))
+    earlier = Earlier(start_from._trained, events_per_learner(start_from._trained)) if start_from else None
+    return Recommender(fit(data, model, settings, text_model, new_run(data, seed, progress, device), earlier))
 
 
-def load(path: StrPath) -> Recommender:
+def load(path: StrPath, *, device: str = "cpu") -> Recommender:
     """Open a file that `Recommender.save` or `nextlesson train` wrote."""
-    return Recommender(model_file.load(path))
+    trained = model_file.load(path)
+    return Recommender(replace(trained, scorer=trained.scorer.on(chosen_device(device))))

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -14,12 +14,17 @@ from nextlesson.data.histories import Histories
 from nextlesson.data.log import Log
 from nextlesson.errors import InputError, TrainingError
 from nextlesson.models.contract import AnyScorer, Progress, Run
+from nextlesson.models.neural.devices import chosen_device
 from nextlesson.ranking.auto.scorer import Auto
+from nextlesson.ranking.memory import check_memory
 from nextlesson.ranking.quality import Quality, check
 from nextlesson.ranking.registry import scorer_type, settings_of
 from nextlesson.tutoring.likeness import Sentences
 from nextlesson.tutoring.shelf import Shelf
 from nextlesson.tutoring.usage import Usage
+
+if TYPE_CHECKING:
+    from nextlesson.api.earlier import Continuation, Earlier
 
 logger = logging.getLogger(__name__)
 
@@ -36,8 +41,8 @@ class Trained:
     quality: Quality
 
     def with_fresh_usage(self) -> "Trained":
-        """After the log, the catalogue or the roster has changed."""
-        usage = Usage.of(self.log, self.shelf.catalogue, self.scorer.schema, self.roster)
+        """After the log, the catalogue or the roster has changed. What the training log showed still holds."""
+        usage = self.shelf.usage.with_more(Usage.of(self.log, self.shelf.catalogue, self.scorer.schema, self.roster))
         return replace(self, shelf=replace(self.shelf, usage=usage))
 
     def without_learners(self) -> "Trained":
@@ -57,11 +62,11 @@ def check_rules(shelf: Shelf, roster: pl.DataFrame) -> None:
 
 def shelf_of(data: Dataset, log: Log, roster: pl.DataFrame, text_model: str | None) -> Shelf:
     sentences = None if text_model is None else Sentences.of(text_model, log.catalogue)
-    usage = Usage.of(log.histories, log.catalogue, log.schema, roster)
+    usage = Usage.of(log.histories, log.catalogue, log.schema, roster, log.team)
     return Shelf(log.catalogue, log.popularity, data.prerequisites, usage, sentences)
 
 
-def new_run(data: Dataset, seed: int, progress: Progress | None) -> Run:
+def new_run(data: Dataset, seed: int, progress: Progress | None, device: str = "cpu") -> Run:
     """Checks the arguments that every kind of training takes."""
     if not isinstance(data, Dataset):
         raise InputError(f"Give what nextlesson.read returns, not {type(data).__name__}.")
@@ -71,22 +76,42 @@ def new_run(data: Dataset, seed: int, progress: Progress | None) -> Run:
         raise InputError("Every event in the log has the weight 0. Give at least one of its types a weight.")
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
-    return Run(int(seed), progress) if progress else Run(int(seed))
+    return Run(int(seed), progress or Run.progress, chosen_device(device))
 
 
-def fit_scorer(log: Log, name: str, changes: Mapping[str, Any] | None, run: Run) -> AnyScorer:
-    scorer = scorer_type(name).fit(log, settings_of(name, changes), run)
+def fit_scorer(
+    log: Log, name: str, changes: Mapping[str, Any] | None, run: Run, earlier: "Continuation | None" = None
+) -> AnyScorer:
+    settings = settings_of(name, changes)
+    check_memory(name, settings, len(log.histories.events.items), len(log.histories), log.item_count)
+    scorer = earlier.continued(log, run) if earlier else scorer_type(name).fit(log, settings, run)
     for label, array in scorer.arrays.items():
         if not np.isfinite(array).all():
             raise TrainingError(f"Training {name!r} diverged: {label!r} is not finite. Try a lower learning rate.")
     return scorer
 
 
-def fit(data: Dataset, name: str, changes: Mapping[str, Any] | None, text_model: str | None, run: Run) -> Trained:
-    log, roster = data.encoded(), data.roster()
+def fit(
+    data: Dataset,
+    name: str,
+    changes: Mapping[str, Any] | None,
+    text_model: str | None,
+    run: Run,
+    earlier: "Earlier | None" = None,
+) -> Trained:
+    roster = data.roster()
+    continuation = earlier.continuation(data, roster, name, settings_of(name, changes)) if earlier else None
+    log = data.encoded(continuation.scorer.schema if continuation else None)
+    return fit_log(data, log, roster, name, changes, text_model, run, continuation)
+
+
+def fit_log(
+    data: Dataset, log: Log, roster: pl.DataFrame, name: str, changes: Mapping[str, Any] | None, text_model: str | None,
+    run: Run, continuation: "Continuation | None" = None,
+) -> Trained:  # fmt: skip
     shelf = shelf_of(data, log, roster, text_model)
     check_rules(shelf, roster)
-    scorer = fit_scorer(log, name, changes, run.part(0, 1 if name == "auto" else 0.5))
+    scorer = fit_scorer(log, name, changes, run.part(0, 1 if name == "auto" else 0.5), continuation)
     if isinstance(scorer, Auto):  # it checks itself as it trains
         quality = scorer.quality
     else:

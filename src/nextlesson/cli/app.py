@@ -1,5 +1,7 @@
 """The `nextlesson` command."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -59,6 +61,8 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # most objects are the libraries' own, made once on import
+    atexit.register(gc.freeze)  # and need not be walked again on the way out
     logging.getLogger("nextlesson").addHandler(Notices())
     try:
         app(prog_name="nextlesson")

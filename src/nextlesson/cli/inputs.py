@@ -46,6 +46,14 @@ class Hints(Group):
         options: Any = vars(self) | {"columns": pairs(self.column, "--column"), "column": None}
         return {name: value for name, value in options.items() if value}  # type: ignore[return-value]
 
+    def for_cluster(self) -> dict[str, Any]:
+        """Each share is read by itself, so nothing may be left to be worked out from the rows."""
+        if unfit := self.given().keys() - {"timezone", "dates", "site_url"}:
+            raise nl.InputError(
+                f"--{min(unfit).replace('_', '-')} does not go with --cluster, which reads plain columns."
+            )
+        return dict(self.given())
+
 
 EVENTS = typer.Argument(help="Exports, tables, folders or a database URL.", show_default=False)
 

@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,8 @@ Variety = Annotated[float, typer.Option(min=0, max=1, help="From 0 to 1: keep mu
 TextModel = Annotated[
     str | None, typer.Option(help="`multilingual` or a sentence-transformers model, for new items and interests.")
 ]
+Device = Annotated[str, typer.Option(help="cpu, cuda, or auto for CUDA where there is one.")]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Ray cluster, from Parquet files.")]
 Length = Annotated[int, typer.Option("-k", min=1, help="Items per list.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Output = Annotated[Path | None, typer.Option("-o", "--output", help="Write to this .csv, .parquet or .xlsx file.")]
@@ -25,6 +28,16 @@ def pairs(texts: list[str] | None, option: str) -> dict[str, str]:
             raise nl.InputError(f"{option} takes NAME=VALUE, and {text!r} has no '='.")
         found[name.strip()] = value.strip()
     return found
+
+
+def check_cluster() -> None:
+    if find_spec("ray") is None:
+        raise nl.InputError("--cluster needs Ray. Install nextlesson with the extra [cluster].")
+
+
+def absolute(path: Path | None) -> Path | None:
+    """A cluster's tasks start in other folders."""
+    return path and path.resolve()
 
 
 def check_output(output: Path | None, *inputs: Path | None) -> None:

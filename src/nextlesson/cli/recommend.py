@@ -13,10 +13,12 @@ import nextlesson as nl
 from nextlesson.cli import options
 from nextlesson.cli.inputs import Group, Hints, Repeated
 from nextlesson.cli.terminal import notice
+from nextlesson.compiled import interpret_loops
 
 if TYPE_CHECKING:
     import polars as pl
 
+MOST_INTERPRETED_BYTES, MOST_INTERPRETED_K = 64 * 2**20, 100  # past these, compiled loops are worth their loading
 Learner = Annotated[str | None, typer.Option(metavar="ID", help="One learner, known or not.")]
 History = Annotated[str | None, typer.Option(metavar="A,B", help="Someone who finished these, oldest first.")]
 Attributes = Annotated[Repeated, typer.Option("--attribute", metavar="NAME=VALUE", help="An attribute. Repeatable.")]
@@ -34,10 +36,20 @@ class Answering(Group):
     language: Annotated[str, typer.Option(help="Of the reasons: en, fr or es.")] = "en"
     output: options.Output = None
 
-    def load(self, hints: Hints, learner: str | None, *other_inputs: Path | None) -> "nl.Recommender":
+    def load(
+        self, hints: Hints, learner: str | None, *other_inputs: Path | None, is_one: bool = False, device: str = "cpu"
+    ) -> "nl.Recommender":
         tables = {"items": self.items, "learners": self.learners, "prerequisites": self.prerequisites}
         options.check_output(self.output, self.model, *tables.values(), *map(Path, self.events or ()), *other_inputs)
-        model = nl.load(self.model)
+        if (
+            is_one
+            and not self.events
+            and not self.items
+            and self.model.is_file()
+            and self.model.stat().st_size < MOST_INTERPRETED_BYTES
+        ):
+            interpret_loops()
+        model = nl.load(self.model, device=device)
         model = model.with_tables(**tables, **hints.given()) if any(tables.values()) else model
         model = model.with_events(self.events, **hints.given()) if self.events else model
         if learner is not None and not model.knows(learner):
@@ -64,6 +76,8 @@ def recommend(
     exclude: Annotated[str | None, typer.Option(metavar="A,B", help="Do not offer these items.")] = None,
     where: Annotated[Repeated, typer.Option(help='Such as level=beginner or "minutes<=30". Repeatable.')] = None,
     variety: options.Variety = 0,
+    device: options.Device = "cpu",
+    cluster: options.Cluster = None,
     k: options.Length = 10,
 ) -> None:
     """List what learners should take next."""
@@ -72,7 +86,19 @@ def recommend(
         raise nl.InputError("Say whom to recommend for, in one way: --learner ID, --ask FILE, --all or --history A,B.")
     request: dict[str, Any] = {"k": k, "variety": variety, "language": answering.language, "where": _conditions(where)}
     request |= {"only": None if only is None else _ids(only), "exclude": _ids(exclude)}
-    model = answering.load(hints, learner, ask)
+    if cluster:
+        if not everyone or not answering.events or not answering.output:
+            raise nl.InputError("--cluster needs --all, the Parquet files as --events, and a new folder as -o.")
+        options.check_cluster()
+        from nextlesson.cluster.ranking import recommend_all
+
+        tables = {name: options.absolute(vars(answering)[name]) for name in ("items", "learners", "prerequisites")}
+        rows = recommend_all(
+            cluster, answering.model, answering.events, tables, hints.for_cluster(), request, answering.output
+        )
+        notice(f"Wrote {rows:,} rows to {answering.output}.")
+        return
+    model = answering.load(hints, learner, ask, is_one=is_one and k <= MOST_INTERPRETED_K, device=device)
     if is_one:
         person: dict[str, Any] = {"history": _ids(history), "attributes": options.pairs(attribute, "--attribute")}
         answering.deliver(model.recommend(learner, interests=interests, **person, **request), learner)
@@ -88,7 +114,9 @@ def unfinished(
     answering: Answering, hints: Hints, learner: Annotated[str, typer.Option(metavar="ID")], k: options.Length = 10
 ) -> None:
     """List what a learner has looked at, started or failed, most worth resuming first."""
-    answering.deliver(answering.load(hints, learner).unfinished(learner, k=k, language=answering.language), learner)
+    answering.deliver(
+        answering.load(hints, learner, is_one=True).unfinished(learner, k=k, language=answering.language), learner
+    )
 
 
 def similar(
@@ -100,7 +128,7 @@ def similar(
     k: options.Length = 10,
 ) -> None:
     """List the items most like one item."""
-    model, attributes = answering.load(hints, learner), options.pairs(attribute, "--attribute")
+    model, attributes = answering.load(hints, learner, is_one=True), options.pairs(attribute, "--attribute")
     answering.deliver(
         model.similar(item, k, learner=learner, attributes=attributes, language=answering.language), learner
     )

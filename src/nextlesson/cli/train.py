@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -25,6 +25,12 @@ def train(
     ] = None,
     seed: options.Seed = 0,
     text_model: options.TextModel = None,
+    start_from: Annotated[
+        Path | None, typer.Option(help="A model of an earlier part of this log, to go on from.")
+    ] = None,
+    device: options.Device = "cpu",
+    cluster: options.Cluster = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="With --cluster. Default: one for each node.")] = None,
 ) -> None:
     """Learn from a log of who took what, and write a model file."""
     from nextlesson.cli.config import chosen
@@ -32,14 +38,26 @@ def train(
     options.check_output(output, *inputs.paths, config)
     choice = chosen(model, config, options.pairs(changes, "--set"))
     started = time.perf_counter()
-    data = read_aloud(inputs, hints)
-    with progress_bar() as progress:
-        trained = nl.train(
-            data, choice.model, seed=seed, settings=choice.settings, text_model=text_model, progress=progress
+    if cluster:
+        if choice.model != "auto" or start_from or device != "cpu":
+            raise nl.InputError("--cluster trains `auto`, on processors and from the start.")
+        options.check_cluster()
+        from nextlesson.cluster import training
+
+        sides = {name: options.absolute(vars(inputs)[name]) for name in ("items", "learners", "prerequisites")}
+        given = sides | {"weights": inputs.weights, "use_attributes": inputs.use_attribute or (), **hints.for_cluster()}
+        training.train(
+            cluster, inputs.events, given, training.Orders(choice.settings, seed, text_model), workers, output
         )
-    trained.save(output)
-    if data.learners is not None:
-        kept = "used" if trained.attributes else "kept for audiences only"
-        notice(f"Attributes {kept}: {', '.join(data.learners.columns[1:]) or 'none'}.")
+        trained = nl.load(output)
+    else:
+        earlier, data = nl.load(start_from) if start_from else None, read_aloud(inputs, hints)
+        chosen_for_it: dict[str, Any] = {"settings": choice.settings, "text_model": text_model, "start_from": earlier}
+        with progress_bar() as progress:
+            trained = nl.train(data, choice.model, seed=seed, progress=progress, device=device, **chosen_for_it)
+        trained.save(output)
+        if data.learners is not None:
+            kept = "used" if trained.attributes else "kept for audiences only"
+            notice(f"Attributes {kept}: {', '.join(data.learners.columns[1:]) or 'none'}.")
     notice(f"Trained {trained.name} in {time.perf_counter() - started:.1f} s and wrote {output}.")
     notice(str(trained.quality))

@@ -13,6 +13,7 @@ from nextlesson.data.event_types import EVENT_TYPES, EventType, event_weights
 from nextlesson.data.histories import Histories
 from nextlesson.data.log import Log, Queries
 from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
+from nextlesson.data.team import SOLO, Team
 
 EVENT_SCHEMA = pl.Schema(
     {"learner": pl.String(), "item": pl.String(), "time": pl.Float64(), "type": EventType, "rating": pl.Float32()}
@@ -45,12 +46,12 @@ class Dataset:
         ids = pl.concat([ids, self.learners.select("learner")]).unique(maintain_order=True)
         return ids.join(self.learners, on="learner", how="left", maintain_order="left")
 
-    def encoded(self) -> Log:
+    def encoded(self, schema: AttributeSchema | None = None, team: Team = SOLO) -> Log:
         """The same data as arrays, with a row for each learner of the roster."""
-        roster, catalogue = self.roster(), Catalogue.of(self.items, self.events["item"])
-        schema = AttributeSchema.infer(roster)
+        roster, catalogue = self.roster(), Catalogue.of(self.items, pl.concat(team.each(self.events["item"].unique())))
+        schema = schema or AttributeSchema.infer(roster)
         histories = histories_of(self.events, roster["learner"], catalogue, self.weights)
-        return Log(Queries(histories, schema.encode(roster)), catalogue, schema)
+        return Log(Queries(histories, schema.encode(roster)), catalogue, schema, team)
 
 
 def positions(values: pl.Series, among: pl.Series) -> pl.Series:

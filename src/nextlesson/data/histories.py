@@ -1,5 +1,6 @@
 """Learners' events as flat arrays."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -115,12 +116,8 @@ class Histories:
 
     def interest(self) -> tuple[Ints, Ints, Floats]:
         """Row, item and W of the hybrid paper's equation 1: over the event types, the sum of log(1 + weight)."""
-        rows, at = self.flat()
-        keys = (rows << 32 | self.events.items[at]) << 5 | self.events.types[at]
-        typed, entry = np.unique(keys, return_inverse=True)
-        pairs, pair = np.unique(typed >> 5, return_inverse=True)
-        interest = np.bincount(pair, np.log1p(np.bincount(entry, self.events.weights[at])))
-        return pairs >> 32, pairs & 0xFFFFFFFF, interest.astype(np.float32)
+        events = self.events
+        return _interest(self.starts, self.ends, events.items, events.types, events.weights)
 
 
 @compiled
@@ -130,3 +127,21 @@ def _firsts(offsets: Ints, items: Ints) -> Flags:
         for at in range(offsets[row - 1], offsets[row]):
             is_first[at], last_taken_by[items[at]] = last_taken_by[items[at]] != row, row
     return is_first
+
+
+@compiled
+def _interest(starts: Ints, ends: Ints, items: Ints, types: Ints, weights: Floats) -> tuple[Ints, Ints, Floats]:
+    room, count = (ends - starts).sum(), 0
+    rows, found, interest = np.empty(room, np.int64), np.empty(room, np.int64), np.zeros(room, np.float32)
+    for row in range(len(starts)):
+        keys = items[starts[row] : ends[row]].astype(np.int64) << 5 | types[starts[row] : ends[row]]
+        order, weight = np.argsort(keys), 0.0
+        for place, at in enumerate(order):
+            weight += weights[starts[row] + at]
+            following = keys[order[place + 1]] if place + 1 < len(order) else -1
+            if following != keys[at]:
+                interest[count] += math.log1p(weight)
+                weight = 0.0
+            if following >> 5 != keys[at] >> 5:
+                rows[count], found[count], count = row, keys[at] >> 5, count + 1
+    return rows[:count], found[:count], interest[:count]

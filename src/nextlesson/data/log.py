@@ -10,6 +10,7 @@ from nextlesson.data.arrays import Flags, Floats, Ints, Rows, offsets_of
 from nextlesson.data.attributes import AttributeSchema, AttributeValues
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.histories import Histories
+from nextlesson.data.team import SOLO, Team
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,11 @@ class Steps:
     places: Ints  # how many steps this learner took before
     lengths: Ints  # and in all
     ages: Floats  # the share of all steps that came later; zero without times
+    team: Team = SOLO
 
     def shares(self, weights: Floats | Flags, item_count: int) -> Floats:
         """Each item's share of the weighted steps."""
-        sums = np.bincount(self.items, weights, item_count)
+        sums = self.team.sum(np.bincount(self.items, weights, item_count))
         shares: Floats = (sums / max(sums.sum(), 1e-30)).astype(np.float32)
         return shares
 
@@ -69,6 +71,7 @@ class Log:
     learners: Queries
     catalogue: Catalogue
     schema: AttributeSchema
+    team: Team = SOLO  # with several members this is one's share, and the properties are those of the whole log
 
     @property
     def histories(self) -> Histories:
@@ -81,24 +84,30 @@ class Log:
     @cached_property
     def is_timed(self) -> bool:
         """Whether the times can tell early from late."""
-        times = self.histories.events.times
-        return bool(len(times) and times.min() < times.max())
+        first, last = self.team.span(self.histories.events.times)
+        return first < last
 
     @cached_property
     def popularity(self) -> Floats:
         """Equation 2 of the hybrid paper: each item's interest, summed over the learners."""
         _, items, interest = self.histories.interest()
-        return np.bincount(items, interest, self.item_count).astype(np.float32)
+        return self.team.sum(np.bincount(items, interest, self.item_count)).astype(np.float32)
 
     @cached_property
     def steps(self) -> Steps:
         rows, at = self.histories.first_touches()
-        lengths, ages = np.bincount(rows), np.zeros(len(at))
-        if self.is_timed:
-            _, moment, counts = np.unique(self.histories.events.times[at], return_inverse=True, return_counts=True)
-            ages = 1 - counts.cumsum()[moment] / len(at)
-        places = np.arange(len(at)) - offsets_of(lengths)[rows]
-        return Steps(rows, at, self.histories.events.items[at], places, lengths[rows], ages)
+        lengths = np.bincount(rows).astype(np.int32)
+        ages = self._ages(self.histories.events.times[at]) if self.is_timed else np.zeros(len(at))
+        places = (np.arange(len(at)) - offsets_of(lengths)[rows]).astype(np.int32)
+        return Steps(rows, at, self.histories.events.items[at], places, lengths[rows], ages, self.team)
+
+    def _ages(self, times: Floats) -> Floats:
+        order, ages, earlier, total = np.argsort(times), np.empty(len(times)), np.zeros(len(times), np.int64), 0
+        for part in self.team.each(times := times[order]):
+            earlier += np.searchsorted(part, times, side="right")
+            total += len(part)
+        ages[order] = 1 - earlier / max(1, total)
+        return ages
 
     @cached_property
     def step_ratings(self) -> Floats:

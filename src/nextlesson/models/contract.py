@@ -40,6 +40,7 @@ class Run:
 
     seed: int = 0
     progress: Progress = lambda step, done: None
+    device: str = "cpu"
 
     def random(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
@@ -79,12 +80,12 @@ class Scorer(ABC, Generic[S]):
     reads_text: ClassVar[bool] = False  # it ranks an item with no events from its text alone
     shortlist: int = 0  # how many candidates `Proposal.rescore` wants
 
-    def __init__(self, settings: S, arrays: Arrays, schema: AttributeSchema) -> None:
-        self.settings, self.arrays, self.schema = settings, arrays, schema
+    def __init__(self, settings: S, arrays: Arrays, schema: AttributeSchema, device: str = "cpu") -> None:
+        self.settings, self.arrays, self.schema, self.device = settings, arrays, schema, device
 
     @classmethod
     def fit(cls, log: Log, settings: S, run: Run) -> Self:
-        return cls(settings, cls.learn(log, settings, run), log.schema)
+        return cls(settings, cls.learn(log, settings, run), log.schema, run.device)
 
     @classmethod
     @abstractmethod
@@ -107,7 +108,11 @@ class Scorer(ABC, Generic[S]):
         return self
 
     def with_arrays(self, changed: Arrays) -> Self:
-        return type(self)(self.settings, self.arrays | changed, self.schema)
+        return type(self)(self.settings, self.arrays | changed, self.schema, self.device)
+
+    def on(self, device: str) -> Self:
+        """Only `auto` and its network make use of another device."""
+        return type(self)(self.settings, self.arrays, self.schema, device)
 
     def uses_history(self, queries: Queries) -> Flags:
         """For each query, whether its history shapes its scores."""

@@ -23,7 +23,7 @@ class Series(Signal):
         """Its votes are as strong as this log shows the order to be followed, beyond what chance would give."""
         steps = log.steps
         moves = np.diff(steps.items)[steps.places[1:] > 0]
-        followed = np.array([np.count_nonzero(moves == step) for step in _STEPS]) / (len(moves) + 20)
+        followed = log.team.sum([np.count_nonzero(moves == step) for step in _STEPS]) / (log.team.sum(len(moves)) + 20)
         votes = 0.1 * np.maximum(0, followed - 1 / max(1, log.item_count))
         return {"votes": votes.astype(np.float32), "item_count": np.array([log.item_count])}
 

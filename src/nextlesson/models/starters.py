@@ -30,17 +30,17 @@ class Starters(Signal):
 
         tokens = log.learners.attributes.tokens[steps.rows[is_early]]
         entries, slots = np.nonzero(tokens >= 0)
-        pairs, pair = np.unique(
-            tokens[entries, slots] * np.int64(count) + steps.items[is_early][entries], return_inverse=True
-        )
-        groups, items, counts = pairs // count, pairs % count, np.bincount(pair, weights[is_early][entries])
+        keys = tokens[entries, slots] * np.int64(count) + steps.items[is_early][entries]
+        own = _summed(keys, weights[is_early][entries], np.ones(len(keys)))
+        pairs, counts, people = _summed(*map(log.team.joined, own))
+        groups, items = pairs // count, pairs % count
         # A group's share of an item over everyone's is (count / always + DOUBT) / (size + DOUBT). The divisor is
         # the same for all items, so only the items that the group has begun with need storing.
         lifts = Bags.of(groups, items, np.log1p(counts / always[items] / DOUBT)[:, None], len(log.schema.tokens))
         return {
             "always": always,
             "chances": _with_trend(always, steps),
-            "is_common": np.bincount(pair, minlength=len(pairs)) >= FEWEST_PEOPLE,
+            "is_common": people >= FEWEST_PEOPLE,
             "item_count": np.array([count]),
             **lifts._asdict(),
         }
@@ -81,6 +81,11 @@ class Starters(Signal):
         return True
 
 
+def _summed(keys: Ints, first: Floats, second: Floats) -> tuple[Ints, Floats, Floats]:
+    distinct, which = np.unique(keys, return_inverse=True)
+    return distinct, np.bincount(which, first).astype(np.float64), np.bincount(which, second).astype(np.float64)
+
+
 def _earliness(steps: Steps) -> Floats:
     weights: Floats = (steps.places < FIRST_ITEMS) / np.minimum(steps.lengths, FIRST_ITEMS) ** 0.7
     return weights
@@ -88,7 +93,7 @@ def _earliness(steps: Steps) -> Floats:
 
 def _with_trend(chances: Floats, steps: Steps) -> Floats:
     fading = 0.5 ** (steps.ages / HALF_LIFE)
-    newcomers = fading[steps.places == 0].sum()
+    newcomers = float(steps.team.sum(fading[steps.places == 0].sum()))
     lately = np.float32(min(MOST_LATELY, newcomers / (newcomers + LATELY_DOUBT)))
     return (1 - lately) * chances + lately * steps.shares(_earliness(steps) * fading, len(chances))
 

@@ -1,10 +1,16 @@
 """Counts of what learners take after, before and together with each item."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
+
 import numpy as np
 
-from nextlesson.compiled import compiled
+from nextlesson.compiled import compiled, cores
 from nextlesson.data.arrays import Arrays, Floats, Ints, offsets_of, row_numbers
 from nextlesson.data.log import Log, Queries
+from nextlesson.data.team import Team
 from nextlesson.models.bags import Bags
 from nextlesson.models.contract import FEWEST_PEOPLE, Credit, Run, Settings
 from nextlesson.models.neighbours import NeighbourSignal
@@ -25,7 +31,9 @@ STANDS_OUT = 3.0  # times the next strongest vote, and popularity's, for an item
 MOST_NEIGHBOURS = 200
 NEAR = 10  # the longest distance that LATER and EARLIER count
 TOGETHER = 50  # and that COSINE counts, which keeps the work linear in the events
+STEPS_PER_BLOCK = 20_000  # of the items that are counted at a time
 LATELY_HALF_LIFE = 0.1  # as a share of the log
+Counts = tuple[Ints, Ints, Floats]  # how many neighbours each item has; who they are; and their channels
 
 
 class Transitions(NeighbourSignal):
@@ -57,17 +65,18 @@ class Transitions(NeighbourSignal):
         later = np.flatnonzero(steps.places > 0)
         visited = log.histories.events.items[steps.at[later] - 1]
         lately = 0.5 ** (steps.ages / LATELY_HALF_LIFE)
-        offsets, members, counts = _count(
-            steps.items, steps.places, steps.lengths, lately,
-            *_grouped(steps.items, np.arange(len(steps.items)), count), *_grouped(visited, later, count),
-        )  # fmt: skip
+        by_item, by_visit = _grouped(steps.items, np.arange(len(steps.items)), count), _grouped(visited, later, count)
+        count_block = partial(_count, steps.items, steps.places, steps.lengths, lately, *by_item, *by_visit)
+        offsets, members, counts = _counted(log.team, by_item[0], count_block)
 
         sources = row_numbers(np.diff(offsets))
-        counts[:, LEADS] = counts[:, NEXT] / (np.bincount(steps.items[later], minlength=count)[members] + 2)
+        counts[:, LEADS] = counts[:, NEXT] / (
+            log.team.sum(np.bincount(steps.items[later], minlength=count))[members] + 2
+        )
         # The constants shrink the shares of an item that few have taken.
         for channel, doubt in ((NEXT, 2), (NEXT_LATELY, 1), (NEXT_AFTER_VISIT, 2), (LATER, 5), (EARLIER, 5)):
             counts[:, channel] /= np.bincount(sources, counts[:, channel], count)[sources] + doubt
-        norms = np.sqrt(np.bincount(steps.items, steps.lengths**-0.5, count) + 1)
+        norms = np.sqrt(log.team.sum(np.bincount(steps.items, steps.lengths**-0.5, count)) + 1)
         counts[:, COSINE] /= norms[sources] * norms[members]
         links = Bags(offsets, members, np.ascontiguousarray(counts[:, :BOTH]))
         return {**links._asdict(), "is_common": counts[:, BOTH] >= FEWEST_PEOPLE, "item_count": np.array([count])}
@@ -83,32 +92,65 @@ class Transitions(NeighbourSignal):
         return Credit(np.where(stands_out, voters, -1), is_sequel, np.zeros_like(stands_out), total < popular)
 
 
+@compiled
 def _grouped(keys: Ints, values: Ints, count: int) -> tuple[Ints, Ints]:
-    return offsets_of(np.bincount(keys, minlength=count)), values[np.argsort(keys, kind="stable")]
+    offsets, grouped = np.zeros(count + 2, np.int64), np.empty_like(values)
+    for key in keys:
+        offsets[key + 2] += 1
+    offsets = offsets.cumsum()
+    for at, key in enumerate(keys):
+        grouped[offsets[key + 1]] = values[at]
+        offsets[key + 1] += 1
+    return offsets[:-1], grouped
+
+
+def _counted(team: Team, loads: Ints, count_block: Callable[..., Counts]) -> Bags:
+    """Blocks of items side by side. In a team, each block is summed over the members before it is cut short."""
+    count, loads = len(loads) - 1, team.sum(loads) // (STEPS_PER_BLOCK * team.size)
+    blocks = list(pairwise([*np.unique(loads[:-1], return_index=True)[1].tolist(), count]))
+    nothing = np.zeros((0, 1), np.int64), np.zeros(0, np.int32), np.zeros((0, BOTH + 1), np.float32)
+
+    def alone(block: tuple[int, int], most: int = MOST_NEIGHBOURS) -> Counts:
+        return count_block(*block, most, *nothing)
+
+    def with_others(block: tuple[int, int]) -> Counts:
+        parts = [part for rank, part in enumerate(team.each(alone(block, count))) if rank != team.rank]
+        sizes, members, sums = zip(*parts, strict=True)
+        offsets = np.array(list(map(offsets_of, sizes))) + offsets_of(np.array(list(map(len, members))))[:-1, None]
+        return count_block(*block, MOST_NEIGHBOURS, offsets, np.concatenate(members), np.concatenate(sums))
+
+    with ThreadPoolExecutor(cores()) as pool:
+        found = list(pool.map(alone, blocks) if team.size == 1 else map(with_others, blocks))
+    lengths, members, counts = map(np.concatenate, zip(*found, strict=True))
+    return Bags(offsets_of(lengths), members, counts)
 
 
 @compiled
 def _count(
     items: Ints, places: Ints, lengths: Ints, lately: Floats,
     step_offsets: Ints, steps: Ints, visit_offsets: Ints, after_visits: Ints,
-) -> tuple[Ints, Ints, Floats]:  # fmt: skip
-    """One item at a time, so that memory holds only the neighbours that are kept."""
+    first: int, end: int, most: int, other_offsets: Ints, others: Ints, other_sums: Floats,
+) -> Counts:  # fmt: skip
+    """One item at a time, so that memory holds only the neighbours that are kept. `other...` are others' counts."""
     count = len(step_offsets) - 1
-    room = min(count * min(count, MOST_NEIGHBOURS), len(items) * (2 * TOGETHER + 1))
-    offsets = np.zeros(count + 1, np.int64)
-    members, kept = np.empty(room, np.int32), np.empty((room, BOTH + 1), np.float32)
-    sums, met = np.zeros((count, BOTH + 1), np.float32), np.empty(count, np.int32)
-    last_met_by = np.full(count, -1)
-    for item in range(count):
+    pairs = (step_offsets[end] - step_offsets[first]) * 2 * TOGETHER + visit_offsets[end] - visit_offsets[first]
+    room, used = min((end - first) * min(count, most), pairs + len(others)), 0
+    sizes, members, kept = (
+        np.zeros(end - first, np.int64),
+        np.empty(room, np.int32),
+        np.empty((room, BOTH + 1), np.float32),
+    )
+    sums, met = np.zeros((count, BOTH + 1), np.float32), np.empty(count + 1, np.int32)
+    last_met_by = np.full(count, -1, np.int32)
+    for item in range(first, end):
         found = 0
         for step in steps[step_offsets[item] : step_offsets[item + 1]]:
-            closeness = lengths[step] ** -0.5
+            closeness = np.float32(lengths[step] ** -0.5)
             for distance in range(-min(places[step], TOGETHER), min(lengths[step] - places[step], TOGETHER + 1)):
                 if distance == 0:
                     continue
-                other = items[step + distance]
-                if last_met_by[other] != item:
-                    last_met_by[other], met[found], found = item, other, found + 1
+                other = np.uint32(items[step + distance])
+                met[np.uint32(found)], found, last_met_by[other] = other, found + (last_met_by[other] != item), item
                 sums[other, COSINE] += closeness
                 sums[other, BOTH] += 1
                 if abs(distance) <= NEAR:
@@ -117,20 +159,31 @@ def _count(
                     sums[other, NEXT] += 1
                     sums[other, NEXT_LATELY] += lately[step + 1]
         for step in after_visits[visit_offsets[item] : visit_offsets[item + 1]]:
-            other = items[step]
-            if last_met_by[other] != item:
-                last_met_by[other], met[found], found = item, other, found + 1
+            other = np.uint32(items[step])
+            met[found], found, last_met_by[other] = other, found + (last_met_by[other] != item), item
             sums[other, NEXT_AFTER_VISIT] += 1
-        weakness = np.empty(found, np.float32)
-        for at in range(found):
-            weakness[at] = -sums[met[at], :BOTH].sum()
-        end = offsets[item]
-        for at in np.argsort(weakness)[:MOST_NEIGHBOURS]:
-            members[end] = met[at]
-            for channel in range(BOTH + 1):
-                kept[end, channel] = sums[met[at], channel]
-            end += 1
-        offsets[item + 1] = end
-        for other in met[:found]:
-            sums[other] = 0
-    return offsets, members[: offsets[-1]], kept[: offsets[-1]]
+        for offsets in other_offsets:
+            for entry in range(offsets[item - first], offsets[item - first + 1]):
+                other = np.uint32(others[entry])
+                met[found], found, last_met_by[other] = other, found + (last_met_by[other] != item), item
+                sums[other] += other_sums[entry]
+        for neighbour in _strongest(met[:found], sums, most):
+            members[used], kept[used] = neighbour, sums[neighbour]
+            used, sizes[item - first] = used + 1, sizes[item - first] + 1
+        for neighbour in met[:found]:
+            sums[neighbour] = 0
+    return sizes, members[:used].copy(), kept[:used].copy()
+
+
+@compiled
+def _strongest(met: Ints, sums: Floats, most: int) -> Ints:
+    """In the catalogue's order. Strengths are rounded and ties go by number, so the order of adding does not show."""
+    if len(met) <= most:
+        return np.sort(met)
+    keys = np.empty(len(met), np.int64)
+    for at, neighbour in enumerate(met):
+        strength = 0.0
+        for channel in range(BOTH):
+            strength += sums[neighbour, channel]
+        keys[at] = -(np.int64(strength * 997 + 0.37) << 24) + neighbour
+    return np.sort((np.partition(keys, most)[:most] & 0xFFFFFF).astype(np.int32))

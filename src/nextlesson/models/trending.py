@@ -39,16 +39,22 @@ class Trending(Signal):
         ]
         shares = np.stack([steps.shares(weights, log.item_count) for weights in weightings], axis=1)
 
-        timeline = np.argsort(steps.ages, kind="stable")[:: 1 + len(fair) // MOST_MOMENTS][::-1]
-        timeline = timeline if log.is_timed else timeline[:0]
-        times = log.histories.events.times[steps.at]
-        born = np.full(log.item_count, times.max() if log.is_timed else 0.0)
+        times, items, born = log.histories.events.times[:0], steps.items[:0], np.zeros(log.item_count)
         if log.is_timed:
+            times, stride = log.histories.events.times[steps.at], 1 + log.team.sum(len(fair)) // MOST_MOMENTS
+            born += log.team.span(times)[1]
             np.minimum.at(born, steps.items, times)
+            born = log.team.joined(born[None]).min(axis=0)
+            # Thinned and ordered by what a step is, not where it is stored, so that any split of the log agrees.
+            lots = (times.view(np.int64) + steps.items * np.int64(7_919) + steps.places) * 0x5851F42D4C957F2D >> 33
+            is_kept = lots % stride == 0
+            times, items, lots = (log.team.joined(each[is_kept]) for each in (times, steps.items, lots))
+            order = np.lexsort((items, lots, times))
+            times, items = times[order], items[order]
         return {
             "shares": shares,
-            "times": times[timeline],
-            "items": steps.items[timeline],
+            "times": times,
+            "items": items,
             "born": born,
             "item_count": np.array([log.item_count]),
         }

@@ -10,6 +10,7 @@ from nextlesson.ranking.candidates import NONE
 
 MOST_ANSWERS = 5
 MOST_LEARNERS, MOST_QUESTIONS = 30_000, 40_000  # per holdout; they bound the memory of training
+MOST_ITEMS, LEAST_SHARE = 20_000, 0.25  # a question scores every item, so a larger catalogue gets fewer
 WHOLE_SHARE, TAIL_SHARE, LATE_SHARE = 0.1, 0.7, 0.1
 MOST_PER_LEARNER = 8
 
@@ -37,12 +38,13 @@ def holdouts(log: Log, random: np.random.Generator) -> list[Holdout]:
 class _Asker:
     def __init__(self, log: Log, random: np.random.Generator) -> None:
         self.log, self.steps, self.random = log, log.steps, random
+        self.share = min(1, max(LEAST_SHARE, MOST_ITEMS / log.item_count)) / log.team.size  # of the limits
 
     def in_time(self) -> Holdout:
         """The end of the log, asked step by step as a live service is, and all at once as a nightly list is."""
         histories, steps = self.log.histories, self.steps
         rows, at = histories.flat()
-        is_early = histories.events.times[at] <= np.quantile(histories.events.times, 1 - LATE_SHARE)
+        is_early = histories.events.times[at] <= self.log.team.quantiles(histories.events.times, 1 - LATE_SHARE)
         ends = histories.starts + np.bincount(rows[is_early], minlength=len(histories))
         is_late = steps.at >= ends[steps.rows]
         is_late &= self._draw(is_late) < 1
@@ -73,8 +75,8 @@ class _Asker:
 
     def _draw(self, is_askable: Flags) -> Floats:
         """For each step, its learner's random number: from 0 to 1, or to more where there are too many to ask all."""
-        learners = len(np.unique(self.steps.rows[is_askable]))
-        draws: Floats = self.random.random(len(self.log.histories)) * max(1, learners / MOST_LEARNERS)
+        learners = np.count_nonzero(np.bincount(self.steps.rows[is_askable]))
+        draws: Floats = self.random.random(len(self.log.histories)) * max(1, learners / (self.share * MOST_LEARNERS))
         return draws[self.steps.rows]
 
     def _step_by_step(self, is_hidden: Flags) -> tuple[Ints, Ints, int, Floats]:
@@ -88,8 +90,8 @@ class _Asker:
         steps = self.steps
         asked, ends, weights = (np.concatenate([kind[part] for kind in kinds]) for part in (0, 1, 3))
         wanted = np.concatenate([np.full(len(kind[0]), kind[2]) for kind in kinds])
-        if len(asked) > MOST_QUESTIONS:
-            kept = np.sort(self.random.choice(len(asked), MOST_QUESTIONS, replace=False))
+        if len(asked) > (most := int(self.share * MOST_QUESTIONS)):
+            kept = np.sort(self.random.choice(len(asked), most, replace=False))
             asked, ends, weights, wanted = asked[kept], ends[kept], weights[kept], wanted[kept]
         ahead = np.arange(MOST_ANSWERS)
         is_answer = ahead < np.minimum(wanted, steps.lengths[asked] - steps.places[asked])[:, None]

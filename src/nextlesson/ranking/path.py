@@ -1,6 +1,5 @@
 """The one path from queries to lists. Python, the command line and every check on quality go through it."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from nextlesson.compiled import cores
 from nextlesson.data.arrays import Flags, Floats, Ints
 from nextlesson.data.log import Queries
 from nextlesson.errors import InputError
@@ -19,7 +19,7 @@ from nextlesson.ranking.candidates import Limits, best_eligible, reordered
 
 T = TypeVar("T")
 MOST_QUERIES_PER_BATCH = 256
-MOST_SCORES_PER_BATCH = 2_000_000
+MOST_SCORES_PER_BATCH = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,9 @@ class Lists:
     items: Ints
     scores: Floats
     is_fallback: Flags  # popularity stood in
+
+    def __getitem__(self, rows: Ints) -> "Lists":
+        return Lists(*(each[rows] for each in vars(self).values()))
 
     def cut(self, k: int) -> "Lists":
         return Lists(*(np.ascontiguousarray(each[:, :k]) for each in vars(self).values()))
@@ -79,8 +82,7 @@ def in_batches(
     if query_count <= size:
         yield work(slice(0, query_count))
         return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(min(cores, 16)) as pool:
+    with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores()) as pool:
         yield from pool.map(work, (slice(start, start + size) for start in range(0, query_count, size)))
 
 

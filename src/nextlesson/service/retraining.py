@@ -115,6 +115,13 @@ class Retraining:
         log("training ended", run=number, status=run and run.status, note=run and run.note)
 
 
+def ask_for_training(connection: sa.Connection) -> None:
+    """With a live model it always runs: if too little is left, that model is withdrawn."""
+    if state_in(connection).model is None:
+        reading.check_enough_to_train(connection)
+    versions.request_training(connection)
+
+
 def _is_dead(runs: list[versions.Version]) -> bool:
     return bool(runs) and runs[0].status == versions.TRAINING and time.time() - runs[0].touched > DEAD_SECONDS
 

@@ -1,6 +1,6 @@
 """The JSON that the API takes and gives."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, WithJsonSchema
@@ -26,6 +26,8 @@ def _known_type(spelling: str) -> str:
 
 
 def _plausible(moment: datetime) -> datetime:
+    if 19_000_101 <= moment.replace(tzinfo=UTC).timestamp() <= 21_000_101:
+        raise ValueError("that looks like a date without its hyphens; write it as 2026-03-31")
     if not EARLIEST_YEAR <= moment.year <= LATEST_YEAR:
         raise ValueError(f"give a time from {EARLIEST_YEAR} to {LATEST_YEAR}")
     return moment

@@ -9,6 +9,9 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
+import polars as pl
+
+from nextlesson.api.earlier import Earlier
 from nextlesson.api.trained import fit, new_run
 from nextlesson.errors import NextlessonError
 from nextlesson.service import trial
@@ -26,14 +29,21 @@ def train(store: Store, number: int, settings: Settings) -> None:
     with store.reading() as connection:
         [run] = versions.listed(connection, schema.models.c.id == number)
         live, erased_at = versions.find(connection, state_in(connection).model), identities.latest_erasure(connection)
-    data = reading.dataset(store, run.last_seq)
-    if data.events.is_empty():
-        with store.writing() as connection:
+    with store.writing() as connection:
+        if not reading.is_enough_to_train(connection):
             versions.withdraw(connection)
+    with store.reading() as connection:
+        reading.check_enough_to_train(connection)
+    data = reading.dataset(store, run.last_seq)
     # A model that has learnt from someone who is now erased has to go, whatever comes in its place.
     rival = live if live and live.started > erased_at else None
     known, questions = trial.split(data, rival.last_seq if rival else run.last_seq, number)
-    trained = fit(known, "auto", None, settings.text_model, new_run(known, 0, _reporter(store, number)))
+    live_model = rival and versions.load(store, rival.id)
+    earlier = None
+    if rival and live_model and run.cause != "requested" and rival.erasures == run.erasures:
+        seen = known.events.filter(pl.col("seq") <= rival.last_seq)["learner"].value_counts(name="events")
+        earlier = Earlier(live_model, seen)
+    trained = fit(known, "auto", None, settings.text_model, new_run(known, 0, _reporter(store, number)), earlier)
     until = known.events["time"].quantile(0.999)  # not the latest, which may be a wrong date
     figures: dict[str, Any] = {
         "events": len(known.events),
@@ -44,7 +54,7 @@ def train(store: Store, number: int, settings: Settings) -> None:
         "quality": asdict(trained.quality),
     }
     status, note = versions.KEPT, str(trained.quality)
-    if rival and (verdict := questions.verdict(trained, versions.load(store, rival.id))):
+    if live_model and (verdict := questions.verdict(trained, live_model)):
         figures["trial"] = asdict(verdict)
         if verdict.is_clearly_worse:
             status, note = versions.REJECTED, str(verdict)

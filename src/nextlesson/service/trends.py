@@ -1,6 +1,7 @@
 """What has been taken since a model was trained."""
 
 import time
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -62,6 +63,5 @@ class Trends:
             lengths=earlier + pl.len().over("learner"),
             ages=pl.int_range(pl.len()).reverse() / trained_steps,
         )
-        return Recent(
-            Steps(*(each.to_numpy() for each in counted)), steps["time"].to_numpy(), len(steps) / trained_steps
-        )
+        columns: dict[str, Any] = {each.name: each.to_numpy() for each in counted}
+        return Recent(Steps(**columns), steps["time"].to_numpy(), len(steps) / trained_steps)

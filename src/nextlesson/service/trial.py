@@ -69,5 +69,5 @@ def split(data: Dataset, trained_seq: int, seed: int) -> tuple[Dataset, Question
     count = min(len(newest) // 2, MOST_QUESTIONS, max(FEWEST_QUESTIONS, int(MOST_SHARE * len(events))))
     asked = newest.sort("seq").tail(2 * count).sample(count if count >= FEWEST_QUESTIONS else 0, seed=seed)
     cuts = pl.col("learner").replace_strict(asked["learner"], asked["row"], default=len(events), return_dtype=pl.UInt32)
-    known = replace(data, events=events.filter(pl.col("row") < cuts).drop("row", "seq"))
+    known = replace(data, events=events.filter(pl.col("row") < cuts).drop("row"))
     return known, Questions(known, asked.select("learner", "item"))

@@ -80,9 +80,11 @@ def assemble(harvest: Harvest, id_map: IdMap, parents: dict[str, str]) -> Assemb
         "home": home,
     }
     events = rows.frame.select(*EVENT_SCHEMA, *["id"] * keeps_marks)
+    # A store's own export begins with its untimed events, which must stay so.
+    undated = (events["time"].is_not_null().arg_max() or 0) if keeps_marks else 0
     voided = [each for ids in harvest.voided for each in ids.drop_nulls()] if keeps_marks else []
     return Assembled(
-        events=in_time_order(events),
+        events=pl.concat([events[:undated], in_time_order(events[undated:])]),
         labels=_one_row_per_item(labels.filter(level=level or "course"), item_ids),
         account=Account(harvest.files, dict(rows.dropped.most_common()), level, options=options, voided=voided),
     )

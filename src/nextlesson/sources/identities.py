@@ -1,5 +1,6 @@
 """Giving each person and each course one id across all the files."""
 
+import logging
 from collections.abc import Mapping
 
 import polars as pl
@@ -10,6 +11,7 @@ from nextlesson.sources.formats.moodle_tables import ENROLMENT_METHOD
 from nextlesson.sources.formats.xapi import HASHED
 from nextlesson.sources.harvest import Harvest
 
+logger = logging.getLogger(__name__)
 _NEEDS = {ENROLMENT_METHOD: "Moodle's `enrol` table", SECTION: "Canvas's sections.csv"}
 
 
@@ -31,7 +33,8 @@ def one_id_per_learner(rows: pl.DataFrame, harvest: Harvest) -> tuple[pl.DataFra
     sites, earlier = realms - {None}, set(harvest.options.platforms)
     if home is None and sites and (not earlier or earlier & harvest.platforms):
         home = "" if len(sites) > 1 or (SIS in sites and "Canvas" in harvest.platforms) else min(sites)
-    if sites - {home}:
+    if others := sorted(sites - {home}):
+        logger.warning("Learners of %s get ids such as 7@%s. An id map can join them to others.", others[0], others[0])
         suffix = pl.when(~realm.is_in([HASHED, home or ""])).then("@" + realm).otherwise(pl.lit(""))
         rows = rows.with_columns(learner + suffix)
         is_moodle = pl.col("course").str.contains(r"^course-\d+$")

@@ -57,12 +57,16 @@ def prepare(store: Store, files: Files) -> Incoming:
         sides = {"items": files.items, "learners": files.learners, "prerequisites": files.prerequisites}
         data = read(files.events, **sides, use_attributes=files.use_attributes, **options)  # type: ignore[arg-type]
         intake.check_ids(data.events)
+        if data.events.is_empty():  # they show nothing of the level
+            settled = {**data.account.options, "level": options["level"]}
+            data = replace(data, account=replace(data.account, options=settled))
     else:
         data = _side_tables(store, files, options, {*shared.sensitive, *_names(files.use_attributes)})
     event_weights(files.weights)
     for learner in () if data.learners is None else data.learners["learner"]:
         identities.checked_id(learner, "learner")
-    return Incoming(files, data)
+    tables = {name: _unescaped(table) for name, table in vars(data).items() if isinstance(table, pl.DataFrame)}
+    return Incoming(files, replace(data, **tables))  # type: ignore[arg-type]
 
 
 def begin(store: Store, incoming: Incoming) -> None:
@@ -143,6 +147,11 @@ def _side_tables(store: Store, files: Files, options: dict[str, Any], sensitive:
     )
     data = Dataset(EVENT_SCHEMA.to_frame().with_columns(id=None), sides.items, sides.learners, account=account)
     return data if sides.prerequisites is None else replace(data, prerequisites=sides.prerequisites)
+
+
+def _unescaped(table: pl.DataFrame) -> pl.DataFrame:
+    """An exported CSV has an apostrophe before whatever a spreadsheet would run as a formula."""
+    return table.with_columns(pl.col(pl.String).str.replace(r"^'([=+\-@])", "$1"))
 
 
 def _names(columns: Collection[str]) -> list[str]:

@@ -95,7 +95,7 @@ def add(connection: sa.Connection, batches: Sequence[Batch], oldest: float = -fl
         catalogue.note_use(connection, {row[3] for row in new}, {row[3] for row in new if row[5] in _OUTCOMES})
         identities.remember_addresses(connection, {row[0] for row in new})
         impact.credit(connection, [(row[0], row[3], row[4], TYPES[row[5]]) for row in new if row[4] is not None])
-        days = Counter(int((now if row[4] is None else row[4]) // DAY) for row in new)
+        days = Counter(int(row[4] // DAY) for row in new if row[4] is not None)
         upsert(connection, schema.days, [{"day": day, "events": count} for day, count in days.items()], "events")
     _count_arrivals(connection, batches, outcomes, now)
     return outcomes

@@ -12,6 +12,7 @@ from nextlesson.data.attributes import unusable_columns
 from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
 from nextlesson.data.event_types import event_weights
 from nextlesson.data.histories import Histories
+from nextlesson.errors import InputError
 from nextlesson.sources.assembling import with_completions_taken_back
 from nextlesson.sources.harvest import UNCOMPLETE, ActivityType
 from nextlesson.sources.inspection import FEWEST_ITEMS, FEWEST_LEARNERS
@@ -112,6 +113,14 @@ def is_enough_to_train(connection: sa.Connection) -> bool:
         len(connection.execute(query.limit(fewest)).all()) == fewest
         for query, fewest in ((taken, FEWEST_ITEMS), (with_several, FEWEST_LEARNERS))
     )
+
+
+def check_enough_to_train(connection: sa.Connection) -> None:
+    if not is_enough_to_train(connection):
+        raise InputError(
+            f"There is too little to train on. It takes {FEWEST_LEARNERS} learners who have each taken two items, "
+            f"out of {FEWEST_ITEMS} or more."
+        )
 
 
 def _taken_back(events: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """What the rules and the reasons need to know of the whole log. None of it is about one learner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from nextlesson.data.attributes import SEPARATOR, AttributeSchema
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.histories import Histories
 from nextlesson.data.standing import tracked_items
+from nextlesson.data.team import SOLO, Team
 from nextlesson.models.contract import FEWEST_PEOPLE
 
 
@@ -23,14 +24,16 @@ class Usage:
     groups: list[str | None]  # by token: the value as people write it, if enough active learners share it
 
     @classmethod
-    def of(cls, log: Histories, catalogue: Catalogue, schema: AttributeSchema, roster: pl.DataFrame) -> Self:
+    def of(
+        cls, log: Histories, catalogue: Catalogue, schema: AttributeSchema, roster: pl.DataFrame, team: Team = SOLO
+    ) -> Self:
         times = log.events.times[~np.isnan(log.events.times)]
         return cls(
-            is_taken=np.bincount(log.events.items, minlength=len(catalogue)) > 0,
-            is_tracked=tracked_items(log, len(catalogue)),
-            lately=float(np.quantile(times, 0.9)) if len(times) else None,
-            order_strength=_order_strength(log, catalogue),
-            groups=_groups(schema, roster, log.lengths > 0) if schema.tokens else [],
+            is_taken=team.sum(np.bincount(log.events.items, minlength=len(catalogue))) > 0,
+            is_tracked=team.sum(tracked_items(log, len(catalogue)).astype(np.int64)) > 0,
+            lately=float(team.quantiles(times, 0.9)) if team.sum(len(times)) else None,
+            order_strength=_order_strength(log, catalogue, team),
+            groups=_groups(schema, roster, log.lengths > 0, team) if schema.tokens else [],
         )
 
     @classmethod
@@ -38,24 +41,34 @@ class Usage:
         flags: dict[str, Any] = {name: np.array(fields[name], np.bool_) for name in ("is_taken", "is_tracked")}
         return cls(**(fields | flags))
 
+    def with_more(self, later: "Usage") -> Self:
+        """For a catalogue that may have grown, and events since. The figures of the whole log stay."""
+        taken, tracked = later.is_taken.copy(), later.is_tracked.copy()
+        taken[: len(self.is_taken)] |= self.is_taken
+        tracked[: len(self.is_tracked)] |= self.is_tracked
+        return replace(self, is_taken=taken, is_tracked=tracked)
+
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {"is_taken": self.is_taken.tolist(), "is_tracked": self.is_tracked.tolist()}
 
 
-def _order_strength(log: Histories, catalogue: Catalogue) -> float:
+def _order_strength(log: Histories, catalogue: Catalogue, team: Team) -> float:
     rows, at = log.first_touches()
     items, is_step = log.events.items[at], np.diff(rows) == 0
-    followed = np.count_nonzero((catalogue.listed_after[items[1:]] == items[:-1]) & is_step) / (is_step.sum() + 20)
-    return max(0.0, float(followed) - 1 / max(1, len(catalogue)))
+    followed, steps = team.sum([((catalogue.listed_after[items[1:]] == items[:-1]) & is_step).sum(), is_step.sum()])
+    return max(0.0, float(followed / (steps + 20)) - 1 / max(1, len(catalogue)))
 
 
-def _groups(schema: AttributeSchema, roster: pl.DataFrame, is_active: Flags) -> list[str | None]:
+def _groups(schema: AttributeSchema, roster: pl.DataFrame, is_active: Flags, team: Team) -> list[str | None]:
     tokens = schema.encode(roster.filter(is_active)).tokens
-    sizes = np.bincount(tokens[tokens >= 0], minlength=len(schema.tokens))
+    sizes = team.sum(np.bincount(tokens[tokens >= 0], minlength=len(schema.tokens)))
     written = {
         (each.name, value.strip().casefold()): value.strip()
         for each in schema.categories
         for cell in roster[each.name].drop_nulls().unique().sort()
         for value in cell.split(SEPARATOR)
     }
-    return [written[pair] if size >= FEWEST_PEOPLE else None for pair, size in zip(schema.tokens, sizes, strict=True)]
+    return [
+        written.get(pair, pair[1]) if size >= FEWEST_PEOPLE else None
+        for pair, size in zip(schema.tokens, sizes, strict=True)
+    ]

@@ -55,19 +55,23 @@ class NextItemNetwork(Scorer[S]):
 
     def loss_on(self, log: Log) -> "Loss":
         """Every step of the log is an example."""
-        prefixes, answers = log.prefixes(), log.steps.items
+        answers = log.steps.items
 
         def loss(backend: "TorchBackend", weights: Weights, chosen: Ints) -> Tensor:
-            queries = prefixes[chosen]
-            if backend.random is not None:
-                queries = Queries(queries.histories, self.attribute_inputs.thinned(queries.attributes, backend.random))
+            queries = self.examples(log, chosen, backend.random)
             return backend.next_item_loss(self.logits(backend, weights, queries), queries.histories, answers[chosen])
 
         return loss
 
+    def examples(self, log: Log, steps: Ints, random: np.random.Generator | None) -> Queries:
+        queries = log.learners.before(log.steps.rows[steps], log.steps.at[steps])
+        if random is None or not self.schema.attributes:
+            return queries
+        return Queries(queries.histories, self.attribute_inputs.thinned(queries.attributes, random))
+
 
 def trained_items(log: Log) -> Arrays:
-    return {"is_trained": np.bincount(log.histories.events.items, minlength=log.item_count) > 0}
+    return {"is_trained": log.team.sum(np.bincount(log.histories.events.items, minlength=log.item_count)) > 0}
 
 
 def trained_only(vectors: Floats, arrays: Arrays) -> Floats:

@@ -48,7 +48,7 @@ class Rates(Scorer[S]):
         if len(given) < FEWEST_RATINGS:
             return cls.learn_ranking(log, settings, run)
         arrays = cls.learn_ranking(log, settings, run.part(0, 0.8))
-        arrays |= {"rating_scale": rating_scale(log.histories), "rating_range": np.array([given.min(), given.max()])}
+        arrays |= {"rating_scale": rating_scale(log), "rating_range": np.array([given.min(), given.max()])}
         return arrays | nested("rating", cls(settings, arrays, log.schema).learn_rating(log, run.part(0.8, 1)))
 
     @property

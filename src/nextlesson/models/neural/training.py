@@ -1,7 +1,7 @@
 """Gradient descent on PyTorch, for any forward pass that is written against `Backend`."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
@@ -13,9 +13,12 @@ from torch.optim.adamw import adamw  # the optimiser classes spend a second impo
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Arrays, Floats, Ints
 from nextlesson.data.histories import Histories
+from nextlesson.data.team import SOLO, Team
 from nextlesson.models.bags import Bags
 from nextlesson.models.contract import Run
 from nextlesson.models.neural.backend import LEAK, Activation, Backend, Tensor, Weights
+from nextlesson.models.neural.devices import CPU
+from nextlesson.models.neural.rows import RowTable
 from nextlesson.models.neural.schedule import Schedule
 
 Loss = Callable[["TorchBackend", Weights, Ints], Tensor]
@@ -23,19 +26,34 @@ Loss = Callable[["TorchBackend", Weights, Ints], Tensor]
 
 WARM_UP = 0.1
 EXCLUDED = -1e4
+MOST_EXCLUDED = 2_000  # of a history's newest events, so that a crawler's costs no more than its length
 HUBER_BEND = 0.5
 USES_BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 class TorchBackend(Backend):
-    def __init__(self, random: np.random.Generator | None) -> None:
-        self.random = random  # None turns dropout off
+    """On "cpu", compiled loops do what PyTorch is slow at there. Any other device gets PyTorch's own operations."""
+
+    def __init__(
+        self, random: np.random.Generator | None, device: str = CPU, tables: Mapping[str, RowTable] | None = None
+    ) -> None:
+        self.random, self.device = random, device  # with no `random`, dropout is off
+        self._tables, self.taken = tables or {}, dict[str, tuple[Ints, Tensor]]()
 
     def tensor(self, array: Floats | Ints) -> Tensor:
-        return torch.from_numpy(array)
+        return torch.from_numpy(array) if self.device == CPU else torch.from_numpy(array).to(self.device)
 
     def pool(self, table: Tensor, bags: Bags) -> Tensor:
-        return _Pool.apply(table, bags)  # type: ignore[no-untyped-call]
+        if self.device == CPU:
+            return _Pool.apply(table, bags)  # type: ignore[no-untyped-call]
+        weighted = self.tensor(bags.weights)[:, :, None] * self.rows(table, bags.members)[:, None]
+        sums = weighted.new_zeros((len(bags.offsets) - 1, *weighted.shape[1:]))
+        return sums.index_add(0, self.tensor(bags.rows), weighted).flatten(1)
+
+    def take(self, table: str, rows: Ints) -> Tensor:
+        """Distinct rows of a `RowTable`, which this step will then move."""
+        self.taken[table] = rows, self._tables[table].take(rows)
+        return self.taken[table][1]
 
     def rows(self, table: Tensor, numbers: Ints) -> Tensor:
         return functional.embedding(self.tensor(numbers), table)  # plain indexing sums its gradient in no fixed order
@@ -57,6 +75,8 @@ class TorchBackend(Backend):
     def dropout(self, inputs: Tensor, rate: float) -> Tensor:
         if self.random is None or not rate:
             return inputs
+        if self.device != CPU:
+            return functional.dropout(inputs, rate)
         # One random byte per entry: several times faster than PyTorch's own dropout on a processor.
         words = self.random.bit_generator.random_raw(inputs.numel() // 8 + 1)
         is_kept = words.view(np.uint8)[: inputs.numel()].reshape(inputs.shape) >= round(256 * rate)
@@ -69,30 +89,63 @@ class TorchBackend(Backend):
     def huber_loss(self, predicted: Tensor, wanted: Floats) -> Tensor:
         return functional.smooth_l1_loss(predicted.float(), self.tensor(wanted), beta=HUBER_BEND)
 
-    def next_item_loss(self, logits: Tensor, histories: Histories, answers: Ints) -> Tensor:
-        """Cross-entropy of a softmax over the items that each history has not taken. Overwrites `logits`."""
-        return _NextItemLoss.apply(logits, histories, answers)  # type: ignore[no-untyped-call]
+    def next_item_loss(
+        self,
+        logits: Tensor,
+        histories: Histories,
+        answers: Ints,
+        columns: Ints | None = None,
+        lifts: Floats | None = None,
+    ) -> Tensor:
+        """Cross-entropy of a softmax over the items that each history has not taken. Overwrites `logits`.
+
+        Where the logits are for a sample, `columns` gives each item's, or -1; and `lifts` are added to the answers'.
+        """
+        columns = np.arange(logits.shape[1]) if columns is None else columns
+        lifts = np.zeros(len(answers), np.float32) if lifts is None else lifts
+        taken = _taken(histories.starts, histories.ends, histories.events.items, columns, logits.shape[1])
+        right = np.arange(len(answers)) * logits.shape[1] + columns[answers]
+        if self.device == CPU:
+            return _NextItemLoss.apply(logits, taken, right, lifts)  # type: ignore[no-untyped-call]
+        flat = (
+            logits.flatten()
+            .index_fill(0, self.tensor(taken), EXCLUDED)
+            .index_add(0, self.tensor(right), self.tensor(lifts))
+        )
+        return functional.cross_entropy(flat.view(logits.shape), self.tensor(columns[answers].astype(np.int64)))
 
 
 class Trainer:
     """Holds weights and the optimiser's state, so that training can stop and go on."""
 
     def __init__(
-        self, arrays: Arrays, random: np.random.Generator, decay: float, method: Literal["adam", "sgd"] = "adam"
-    ) -> None:
-        self.weights = {name: torch.tensor(array, requires_grad=True) for name, array in arrays.items()}
-        self.random, self.decay, self.method = random, decay, method
+        self, arrays: Arrays, random: np.random.Generator, decay: float, method: Literal["adam", "sgd"] = "adam",
+        *, device: str = CPU, team: Team = SOLO, by_row: Collection[str] = (),
+    ) -> None:  # fmt: skip
+        """A loss reaches the tables named in `by_row` through `TorchBackend.take`."""
+        self._tables = {name: RowTable(arrays[name], device) for name in by_row}
+        self.weights = {
+            name: torch.tensor(array, device=device, requires_grad=True)
+            for name, array in arrays.items()
+            if name not in by_row
+        }
+        self.random, self.decay, self.method, self._device, self._team = random, decay, method, device, team
         self._moments = [[torch.zeros_like(weight) for weight in self.weights.values()] for _ in range(2)]
-        self._steps = [torch.zeros(()) for _ in self.weights]
+        self._steps = [torch.zeros((), device=device) for _ in self.weights]
 
     def arrays(self) -> Arrays:
-        return {name: weight.detach().numpy().copy() for name, weight in self.weights.items()}
+        dense = {name: weight.detach().cpu().numpy().copy() for name, weight in self.weights.items()}
+        return dense | {name: table.array() for name, table in self._tables.items()}
 
-    def step(self, loss: Loss, examples: Ints, rate: float) -> float:
-        weights = list(self.weights.values())
-        with _precision():
-            value = loss(TorchBackend(self.random), self.weights, examples)
-        gradients = [each.contiguous() for each in torch.autograd.grad(value, weights, materialize_grads=True)]
+    def step(self, loss: Loss, examples: Ints, rate: float) -> Tensor:
+        weights, backend = list(self.weights.values()), TorchBackend(self.random, self._device, self._tables)
+        with _precision(self._device):
+            value = loss(backend, self.weights, examples)
+        taken = [tensor for _, tensor in backend.taken.values()]
+        found = [each.contiguous() for each in torch.autograd.grad(value, weights + taken, materialize_grads=True)]
+        gradients = self._averaged(found[: len(weights)])
+        for (name, (rows, tensor)), gradient in zip(backend.taken.items(), found[len(weights) :], strict=True):
+            self._tables[name].move(*self._averaged_rows(name, rows, tensor, gradient), rate, self.decay)
         with torch.no_grad():
             if self.method == "sgd":
                 for weight, gradient in zip(weights, gradients, strict=True):
@@ -103,11 +156,13 @@ class Trainer:
                     fused=True, amsgrad=False, maximize=False,
                     beta1=0.9, beta2=0.98, lr=rate, weight_decay=self.decay, eps=1e-8,
                 )  # fmt: skip
-        return float(value.detach())
+        return value.detach()  # reading it would make a GPU wait
 
     def one_cycle(self, loss: Loss, examples: Ints, batch: int, peak_rate: float, run: Run, label: str) -> None:
         """Go through `examples` once, with a rate that rises to its peak and falls to nothing."""
-        batches = _batches(examples, batch)
+        counts = self._team.joined(np.array([len(examples)]))  # all members must take the same number of steps
+        steps = min(math.ceil(counts.sum() / batch), counts.min())
+        batches = np.array_split(examples, steps) if steps else []
         for number, chosen in enumerate(batches, 1):
             done = number / (len(batches) + 1)
             self.step(loss, chosen, peak_rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
@@ -126,7 +181,7 @@ class Trainer:
             batches = [
                 each for _ in range(min(passes, 20)) for each in _batches(self.random.permutation(examples), batch)
             ]
-            training = float(np.mean([self.step(loss, chosen, rate) for chosen in batches]))
+            training = float(np.mean([float(self.step(loss, chosen, rate)) for chosen in batches]))
             losses.append((training, self._mean(loss, held_out, batch) if len(held_out) else training))
             run.progress(f"Training, epoch {epoch + 1}", (epoch + 1) / most_epochs)
             if not epoch or losses[epoch][1] < losses[best_epoch][1]:
@@ -135,8 +190,27 @@ class Trainer:
                 break
         return {**best, "losses": np.array(losses, np.float32).reshape(-1, 2)}
 
+    def _averaged(self, gradients: list[Tensor]) -> list[Tensor]:
+        if self._team.size == 1:
+            return gradients
+        whole = self._team.sum(torch.cat([each.flatten() for each in gradients]).numpy()) / self._team.size
+        parts = torch.split(torch.from_numpy(whole), [each.numel() for each in gradients])
+        return [part.view_as(each) for part, each in zip(parts, gradients, strict=True)]
+
+    def _averaged_rows(self, table: str, rows: Ints, taken: Tensor, gradient: Tensor) -> tuple[Ints, Tensor, Tensor]:
+        if self._team.size == 1:
+            return rows, taken, gradient
+        every, parts = map(np.concatenate, zip(*self._team.each((rows, gradient.numpy())), strict=True))
+        rows, which = np.unique(every, return_inverse=True)
+        taken = self._tables[table].take(rows)
+        return (
+            rows,
+            taken,
+            torch.zeros_like(taken).index_add_(0, torch.from_numpy(which), torch.from_numpy(parts / self._team.size)),
+        )
+
     def _mean(self, loss: Loss, examples: Ints, batch: int) -> float:
-        with torch.no_grad(), _precision():
+        with torch.no_grad(), _precision(CPU):
             sums = [
                 float(loss(TorchBackend(None), self.weights, each)) * len(each) for each in _batches(examples, batch)
             ]
@@ -154,8 +228,8 @@ def _batches(examples: Ints, size: int) -> list[Ints]:
 
 
 @contextmanager
-def _precision() -> Iterator[None]:
-    with torch.autocast("cpu", torch.bfloat16, enabled=USES_BFLOAT16):
+def _precision(device: str) -> Iterator[None]:
+    with torch.autocast("cpu", torch.bfloat16, enabled=USES_BFLOAT16 and device == CPU):
         yield
 
 
@@ -174,22 +248,28 @@ class _NextItemLoss(torch.autograd.Function):
     """One pass over the logits, where a mask, a log-softmax and their gradients would make five."""
 
     @staticmethod
-    def forward(context: Any, logits: Tensor, histories: Histories, answers: Ints) -> Tensor:
+    def forward(context: Any, logits: Tensor, taken: Ints, right: Ints, lifts: Floats) -> Tensor:
         logits = logits.detach().float()
-        _exclude(logits.numpy(), histories.starts, histories.ends, histories.events.items)
+        flat = logits.numpy().reshape(-1)
+        flat[taken] = EXCLUDED
+        flat[right] += lifts
         context.gradient = logits.softmax(dim=1)
-        chances, right = context.gradient.numpy(), (np.arange(len(answers)), answers)
+        chances = context.gradient.numpy().reshape(-1)
         loss = -np.log(chances[right] + 1e-30).mean()
         chances[right] -= 1
         return torch.tensor(loss)
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return context.gradient.mul_(gradients[0] / len(context.gradient)), None, None
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
+        return context.gradient.mul_(gradients[0] / len(context.gradient)), None, None, None
 
 
 @compiled
-def _exclude(logits: Floats, starts: Ints, ends: Ints, items: Ints) -> None:
+def _taken(starts: Ints, ends: Ints, items: Ints, columns: Ints, width: int) -> Ints:
+    """Where each history's items lie in a flat array of logits."""
+    places, count = np.empty(np.minimum(ends - starts, MOST_EXCLUDED).sum() + 1, np.int64), 0
     for row in range(len(starts)):
-        for at in range(starts[row], ends[row]):
-            logits[row, items[at]] = EXCLUDED
+        for at in range(max(starts[row], ends[row] - MOST_EXCLUDED), ends[row]):
+            places[count] = row * width + columns[items[at]]
+            count += columns[items[at]] >= 0
+    return places[:count]

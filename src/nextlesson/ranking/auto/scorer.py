@@ -9,13 +9,13 @@ import numpy as np
 
 from nextlesson.data.arrays import Arrays, Flags, Floats, Ints, nested, unnested
 from nextlesson.data.log import Log, Queries, Recent
-from nextlesson.models.contract import Credit, Proposal, Run, Scorer, Settings
+from nextlesson.models.contract import AnyScorer, Credit, Proposal, Run, Scorer, Settings
 from nextlesson.models.neural.backend import Weights
 from nextlesson.models.neural.next_item import softmax
 from nextlesson.models.popular import Popular
 from nextlesson.models.signal import Signal
 from nextlesson.models.transitions import Transitions
-from nextlesson.models.wide_sequence import WideSequence
+from nextlesson.models.wide_sequence import WideSequence, WideSettings
 from nextlesson.ranking.auto import fitting, ranker
 from nextlesson.ranking.auto.evidence import MIX, SIGNALS, Evidence, Sources
 from nextlesson.ranking.candidates import NONE, picked
@@ -24,7 +24,7 @@ from nextlesson.ranking.quality import Quality
 POPULARITY_IN_MIX = 0.5  # about what the trends and the network give an item for its share of all events
 
 
-class AutoSettings(Settings):
+class AutoSettings(WideSettings):
     without: tuple[Literal["transitions", "trending", "starters", "content", "series", "ranker"], ...] = ()
 
 
@@ -34,7 +34,7 @@ class Auto(Scorer[AutoSettings]):
 
     @classmethod
     def learn(cls, log: Log, settings: AutoSettings, run: Run) -> Arrays:
-        return fitting.learn(log, run, settings.without)
+        return fitting.learn(log, run, settings, settings.without)
 
     def score(self, queries: Queries) -> Floats:
         return self.propose(queries).scores
@@ -83,7 +83,7 @@ class Auto(Scorer[AutoSettings]):
 
     def similarity(self, item: int) -> Floats:
         """The mean of three cosines: of the embeddings, of who took the items, and of their text."""
-        parts = [self._sources.network, *self._sources.signals.values()]
+        parts: list[AnyScorer] = [self._sources.network, *self._sources.signals.values()]
         cosines = np.array([found for part in parts if (found := part.similarity(item)) is not None])
         return np.where(np.isnan(cosines).all(axis=0), np.nan, np.nansum(cosines, axis=0) / len(cosines))
 
@@ -108,7 +108,7 @@ class Auto(Scorer[AutoSettings]):
 
     @cached_property
     def _sources(self) -> Sources:
-        network = WideSequence(Settings(), unnested("network", self.arrays), self.schema)
+        network = WideSequence(self.settings, unnested("network", self.arrays), self.schema, self.device)
         stored = {name: unnested(name, self.arrays) for name in SIGNALS}
         signals = {name: SIGNALS[name](Settings(), arrays, self.schema) for name, arrays in stored.items() if arrays}
         return Sources(network, signals)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import HTTPException, Query, Request
 
 from nextlesson.service.guard import Working, guarded
+from nextlesson.service.retraining import ask_for_training
 from nextlesson.service.shapes import Id, NewKey, Problem
 from nextlesson.store import keys, learners, versions
 from nextlesson.store.state import state_in
@@ -41,15 +42,17 @@ def models(worker: Working) -> dict[str, Any]:
 def retrain(worker: Working) -> dict[str, str]:
     """Start a training run, after any that is under way."""
     with worker.store.writing() as connection:
-        versions.request_training(connection)
+        ask_for_training(connection)
     return {"follow": "/v1/models"}
 
 
 @router.post("/v1/models/rollback")
-def roll_back(worker: Working, id: Annotated[int | None, Query(ge=1, lt=2**31)] = None) -> dict[str, str]:
+def roll_back(
+    worker: Working, id: Annotated[str | None, Query(pattern=r"^(auto-)?[0-9]{1,9}$")] = None
+) -> dict[str, str]:
     """Put a kept model live: by default, the newest that is older than the live one."""
     with worker.store.writing() as connection:
-        number = versions.roll_back(connection, id)
+        number = versions.roll_back(connection, int(id.removeprefix("auto-")) if id else None)
     worker.live.follow()
     return {"live": versions.name_of(number)}
 

@@ -63,8 +63,15 @@ def upload(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Resp
         "prerequisites": len(data.prerequisites),
     }
     found = inspect(data) if incoming.files.events else None
+    settles_level = data.account.options["level"] and not console.worker.live.now().shared.level
     return console.page(
-        "understood", found=found, sides=sides, notices=list(map(tidy, notices)), tidy=tidy, upload=name
+        "understood",
+        found=found,
+        sides=sides,
+        settles_level=settles_level,
+        notices=list(map(tidy, notices)),
+        tidy=tidy,
+        upload=name,
     )
 
 
@@ -101,7 +108,7 @@ def progress(console: SignedIn, upload: str) -> Response:
     running = runs[0] if runs and runs[0].status == versions.TRAINING else None
     is_loaded = view.engine.model == versions.name_of(state.model)
     if "outcome" in found and not running and not state.is_training_wanted and is_loaded:
-        return back_to("/", done="import")
+        return back_to("/", done="import" if state.model else "stored")
     return console.page("progress", report=found, running=running)
 
 

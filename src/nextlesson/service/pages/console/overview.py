@@ -10,6 +10,7 @@ from fastapi import Form, Response
 from nextlesson.ranking.quality import Quality
 from nextlesson.service.pages.console.session import SignedIn, back_to, section
 from nextlesson.service.pages.rendering import ago
+from nextlesson.service.retraining import ask_for_training
 from nextlesson.service.settings import DAY
 from nextlesson.sources.inspection import FEWEST_ITEMS, FEWEST_LEARNERS
 from nextlesson.store import activity, importing, versions
@@ -46,7 +47,7 @@ def overview(console: SignedIn) -> Response:
 @router.post("/retrain")
 def retrain(console: SignedIn) -> Response:
     with console.worker.store.writing() as connection:
-        versions.request_training(connection)
+        ask_for_training(connection)
     return back_to("/")
 
 

@@ -55,5 +55,5 @@ def upgrade() -> None:
         Column("content", Text, nullable=False),
     )
     op.add_column("items", Column("is_withheld", Boolean, nullable=False, server_default=false()))
-    day = "CAST(ROUND(COALESCE(time, received) / 86400 - 0.499999999) AS INTEGER)"  # not every SQLite has FLOOR
-    op.execute(f"INSERT INTO days SELECT {day}, COUNT(*) FROM events GROUP BY 1")
+    day = "CAST(ROUND(time / 86400 - 0.499999999) AS INTEGER)"  # not every SQLite has FLOOR
+    op.execute(f"INSERT INTO days SELECT {day}, COUNT(*) FROM events WHERE time IS NOT NULL GROUP BY 1")

@@ -1,0 +1,64 @@
+"""Everyone's lists, a share of the learners to a task, as a folder of Parquet files."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import ray.data
+
+from nextlesson.api import model_file
+from nextlesson.api.recommender import Recommender
+from nextlesson.api.updating import with_events, with_sides
+from nextlesson.cluster.connection import connected
+from nextlesson.cluster.shares import Shares, dealt, parquet_files, write_whole
+from nextlesson.errors import InputError
+from nextlesson.sources.reading import read, read_changes
+
+MOST_EVENTS_PER_TASK = 2_000_000
+TASKS_PER_NODE = 4
+
+
+def recommend_all(
+    address: str, model: Path, sources: Sequence[str], tables: Mapping[str, Any], options: Mapping[str, Any],
+    request: Mapping[str, Any], output: Path,
+) -> int:  # fmt: skip
+    """For everyone in `sources`, from their events there. The folder appears whole or not at all."""
+    if output.exists() or not output.resolve().parent.is_dir():
+        raise InputError(f"Cannot make the folder {output}. Give a new name, in a folder that exists.")
+    files = parquet_files(sources)
+    model_file.load(model)
+    with connected(address) as nodes:
+        count = max(TASKS_PER_NODE * nodes, 1 + sum(files.values()) // MOST_EVENTS_PER_TASK)
+        with dealt(files, count, output, options) as shares:
+            arguments = shares, model.resolve(), tables, request
+            done = ray.data.range(count, override_num_blocks=count).map(_rank_share, fn_args=arguments).take_all()
+            for leftover in (shares.folder / "lists").glob("*.part"):
+                leftover.unlink()
+            (shares.folder / "lists").rename(output)
+    return sum(each["rows"] for each in done)
+
+
+def _rank_share(
+    task: dict[str, int], shares: Shares, model: Path, tables: Mapping[str, Any], request: Mapping[str, Any]
+) -> dict[str, int]:
+    if (events := shares.events(task["id"])).is_empty():
+        return {"rows": 0}
+    trained = model_file.load(model)
+    given = {**trained.reading, **shares.options}
+    if any(tables.values()):
+        trained = with_sides(
+            trained,
+            read_changes(
+                tables["items"],
+                tables["learners"],
+                tables["prerequisites"],
+                trained.shelf.catalogue.table,
+                trained.roster,
+                given,
+            ),
+        )
+    data = read(events, **given)
+    own = data.events["learner"].unique(maintain_order=True)
+    lists = Recommender(with_events(trained, data)).recommend_all(learners=own, **request)
+    write_whole(lists, shares.folder / "lists" / f"part-{task['id']:05}.parquet")
+    return {"rows": len(lists)}

@@ -1,0 +1,97 @@
+"""A log in Parquet files, dealt into shares of whole learners. Only tasks of the cluster read the events."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import ray.data
+
+from nextlesson.data.dataset import Dataset
+from nextlesson.errors import InputError
+from nextlesson.sources.reading import read
+
+COLUMNS = ("learner", "item", "time", "type", "rating", "id")
+ROWS_PER_TASK = 2_000_000
+
+
+@dataclass(frozen=True)
+class Shares:
+    folder: Path
+    count: int
+    options: Mapping[str, Any] = field(default_factory=dict)  # `read`'s, side tables included
+
+    def events(self, number: int) -> pl.DataFrame:
+        """In the order of the files' rows, which decides between equal times."""
+        pieces = sorted(self.folder.glob(f"share-{number}/*.parquet"))
+        return pl.concat(map(pl.read_parquet, pieces), how="diagonal_relaxed") if pieces else pl.DataFrame()
+
+    def dataset(self, number: int) -> Dataset:
+        """With every learner of the learners table, so that all members see the same attributes."""
+        if (events := self.events(number)).is_empty():
+            raise InputError("The log has too few learners to be shared out. Train it without --cluster.")
+        return read(events, **self.options)
+
+    def own_learners(self, data: Dataset, number: int) -> Dataset:
+        is_own = _share_of(pl.col("learner"), self.count) == number
+        return data if data.learners is None else replace(data, learners=data.learners.filter(is_own))
+
+
+def parquet_files(sources: Sequence[str]) -> dict[Path, int]:
+    """Each with its number of rows, which its footer gives."""
+    paths = [Path(each).resolve() for each in sources]
+    files = [file for path in paths for file in (sorted(path.rglob("*.parquet")) if path.is_dir() else [path])]
+    if not files:
+        raise InputError(f"{sources[0]} holds no .parquet file. A cluster reads Parquet only.")
+    rows = {}
+    for file in files:
+        try:
+            names = pl.scan_parquet(file, glob=False).collect_schema().names()
+            rows[file] = pl.scan_parquet(file, glob=False).select(pl.len()).collect().item()
+        except (pl.exceptions.PolarsError, OSError):
+            raise InputError(f"Cannot read {file} as Parquet. A cluster reads Parquet only.") from None
+        if missing := {"learner", "item"} - set(names):
+            raise InputError(
+                f"{file} has no column {min(missing)!r}. On a cluster they are named: {', '.join(COLUMNS)}."
+            )
+    if not sum(rows.values()):
+        raise InputError("The files hold no events.")
+    return rows
+
+
+@contextmanager
+def dealt(files: Mapping[Path, int], count: int, beside: Path, options: Mapping[str, Any]) -> Iterator[Shares]:
+    """The shares lie in a scratch folder beside the output, where every machine can reach them."""
+    folder = Path(tempfile.mkdtemp(prefix=f".{beside.name}.", dir=beside.resolve().parent))
+    pieces = [(str(file), start) for file, rows in files.items() for start in range(0, rows, ROWS_PER_TASK)]
+    tasks = [{"number": number, "file": file, "start": start} for number, (file, start) in enumerate(pieces)]
+    try:
+        ray.data.from_items(tasks, override_num_blocks=len(tasks)).map(_deal, fn_args=(folder, count)).materialize()
+        yield Shares(folder, count, options)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def write_whole(frame: pl.DataFrame, path: Path) -> None:
+    """A task that is run again writes the same file again, so nothing is ever doubled or half there."""
+    path.parent.mkdir(exist_ok=True)
+    frame.write_parquet(scratch := path.with_suffix(".part"))
+    scratch.replace(path)
+
+
+def _deal(task: dict[str, Any], folder: Path, count: int) -> dict[str, int]:
+    rows = pl.scan_parquet(task["file"], glob=False).slice(int(task["start"]), ROWS_PER_TASK)
+    rows = rows.select(name for name in COLUMNS if name in rows.collect_schema())
+    frame = rows.with_columns(share=_share_of(pl.col("learner"), count)).collect()
+    for (share,), part in frame.partition_by("share", as_dict=True, include_key=False).items():
+        write_whole(part, folder / f"share-{share}" / f"{task['number']:08}.parquet")
+    return {"rows": len(frame)}
+
+
+def _share_of(learner: pl.Expr, count: int) -> pl.Expr:
+    """Spellings that a reader takes for one learner must land together."""
+    return learner.cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0").hash() % count

@@ -1,0 +1,99 @@
+"""Ray Train runs the one-machine training on every share at once, as a team."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import ray.train
+import torch
+from numpy.typing import ArrayLike, NDArray
+from ray.train.torch import TorchTrainer
+from torch import distributed
+
+from nextlesson.api import model_file
+from nextlesson.api.trained import fit_log, new_run
+from nextlesson.cluster.connection import connected
+from nextlesson.cluster.shares import Shares, dealt, parquet_files
+from nextlesson.data.attributes import AttributeSchema
+from nextlesson.data.team import Team
+from nextlesson.errors import InputError, NextlessonError
+from nextlesson.files import OWNER_ONLY, write_atomically
+from nextlesson.ranking.registry import settings_of
+
+T = TypeVar("T")
+MOST_RESTARTS = 3
+
+
+@dataclass(frozen=True)
+class Orders:
+    settings: Mapping[str, Any]
+    seed: int
+    text_model: str | None
+
+
+class _Members(Team):
+    """Over the process group that Ray Train has set up."""
+
+    def __init__(self) -> None:
+        self.size, self.rank = distributed.get_world_size(), distributed.get_rank()
+
+    def each(self, own: T) -> Iterator[T]:
+        for rank in range(self.size):
+            distributed.broadcast_object_list(box := [own], src=rank)
+            yield box[0]
+
+    def sum(self, own: ArrayLike) -> NDArray[Any]:
+        total = np.array(own)
+        distributed.all_reduce(torch.from_numpy(total.reshape(-1)))
+        return total
+
+
+def train(
+    address: str, sources: Sequence[str], options: Mapping[str, Any], orders: Orders, workers: int | None, output: Path
+) -> None:
+    """Write an `auto` model that holds no learners. By default there is a worker on each node."""
+    files = parquet_files(sources)
+    settings_of("auto", orders.settings)
+    with connected(address) as nodes:
+        count, processors = workers or nodes, int(ray.cluster_resources().get("CPU", 0))
+        if not 0 < count <= processors:
+            raise InputError(f"The cluster has {processors} processors, and {count} workers need one each.")
+        each = min(processors // count, *(int(node["Resources"].get("CPU", 0)) or processors for node in ray.nodes()))
+        with dealt(files, count, output, options) as shares:
+            TorchTrainer(
+                lambda: _train_share(shares, orders),
+                scaling_config=ray.train.ScalingConfig(num_workers=count, resources_per_worker={"CPU": each}),
+                run_config=ray.train.RunConfig(
+                    storage_path=str(shares.folder), failure_config=ray.train.FailureConfig(MOST_RESTARTS)
+                ),
+            ).fit()
+            if (refusal := shares.folder / "refusal").exists():
+                raise InputError(refusal.read_text("utf-8"))
+            with write_atomically(output, OWNER_ONLY) as file:
+                file.write((shares.folder / "model").read_bytes())
+
+
+def _train_share(shares: Shares, orders: Orders) -> None:
+    """Bad input is written down rather than raised, since Ray would only try it again."""
+    team, problem = _Members(), ""
+    try:
+        whole = shares.dataset(team.rank)
+        data = shares.own_learners(whole, team.rank)
+        run = new_run(data, orders.seed, None)
+    except NextlessonError as error:
+        problem = str(error)
+    try:
+        if problem := max(team.each(problem)):
+            raise InputError(problem)
+        schema = AttributeSchema() if whole.learners is None else AttributeSchema.infer(whole.learners)
+        trained = fit_log(
+            data, data.encoded(schema, team), data.roster(), "auto", orders.settings, orders.text_model, run
+        )
+    except NextlessonError as error:
+        (shares.folder / "refusal").write_text(str(error), "utf-8")
+        return
+    if team.rank == 0:
+        nobody = replace(trained, log=trained.log[:0].compacted(), roster=trained.roster.clear())
+        model_file.save(nobody, shares.folder / "model")

@@ -1,0 +1,44 @@
+"""Those who train one model together, each on the log of their own learners. On one machine, a team of one."""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from nextlesson.data.arrays import Floats
+
+T = TypeVar("T")
+SKETCHED = 10_000  # times that each member shares for a quantile
+
+
+class Team:
+    """Every member must make the same calls in the same order, from one thread. A cluster overrides the first two."""
+
+    size, rank = 1, 0
+
+    def each(self, own: T) -> Iterator[T]:
+        """Every member's part in turn, so that no one has to hold them all."""
+        yield own
+
+    def sum(self, own: ArrayLike) -> NDArray[Any]:
+        return np.asarray(own)
+
+    def joined(self, own: NDArray[Any]) -> NDArray[Any]:
+        return own if self.size == 1 else np.concatenate(list(self.each(own)))
+
+    def span(self, values: Floats) -> tuple[float, float]:
+        """The least and the greatest. NaN if any is."""
+        ends = self.joined(np.array([values.min(), values.max()] if len(values) else [], np.float64))
+        return (float(ends.min()), float(ends.max())) if len(ends) else (np.nan, np.nan)
+
+    def quantiles(self, values: Floats, shares: ArrayLike) -> Floats:
+        """Exact for one member; for several, from an evenly spaced sample of each one's values."""
+        if self.size > 1:
+            step = 1 + int(self.sum(len(values))) // (SKETCHED * self.size)
+            values = np.append(self.joined(np.sort(values)[::step]), self.span(values))
+        found: Floats = np.quantile(values, np.asarray(shares))
+        return found
+
+
+SOLO = Team()

@@ -1,0 +1,131 @@
+"""Training and ranking on a real Ray cluster of two nodes, beside the same on one machine."""
+
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import psutil
+import pytest
+from polars.testing import assert_frame_equal
+from ray_cluster import two_nodes
+from servers import wait_for
+
+import nextlesson as nl
+from nextlesson.api import model_file
+from nextlesson.sources.academy import generate_academy
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with two_nodes() as found:
+        yield found
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The log in three files that split learners, without each learner's last new item."""
+    folder, academy = tmp_path_factory.mktemp("cluster"), generate_academy(learners=900)
+    events = academy.events.with_row_index()
+    last = events.unique(["learner", "item"], keep="first", maintain_order=True).filter(pl.len().over("learner") > 1)
+    last = last.unique("learner", keep="last")
+    known = events.join(last.select("learner", cut="index"), on="learner", how="left", maintain_order="left")
+    known = known.filter(pl.col("cut").is_null() | (pl.col("index") < pl.col("cut"))).drop("index", "cut")
+    for number, part in enumerate(known.iter_slices(len(known) // 3 + 1)):
+        (folder / "log" / f"part={number}").mkdir(parents=True)
+        part.write_parquet(folder / "log" / f"part={number}" / "events.parquet")
+    for name, table in (("items", academy.items), ("learners", academy.learners), ("answers", last), ("whole", known)):
+        table.write_parquet(folder / f"{name}.parquet")
+    return folder
+
+
+def run(folder, cluster, *arguments, killing=None, status=0):
+    """`killing` is part of the title of a worker process, which is killed as soon as it is seen."""
+    line = [sys.executable, "-m", "nextlesson", *arguments, "--cluster", cluster.address]
+    with subprocess.Popen(line, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
+        if killing:
+            wait_for(lambda: kill_worker(killing) or process.poll() is not None, 200)
+            assert process.poll() is None, process.stderr.read()
+        said = process.communicate(timeout=400)[1]
+    assert (process.returncode, "Traceback" in said) == (status, False), said
+    return said
+
+
+def kill_worker(is_wanted):
+    for worker in psutil.Process().children(recursive=True):
+        try:
+            if is_wanted(worker):
+                worker.kill()
+                return True
+        except psutil.Error:
+            continue
+    return False
+
+
+@pytest.fixture(scope="module")
+def models(folder, cluster):
+    """On one machine, and on the cluster with a worker killed while it trains."""
+
+    def is_training(worker):
+        return "RayTrainWorker" in worker.cmdline()[0] and any("llvmlite" in each.path for each in worker.memory_maps())
+
+    sides = ("--items", "items.parquet", "--learners", "learners.parquet")
+    run(
+        folder,
+        cluster,
+        "train",
+        "log",
+        *sides,
+        "-o",
+        "cluster.model",
+        killing=lambda each: each.cmdline() and is_training(each),
+    )
+    data = nl.read(folder / "whole.parquet", items=folder / "items.parquet", learners=folder / "learners.parquet")
+    nl.train(data).save(folder / "one.model")
+    return [model_file.load(folder / f"{name}.model") for name in ("one", "cluster")]
+
+
+def test_the_counting_signals_are_those_of_one_machine(models):
+    one, many = (each.scorer.arrays for each in models)
+    counted = [
+        name
+        for name in one
+        if name.startswith(("transitions", "trending", "starters", "series", "content", "popularity"))
+    ]
+    assert len(counted) > 20
+    for name in counted:
+        np.testing.assert_allclose(
+            many[name].astype(float), one[name].astype(float), rtol=1e-4, atol=1e-7, err_msg=name
+        )
+    assert len(models[1].roster) == 0
+
+
+def test_it_is_as_accurate_within_the_interval(models, folder):
+    answers, gains = pl.read_parquet(folder / "answers.parquet").select("learner", "item"), []
+    for name in ("one", "cluster"):
+        model = nl.load(folder / f"{name}.model").with_tables(learners=folder / "learners.parquet")
+        lists = model.with_events(folder / "whole.parquet").recommend_all()
+        gains.append((1 / (answers.join(lists, ["learner", "item"], "left")["rank"] + 1).log(2)).fill_null(0))
+    assert abs(gains[0].mean() - gains[1].mean()) < 1.96 * gains[0].std() / len(answers) ** 0.5
+    assert gains[1].mean() > 0.5
+
+
+def test_the_same_model_gives_the_same_lists_although_a_worker_is_killed(models, folder, cluster):
+    def is_ranking(worker):
+        return any(folder.glob(".lists.*/lists/*.parquet")) and "_rank_share" in " ".join(worker.cmdline())
+
+    given = ("--events", "log", "--learners", "learners.parquet")
+    run(folder, cluster, "recommend", "cluster.model", "--all", *given, "-o", "lists", killing=is_ranking)
+    model = nl.load(folder / "cluster.model").with_tables(learners=folder / "learners.parquet")
+    everyone = pl.read_parquet(folder / "whole.parquet")["learner"].unique()
+    wanted = model.with_events(folder / "whole.parquet").recommend_all(learners=everyone).sort("learner", "rank")
+    assert_frame_equal(pl.read_parquet(folder / "lists").sort("learner", "rank"), wanted, rel_tol=1e-3)
+    assert (len(list((folder / "lists").iterdir())), list(folder.glob(".lists*"))) == (8, [])
+
+
+def test_bad_input_is_named_and_leaves_nothing(folder, cluster):
+    pl.DataFrame({"user": ["a"], "item": ["b"]}).write_parquet(folder / "other.parquet")
+    assert "no column 'learner'" in run(folder, cluster, "train", "other.parquet", "-o", "bad.model", status=2)
+    (folder / "needs.csv").write_text("item,requires\ndata-1,data-2\ndata-2,data-1")
+    assert "circle" in run(folder, cluster, "train", "log", "--prerequisites", "needs.csv", "-o", "bad.model", status=2)
+    assert not list(folder.glob("*bad.model*"))
