@@ -28,7 +28,8 @@ from nextlesson.models.recency import LAST_VISITED, NEWEST, RECENT, SECOND_NEWES
     BOTH,  # how many learners took both; kept apart from the others
 ) = range(8)
 STANDS_OUT = 3.0  # times the next strongest vote, and popularity's, for an item to be named as the reason
-MOST_NEIGHBOURS = 200
+MOST_NEIGHBOURS, FEWEST_NEIGHBOURS = 200, 40
+MOST_LINKS = 4_000_000  # in all, so that a large catalogue keeps fewer neighbours per item
 NEAR = 10  # the longest distance that LATER and EARLIER count
 TOGETHER = 50  # and that COSINE counts, which keeps the work linear in the events
 STEPS_PER_BLOCK = 20_000  # of the items that are counted at a time
@@ -110,14 +111,16 @@ def _counted(team: Team, loads: Ints, count_block: Callable[..., Counts]) -> Bag
     blocks = list(pairwise([*np.unique(loads[:-1], return_index=True)[1].tolist(), count]))
     nothing = np.zeros((0, 1), np.int64), np.zeros(0, np.int32), np.zeros((0, BOTH + 1), np.float32)
 
-    def alone(block: tuple[int, int], most: int = MOST_NEIGHBOURS) -> Counts:
+    most_kept = min(MOST_NEIGHBOURS, max(FEWEST_NEIGHBOURS, MOST_LINKS // count))
+
+    def alone(block: tuple[int, int], most: int = most_kept) -> Counts:
         return count_block(*block, most, *nothing)
 
     def with_others(block: tuple[int, int]) -> Counts:
         parts = [part for rank, part in enumerate(team.each(alone(block, count))) if rank != team.rank]
         sizes, members, sums = zip(*parts, strict=True)
         offsets = np.array(list(map(offsets_of, sizes))) + offsets_of(np.array(list(map(len, members))))[:-1, None]
-        return count_block(*block, MOST_NEIGHBOURS, offsets, np.concatenate(members), np.concatenate(sums))
+        return count_block(*block, most_kept, offsets, np.concatenate(members), np.concatenate(sums))
 
     with ThreadPoolExecutor(cores()) as pool:
         found = list(pool.map(alone, blocks) if team.size == 1 else map(with_others, blocks))

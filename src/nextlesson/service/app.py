@@ -1,6 +1,7 @@
 """The ASGI application of one worker."""
 
 import asyncio
+import gc
 import json
 import os
 import sys
@@ -31,6 +32,7 @@ MOST_THREADS = 8  # each may hold a connection to the database
 
 def from_environment() -> ASGIApp:
     start_logging()
+    gc.set_threshold(10_000)  # often enough to keep memory flat, and rarely within one batch
     threadpool_limits(1, "blas")  # a batch is too small to share, and idle BLAS threads spin
     sys.setswitchinterval(0.001)  # background threads hand back the interpreter sooner
     worker = Worker(Settings(**json.loads(os.environ[running.SETTINGS])))

@@ -72,9 +72,9 @@ class Worker:
     def _follow(self) -> None:
         before, started = self.live.view, time.monotonic()
         after = self.live.follow()
-        if before is None or before.model is not after.model:
+        if before is None:
             gc.freeze()  # a full collection would otherwise walk every library's objects in the middle of an answer
-        else:
+        elif before.model is after.model:
             self._stopping.wait(min(5, (time.monotonic() - started) / MOST_BUSY_SHARE))
 
     def _tidy(self) -> None:

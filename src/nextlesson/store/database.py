@@ -22,7 +22,7 @@ FORMAT_VERSION = "2"  # the newest migration
 FILE_NAME = "nextlesson.db"
 LOCK_SECONDS = 30
 _WRITER_LOCK = 0x6E6C  # PostgreSQL's advisory lock, which makes writers take turns as SQLite's do
-_SQLITE_SETUP = ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON", "cache_size=-32768")
+_SQLITE_SETUP = ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON", "cache_size=-8192")
 _WAL_SETUP = ("wal_autocheckpoint=25000", f"journal_size_limit={128 * 2**20}")
 _NEVER_UNSYNCED = (
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"

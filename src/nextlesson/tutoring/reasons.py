@@ -1,7 +1,5 @@
 """Why each item is on a list, from what drove its score. A reason is a number here: its kind, and what it names."""
 
-from functools import cache
-
 import numpy as np
 
 from nextlesson.data.arrays import Flags, Ints
@@ -21,7 +19,6 @@ class Explainer:
     def __init__(self, scorer: AnyScorer, shelf: Shelf) -> None:
         self._scorer, self._shelf = scorer, shelf
         self._is_large = np.array([*(each is not None for each in shelf.usage.groups), False])  # the last is for NONE
-        self.reason = cache(self._reason)
 
     def codes(self, people: People, lists: Lists, unavailable: Flags) -> Ints:
         """For each place in each list."""
@@ -33,7 +30,7 @@ class Explainer:
             return self._codes(people, lists.items, lists.is_fallback, unavailable)
         return np.concatenate(list(in_batches(explain, len(people), len(unavailable) // 8 + 1, most=2048)))
 
-    def _reason(self, code: int) -> Reason:
+    def reason(self, code: int) -> Reason:
         about, kind = divmod(code, len(KINDS))
         if kind == GROUP:
             return Reason(
