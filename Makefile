@@ -26,6 +26,7 @@ bench: .venv/installed .venv-peers/installed
 	$(BIN)/python bench/readers.py
 	$(BIN)/python bench/tutoring.py
 	$(BIN)/python bench/service.py .venv-peers/bin/python
+	$(BIN)/python bench/scaling.py .venv-peers/bin/python
 
 papers: .venv/installed
 	$(BIN)/python bench/papers.py
