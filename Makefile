@@ -1,14 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Only the modules that are used get compiled, on first import.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench papers
+.PHONY: demo test lint compiled bench papers
 
 demo: .venv/installed
 	$(BIN)/nextlesson demo
 
-# Two processes with a thread each are faster than one with two.
-test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+# Many tests wait for a server, so three processes fill two cores. They run at the priority that the service and Ray
+# give to training, which would otherwise starve.
+test: lint compiled
+	OMP_NUM_THREADS=1 nice -n 15 $(BIN)/pytest --numprocesses 3 --dist loadfile
+
+# Once, rather than in each of those processes.
+compiled: .venv/installed
+	$(BIN)/python tests/compile_loops.py
 
 lint: .venv/installed
 	$(BIN)/ruff check
@@ -18,7 +25,7 @@ lint: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 bench: .venv/installed .venv-peers/installed

@@ -100,7 +100,7 @@ def kill_in_training(service):
     trainer = service.trainer()
     wait_for(lambda: service.runs()[0]["progress"] > 0)
     service.kill()
-    wait_for(lambda: has_ended(trainer), 10)
+    wait_for(lambda: has_ended(trainer))
     service.start()
     assert service.model() == old
     wait_for(lambda: service.model() != old, 600)
@@ -114,6 +114,7 @@ def kill_in_swap(service, has_file):
     trainer, deadline = service.trainer(), time.monotonic() + 600
     while not has_file(number):
         assert time.monotonic() < deadline
+        time.sleep(0.005)
     with suppress(psutil.NoSuchProcess):
         trainer.kill()
     service.kill()

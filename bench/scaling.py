@@ -16,6 +16,10 @@ from ray_cluster import two_nodes
 from servers import Service
 
 import nextlesson as nl
+from nextlesson.api import model_file
+from nextlesson.store import versions
+from nextlesson.store.database import Store, address_of
+from nextlesson.store.state import state_in
 
 LARGE = {  # events, learners and items
     "2M events, 100,000 items": (2_000_000, 50_000, 100_000),
@@ -136,14 +140,27 @@ def interfaces_on(events, items, model_path, has_service):
         "suggest-prerequisites": ["suggest-prerequisites", events] if has_service else None,
     }
     figures |= {f"Command: {name}": run(NEXTLESSON, *line).seconds for name, line in commands.items() if line}
-    return figures | (service_on(events, items, learners, taken[0]) if has_service else {})
+    return figures | (service_on(events, items, model_path, learners, taken[0]) if has_service else {})
 
 
-def service_on(events, items, learners, item):
+def put_live(service, model_path):
+    """The model that is trained already, to save training it again."""
+    store, trained = Store(address_of(service.data, None)), model_file.load(model_path)
+    with store.writing() as connection:
+        number = versions.begin(connection, "first", state_in(connection))
+    versions.save(store, number, trained)
+    events = trained.log.events
+    figures = {"events": len(events.items), "steps": int(events.is_first.sum()), "until": None}
+    with store.writing() as connection:
+        versions.finish(connection, number, versions.KEPT, "", figures)
+
+
+def service_on(events, items, model_path, learners, item):
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
         service, started = Service(folder, "--retrain-events", 0), time.perf_counter()
         service.command("import", events, "--items", items)
         figures, ids = {"Command: import": time.perf_counter() - started}, itertools.count()
+        put_live(service, model_path)
         with service:
             calls = {
                 "recommendations": lambda at: service.items(learners[at]),

@@ -18,13 +18,13 @@ import psycopg
 ADMIN_KEY = "an-admin-key-for-tests-only"
 
 
-def wait_for(condition, seconds=90.0):
+def wait_for(condition, seconds=180.0):
     """The first true value that `condition` gives."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"{condition} did not hold within {seconds} s")
-        time.sleep(0.05)
+        time.sleep(0.1)
     return found
 
 

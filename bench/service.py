@@ -24,7 +24,7 @@ from nextlesson.store import impact
 from nextlesson.store.database import Store, address_of
 from nextlesson.store.state import shared_in
 
-SECONDS = 8
+SECONDS = 5
 LEARNERS, ITEMS = 82_535, 1_283
 KILLS, SOAK_MINUTES = 50, 10
 NEEDS = [{"item": str(item), "requires": str(item - 1)} for item in range(5, ITEMS, 10)]

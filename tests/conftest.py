@@ -5,7 +5,7 @@ import sys
 import pytest
 from logs import two_groups
 from pages import CHROMIUM
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from servers import Postgres
 
 import nextlesson as nl
@@ -89,6 +89,7 @@ def academy_files(academy, tmp_path_factory):
 def browser():
     if not CHROMIUM and not os.environ.get("CI"):
         pytest.skip("needs Chromium")
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM)
 
@@ -96,5 +97,5 @@ def browser():
 @pytest.fixture
 def page(browser):
     with browser.new_context() as context:
-        context.set_default_timeout(20_000)
+        context.set_default_timeout(60_000)
         yield context.new_page()

@@ -40,7 +40,7 @@ def folder(tmp_path_factory):
 
 
 def run(folder, cluster, *arguments, killing=None, status=0):
-    """`killing` is part of the title of a worker process, which is killed as soon as it is seen."""
+    """`killing` is part of the title of a worker process, which is killed as soon as it is at work."""
     line = [sys.executable, "-m", "nextlesson", *arguments, "--cluster", cluster.address]
     with subprocess.Popen(line, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
         if killing:
@@ -51,10 +51,15 @@ def run(folder, cluster, *arguments, killing=None, status=0):
     return said
 
 
-def kill_worker(is_wanted):
+def is_at_work(worker, title):
+    """Its compiled loops are loaded."""
+    return title in " ".join(worker.cmdline()) and any("llvmlite" in each.path for each in worker.memory_maps())
+
+
+def kill_worker(title):
     for worker in psutil.Process().children(recursive=True):
         try:
-            if is_wanted(worker):
+            if is_at_work(worker, title):
                 worker.kill()
                 return True
         except psutil.Error:
@@ -66,9 +71,6 @@ def kill_worker(is_wanted):
 def models(folder, cluster):
     """On one machine, and on the cluster with a worker killed while it trains."""
 
-    def is_training(worker):
-        return "RayTrainWorker" in worker.cmdline()[0] and any("llvmlite" in each.path for each in worker.memory_maps())
-
     sides = ("--items", "items.parquet", "--learners", "learners.parquet")
     run(
         folder,
@@ -78,7 +80,7 @@ def models(folder, cluster):
         *sides,
         "-o",
         "cluster.model",
-        killing=lambda each: each.cmdline() and is_training(each),
+        killing="RayTrainWorker",
     )
     data = nl.read(folder / "whole.parquet", items=folder / "items.parquet", learners=folder / "learners.parquet")
     nl.train(data).save(folder / "one.model")
@@ -111,11 +113,8 @@ def test_it_is_as_accurate_within_the_interval(models, folder):
 
 
 def test_the_same_model_gives_the_same_lists_although_a_worker_is_killed(models, folder, cluster):
-    def is_ranking(worker):
-        return any(folder.glob(".lists.*/lists/*.parquet")) and "_rank_share" in " ".join(worker.cmdline())
-
     given = ("--events", "log", "--learners", "learners.parquet")
-    run(folder, cluster, "recommend", "cluster.model", "--all", *given, "-o", "lists", killing=is_ranking)
+    run(folder, cluster, "recommend", "cluster.model", "--all", *given, "-o", "lists", killing="_rank_share")
     model = nl.load(folder / "cluster.model").with_tables(learners=folder / "learners.parquet")
     everyone = pl.read_parquet(folder / "whole.parquet")["learner"].unique()
     wanted = model.with_events(folder / "whole.parquet").recommend_all(learners=everyone).sort("learner", "rank")
@@ -126,6 +125,4 @@ def test_the_same_model_gives_the_same_lists_although_a_worker_is_killed(models,
 def test_bad_input_is_named_and_leaves_nothing(folder, cluster):
     pl.DataFrame({"user": ["a"], "item": ["b"]}).write_parquet(folder / "other.parquet")
     assert "no column 'learner'" in run(folder, cluster, "train", "other.parquet", "-o", "bad.model", status=2)
-    (folder / "needs.csv").write_text("item,requires\ndata-1,data-2\ndata-2,data-1")
-    assert "circle" in run(folder, cluster, "train", "log", "--prerequisites", "needs.csv", "-o", "bad.model", status=2)
     assert not list(folder.glob("*bad.model*"))

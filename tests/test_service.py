@@ -114,7 +114,7 @@ def test_late_events_take_their_place_in_time(service, who):
         ("data-1", 1_780_304_400),
         ("data-2", 1_780_308_000),
     ]
-    wait_for(lambda: service.items(who) == service.items(f"{who}-twin"), 5)
+    wait_for(lambda: service.items(who) == service.items(f"{who}-twin"), 60)
 
 
 @pytest.mark.parametrize(
@@ -206,7 +206,7 @@ def test_prerequisites_can_be_added_and_removed(service, who):
 def test_trends_follow_live_events(service, who):
     rare = service.items(who, k=30)[-1]
     service.send(*(event(f"{who}-{number}", rare) for number in range(120)))
-    wait_for(lambda: service.items(who)[0] == rare, 10)
+    wait_for(lambda: service.items(who)[0] == rare, 60)
     assert service.model() == "auto-1"
 
 
@@ -253,7 +253,7 @@ def test_an_erased_learner_is_gone_and_stays_gone(service, academy_files, who):
     for learner in (who, "learner-7"):
         held = service.call("GET", "/v1/learners", learner=learner)
         assert (held["events"], held["attributes"]) == ([], {})
-    wait_for(lambda: service.items("learner-7") == service.items("a stranger"), 5)
+    wait_for(lambda: service.items("learner-7") == service.items("a stranger"), 60)
     assert service.send(event(who, "data-2"))["stored"] == 1  # what they do from now on is new
 
 
@@ -283,7 +283,7 @@ def test_a_backup_restores_into_a_new_store_of_either_kind(service, new_database
     with copy:
         assert (copy.model(), copy.printed_key) == ("auto-1", [])
         assert copy.command("export").stdout == service.command("export").stdout
-        wait_for(lambda: copy.items("learner-3") == service.items("learner-3"), 10)
+        wait_for(lambda: copy.items("learner-3") == service.items("learner-3"), 60)
     (tmp_path / "cut.backup").write_bytes((tmp_path / "whole.backup").read_bytes()[:50_000])
     assert "cut.backup" in copy.command("restore", "cut.backup", status=2).stderr
 

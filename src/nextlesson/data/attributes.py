@@ -90,6 +90,9 @@ class AttributeSchema:
         return AttributeValues(np.hstack(tokens, dtype=np.int32), np.hstack(numbers, dtype=np.float32))
 
     def encode_few(self, learners: Sequence[Mapping[str, str]]) -> AttributeValues:
+        if not self.attributes:
+            return AttributeValues(np.empty((len(learners), 0), np.int32), np.empty((len(learners), 0), np.float32))
+
         def rows(attributes: list[Attribute]) -> list[list[float]]:
             return [
                 [entry for each in attributes for entry in self._encode_cell(each, cells.get(each.name, ""))]

@@ -58,11 +58,8 @@ class Starters(Signal):
         """Nothing: the network already proposes what suits the attributes."""
 
     def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
-        features[:, :, first] += 1000 * self.arrays["always"][candidates]
-        if self.schema.tokens:
-            features[:, :, first + 1] += 1000 * np.take_along_axis(self.score(queries), candidates, axis=1)
-        else:
-            features[:, :, first + 1] += 1000 * self.arrays["chances"][candidates]
+        chances = self.score(queries) if self.schema.tokens else self.arrays["chances"][None]
+        _describe(self.arrays["always"], chances, candidates, features, first)
 
     def credit_attributes(self, queries: Queries, items: Ints) -> Ints:
         return _most_lifting(
@@ -96,6 +93,15 @@ def _with_trend(chances: Floats, steps: Steps) -> Floats:
     newcomers = float(steps.team.sum(fading[steps.places == 0].sum()))
     lately = np.float32(min(MOST_LATELY, newcomers / (newcomers + LATELY_DOUBT)))
     return (1 - lately) * chances + lately * steps.shares(_earliness(steps) * fading, len(chances))
+
+
+@compiled
+def _describe(always: Floats, chances: Floats, candidates: Ints, features: Floats, first: int) -> None:
+    """`chances` has a row for each query, or one for all."""
+    for row in range(len(candidates)):
+        for place, item in enumerate(candidates[row]):
+            features[row, place, first] += 1000 * always[item]
+            features[row, place, first + 1] += 1000 * chances[row % len(chances), item]
 
 
 @compiled

@@ -1,6 +1,7 @@
 """What others were taking: over the whole log, lately, and around the time of the learner's last event."""
 
 import math
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -60,8 +61,7 @@ class Trending(Signal):
         }
 
     def vote(self, queries: Queries, views: Bags, mix: Floats) -> None:
-        lately = 0.2 * self.arrays["shares"][:, -2] if len(self.arrays["times"]) else 0.1 * self.arrays["shares"][:, 1]
-        _vote(self.moments(queries), self.arrays["times"], self.arrays["items"], lately, mix)
+        _vote(self.moments(queries), self.arrays["times"], self.arrays["items"], self._lately, mix)
 
     def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
         times, items, born, shares = (self.arrays[name] for name in ("times", "items", "born", "shares"))
@@ -94,7 +94,11 @@ class Trending(Signal):
     def uses_history(self, queries: Queries) -> Flags:
         return np.zeros(len(queries), np.bool_)
 
-    @property
+    @cached_property
+    def _lately(self) -> Floats:
+        return 0.2 * self.arrays["shares"][:, -2] if len(self.arrays["times"]) else 0.1 * self.arrays["shares"][:, 1]
+
+    @cached_property
     def now(self) -> float:
         """The end of the log. Answers do not depend on the clock."""
         return float(self.arrays["times"][-1]) if len(self.arrays["times"]) else 0.0

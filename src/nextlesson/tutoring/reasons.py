@@ -59,8 +59,8 @@ class Explainer:
         kinds = np.where(
             is_opener, UNLOCKED, np.where(credit.is_alike, SIMILAR, np.where(credit.is_sequel, AFTER, TOGETHER))
         )
-        codes = np.where(is_personal & credit.is_popular, POPULAR, codes)
-        codes = np.where((codes == POPULAR) & ~shelf.usage.is_taken[items], LISTED, codes)
+        codes[is_personal & credit.is_popular] = POPULAR
+        codes[(codes == POPULAR) & ~shelf.usage.is_taken[items]] = LISTED
         return np.where(shelf.may_see(people, named, unavailable), kinds + len(KINDS) * named, codes)
 
     def _by_attributes(self, queries: Queries, items: Ints) -> Ints:

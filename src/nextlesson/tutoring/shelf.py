@@ -60,8 +60,9 @@ class Shelf:
         k = min(k, len(self.catalogue))
         width = max(k, varying.POOL) if variety else k
         # A scorer that reads text needs no help with the items that it was trained with.
-        is_own = np.arange(len(self.catalogue)) < (len(self.popularity) if scorer.reads_text else 0)
-        is_placed = self.is_new & ~is_own
+        is_placed = self.is_new
+        if scorer.reads_text:
+            is_placed = is_placed & (np.arange(len(self.catalogue)) >= len(self.popularity))
 
         def offer_batch(rows: slice) -> Lists:
             batch = people[rows]
