@@ -1,6 +1,6 @@
 """Measure `auto` and the peers in one run, and write the tables of docs/benchmarks.md.
 
-Usage: against_peers.py PYTHON_OF_THE_PEERS [SECTION...]
+Usage: against_peers.py PYTHON_OF_THE_PEERS
 """
 
 import json
@@ -8,9 +8,7 @@ import statistics
 import sys
 import time
 
-from harness import NEXTLESSON, SHARED, machine, publish, run, run_sections, score, short, split, table, train
-
-import nextlesson as nl
+from harness import SHARED, machine, publish, run, score, short, split, table, train
 
 SEEDS = (0, 1, 2)
 TARGETS = {
@@ -43,22 +41,6 @@ def timed(call, repeats: int) -> float:
         call(number)
         seconds.append(time.perf_counter() - started)
     return statistics.median(seconds)
-
-
-def ranking_row(name: str) -> list[object]:
-    train(folder := split(name, "last"))
-    sasrec = best_peer("sasrec", folder, 1, SASREC[name][1], 1)  # its time to rank does not depend on its epochs
-    model = nl.load(folder / "model")
-    learners = model.recommend_all()["learner"].unique().sort().sample(1000, seed=0).to_list()
-    asked = (folder / "ask.csv").read_text().splitlines()[1:]
-    everyone = timed(lambda _: model.recommend_all(learners=asked), 3)
-    one = timed(lambda number: model.recommend(learners[number]), len(learners))
-    command = run(NEXTLESSON, "recommend", folder / "model", "--all", "-o", folder / "all.csv")
-    return [
-        *(name, f"{len(asked):,}", f"{everyone:.2f} s", f"{sasrec['rank_s']:.2f} s"),
-        *(f"{sasrec['rank_s'] / everyone:.1f}x", f"{one * 1000:.2f} ms", f"{command.seconds:.1f} s"),
-        f"{command.peak_mib:.0f} MiB",
-    ]
 
 
 def accuracy_and_training() -> None:
@@ -95,10 +77,5 @@ def accuracy_and_training() -> None:
     )
 
 
-def ranking() -> None:
-    header = ["Set", "Learners", "`recommend_all`", "SASRec", "Ratio", "One learner", "`recommend --all`", "Its memory"]
-    publish("benchmarks.md", ranking=table(header, list(map(ranking_row, SASREC))))
-
-
 if __name__ == "__main__":
-    run_sections(sys.argv[2:], accuracy_and_training, ranking)
+    accuracy_and_training()

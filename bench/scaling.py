@@ -1,7 +1,6 @@
 """Time and memory from a tiny log to twenty million events. Usage: scaling.py PEER_PYTHON [SECTION...]"""
 
 import itertools
-import json
 import statistics
 import sys
 import tempfile
@@ -11,8 +10,7 @@ from pathlib import Path
 import generated
 import polars as pl
 from against_peers import SASREC, timed
-from harness import NEXTLESSON, WORK, publish, run, run_sections, score, short, split, table, train, yardstick
-from ray_cluster import two_nodes
+from harness import NEXTLESSON, WORK, publish, run, run_sections, score, short, split, table, train
 from servers import Service
 
 import nextlesson as nl
@@ -199,25 +197,5 @@ def interfaces():
     publish("benchmarks.md", interfaces=table(["", *columns], rows))
 
 
-def cluster():
-    folder = split("mars-fr", "last")
-    pl.read_csv(folder / "train.csv", infer_schema=False).write_parquet(log := folder / "train.parquet")
-    alone, alone_ndcg = train(folder), score(folder)
-    with two_nodes() as nodes, tempfile.TemporaryDirectory(dir=WORK) as scratch:
-        given = ("--learners", folder / "learners.csv", "--cluster", nodes.address)
-        shared = run(NEXTLESSON, "train", log, *given, "-o", folder / "model")
-        ranked = run(
-            NEXTLESSON, "recommend", folder / "model", "--all", "--events", log, *given, "-o", f"{scratch}/lists"
-        )
-        pl.read_parquet(f"{scratch}/lists").write_csv(folder / "recs.csv")
-    ndcg = json.loads(yardstick("score", folder, folder / "recs.csv"))["ndcg@10"]
-    publish(
-        "scaling.md",
-        cluster=f"On mars-fr `last`, two nodes of one core each reach NDCG@10 {short(ndcg)}, and one machine "
-        f"{short(alone_ndcg['ndcg@10'])} ± {short(alone_ndcg['ndcg_95'])}. They train in {shared.seconds:.0f} s, "
-        f"against {alone.seconds:.0f} s, and rank in {ranked.seconds:.0f} s. At this size Ray only costs.",
-    )
-
-
 if __name__ == "__main__":
-    run_sections(sys.argv[2:], against_als, sampled, retraining, large, interfaces, cluster)
+    run_sections(sys.argv[2:], against_als, sampled, retraining, large, interfaces)

@@ -165,7 +165,7 @@ class Live:
             usage=replace(shelf.usage, is_taken=taken, is_tracked=tracked),
             sentences=shelf.sentences and shelf.sentences.updated(shelf.catalogue, items),
         )
-        return shared, replace(trained, shelf=shelf)
+        return shared, replace(trained, shelf=shelf.sharing_with(self.view.trained.shelf) if self.view else shelf)
 
 
 def untrained(items: pl.DataFrame, shared: Shared) -> Trained:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import polars as pl
 import sqlalchemy as sa
 
@@ -23,6 +24,7 @@ Cells = Mapping[str, str | None]
 Need = tuple[str, str, str | None]
 _HIDDEN = {"hidden": "true"}
 _items, _needs = schema.items, schema.prerequisites
+_ALL = sa.select(_items)
 _TAKEN = sa.select(_items.c.item, _items.c.is_tracked).where(among(_items.c.item), _items.c.is_taken)
 
 
@@ -35,29 +37,31 @@ class Listing:
 
 
 def listing(connection: sa.Connection) -> Listing:
-    rows = connection.execute(sa.select(_items)).all()
+    rows = fetch(connection, _ALL)
     table = table_of(
-        "item", [(row.item, merged_cells(row.cells, _HIDDEN) if row.is_withheld else row.cells) for row in rows]
+        "item",
+        [(item, merged_cells(cells, _HIDDEN) if is_withheld else cells) for item, _, cells, _, _, is_withheld in rows],
     )
-    positions = pl.Series([row.position for row in rows], dtype=pl.Int64)
+    positions = pl.Series([row[1] for row in rows], dtype=pl.Int64)
     table = table.sort(pl.lit(positions), natural_order(pl.col("item")), "item", nulls_last=True)
     listed = connection.execute(sa.select(_needs.c.item, _needs.c.requires, _needs.c.any_of)).all()
     needs = pl.DataFrame(list(map(tuple, listed)), PREREQUISITE_SCHEMA, orient="row").sort(pl.all())
     return Listing(
         items=table,
         prerequisites=pl.concat([needs, availability_prerequisites(table)]),
-        taken={row.item for row in rows if row.is_taken},
-        tracked={row.item for row in rows if row.is_tracked},
+        taken={item for item, _, _, is_taken, _, _ in rows if is_taken},
+        tracked={item for item, _, _, _, is_tracked, _ in rows if is_tracked},
     )
 
 
 def table_of(key: str, rows: Sequence[tuple[str, str]]) -> pl.DataFrame:
     """From ids and their cells as JSON."""
-    records = [{key: own_id, **json.loads(cells)} for own_id, cells in rows]
-    names = sorted({name for record in records for name in record} - {key})
+    records = msgspec.json.decode(f"[{','.join(cells for _, cells in rows)}]")
+    names = sorted(set().union(*records) - {key})
     if len(names) > MOST_COLUMNS:
         raise InputError(f"The {key}s would have over {MOST_COLUMNS:,} different fields, which is the limit.")
-    return pl.DataFrame(records, dict.fromkeys([key, *names], pl.String))
+    columns = {key: [own_id for own_id, _ in rows]} | {name: [each.get(name) for each in records] for name in names}
+    return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
 
 
 def merged_cells(stored: str, changes: Cells) -> str:

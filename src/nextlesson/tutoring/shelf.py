@@ -53,6 +53,16 @@ class Shelf:
     def is_new(self) -> Flags:
         return np.isin(np.arange(len(self.catalogue)), self.new.items)
 
+    def sharing_with(self, other: "Shelf") -> "Shelf":
+        """Take over the slow work on the items' texts, as far as it still holds."""
+        rules = ("hidden", "opens", "closes", "audience", "url")
+        own, others = (each.catalogue.table.drop(rules, strict=False) for each in (self, other))
+        if self.popularity is other.popularity and own.equals(others):
+            vars(self)["likeness"] = other.likeness
+            if np.array_equal(self.new.items, other.new.items):
+                vars(self)["new"] = other.new
+        return self
+
     def offer(
         self, scorer: AnyScorer, people: People, k: int, limits: Limits, variety: float = 0, *, is_gated: bool = True
     ) -> Lists:

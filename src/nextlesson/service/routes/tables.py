@@ -39,7 +39,8 @@ def put_items(worker: Working, sent: Batch[Item]) -> Changed:
             changes[item] |= {role: moment} if written or role in changes[item] else {}
     with worker.store.writing() as connection:
         catalogue.put_items(connection, _without(changes, left_out))
-        catalogue.check_rules(connection)
+        if tags:  # the other fields cannot break a prerequisite, and the check reads the whole catalogue
+            catalogue.check_rules(connection)
     return Changed(received=len(sent), left_out=left_out)
 
 
