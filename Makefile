@@ -11,7 +11,7 @@ demo: .venv/installed
 # Many tests wait for a server, so three processes fill two cores. They run at the priority that the service and Ray
 # give to training, which would otherwise starve.
 test: lint compiled
-	OMP_NUM_THREADS=1 nice -n 15 $(BIN)/pytest --numprocesses 3 --dist loadfile
+	OMP_NUM_THREADS=1 nice -n 15 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 # Once, rather than in each of those processes.
 compiled: .venv/installed

@@ -99,3 +99,9 @@ def page(browser):
     with browser.new_context() as context:
         context.set_default_timeout(60_000)
         yield context.new_page()
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no process is left with one at the end."""
+    longest = ("test_service_life.py", "test_cluster.py", "test_service.py", "test_console.py", "test_learner_page.py")
+    items.sort(key=lambda item: item.path.name not in longest)
