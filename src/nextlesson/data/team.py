@@ -1,6 +1,7 @@
 """Those who train one model together, each on the log of their own learners. On one machine, a team of one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,6 +25,10 @@ class Team:
     def sum(self, own: ArrayLike) -> NDArray[Any]:
         return np.asarray(own)
 
+    def sideline(self) -> Executor:
+        """Where jobs run, in order, beside the caller's own work. With several members they cannot leave its thread."""
+        return ThreadPoolExecutor(1) if self.size == 1 else _AtOnce()
+
     def joined(self, own: NDArray[Any]) -> NDArray[Any]:
         return own if self.size == 1 else np.concatenate(list(self.each(own)))
 
@@ -39,6 +44,13 @@ class Team:
             values = np.append(self.joined(np.sort(values)[::step]), self.span(values))
         found: Floats = np.quantile(values, np.asarray(shares))
         return found
+
+
+class _AtOnce(Executor):
+    def submit(self, job: Callable[..., T], /, *arguments: Any, **named: Any) -> Future[T]:
+        done = Future[T]()
+        done.set_result(job(*arguments, **named))
+        return done
 
 
 SOLO = Team()

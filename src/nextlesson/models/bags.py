@@ -54,14 +54,18 @@ class Bags(NamedTuple):
         return _spread(*self, gradient.reshape(len(gradient), self.weights.shape[1], table_shape[1]), table_shape[0])
 
 
+# Unsigned indices, and no slices: each slice would cost two atomic counts, which is more than its arithmetic.
 @compiled
 def _pool(offsets: Ints, members: Ints, weights: Floats, table: Floats) -> Floats:
     pooled = np.zeros((len(offsets) - 1, weights.shape[1], table.shape[1]), np.float32)
     for bag in range(len(offsets) - 1):
-        for entry in range(offsets[bag], offsets[bag + 1]):
+        for entry in range(np.uint64(offsets[bag]), np.uint64(offsets[bag + 1])):
+            member = np.uint32(members[entry])
             for way in range(weights.shape[1]):
-                if weights[entry, way] != 0:
-                    add_scaled(pooled[bag, way], table[members[entry]], weights[entry, way])
+                weight = weights[entry, way]
+                if weight != 0:
+                    for at in range(table.shape[1]):
+                        pooled[bag, way, at] += weight * table[member, at]
     return pooled
 
 
@@ -69,14 +73,11 @@ def _pool(offsets: Ints, members: Ints, weights: Floats, table: Floats) -> Float
 def _spread(offsets: Ints, members: Ints, weights: Floats, gradient: Floats, table_rows: int) -> Floats:
     table = np.zeros((table_rows, gradient.shape[2]), np.float32)
     for bag in range(len(offsets) - 1):
-        for entry in range(offsets[bag], offsets[bag + 1]):
+        for entry in range(np.uint64(offsets[bag]), np.uint64(offsets[bag + 1])):
+            member = np.uint32(members[entry])
             for way in range(weights.shape[1]):
-                if weights[entry, way] != 0:
-                    add_scaled(table[members[entry]], gradient[bag, way], weights[entry, way])
+                weight = weights[entry, way]
+                if weight != 0:
+                    for at in range(gradient.shape[2]):
+                        table[member, at] += weight * gradient[bag, way, at]
     return table
-
-
-@compiled
-def add_scaled(total: Floats, vector: Floats, weight: np.float32) -> None:
-    for at in range(len(total)):
-        total[at] += weight * vector[at]

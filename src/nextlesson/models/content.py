@@ -52,7 +52,9 @@ def _nearest(
         for at in range(found):
             weakness[at], cosines[met[at]] = -cosines[met[at]], 0
         end = kept_offsets[item]
-        for at in np.argsort(weakness)[:MOST_NEIGHBOURS]:
+        bar = np.partition(weakness, MOST_NEIGHBOURS)[MOST_NEIGHBOURS] if found > MOST_NEIGHBOURS else np.float32(0)
+        strong = np.flatnonzero(weakness <= bar)
+        for at in strong[np.argsort(weakness[strong])[:MOST_NEIGHBOURS]]:
             members[end], kept[end, 0], end = met[at], -weakness[at], end + 1
         kept_offsets[item + 1] = end
     return kept_offsets, members[: kept_offsets[-1]], kept[: kept_offsets[-1]]

@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from nextlesson.models.neural.training import Loss, TorchBackend
 
 ERAS = 13
-WEIGHT_DECAY = 0.3
-PEAK_RATE = 0.008
-BATCH, LARGEST_BATCH, STEPS_AT_LARGER_BATCH = 512, 2_048, 4_000
+WEIGHT_DECAY, USUAL_EXAMPLES = 0.4, 70_000  # a larger log needs less decay, and a smaller one more passes
+PEAK_RATE = 0.01
+BATCH, LARGEST_BATCH, LARGEST_ON_DEVICE, STEPS_AT_LARGER_BATCH = 512, 1_024, 2_048, 500
 FEWEST_STEPS, FEWEST_PER_MEMBER = 60, 32
-EPOCHS, MOST_VISITS = 4, 3_000_000
-SEEN_AGAIN, SEEN_LATE = 0.15, 0.8  # shares of the epochs, when the log is extended
-LARGE_CATALOGUE, MOST_DRAWN = 4_000, 512
+EPOCHS, MOST_EPOCHS, MOST_VISITS = 2, 8, 3_000_000
+SEEN_AGAIN, SEEN_LATE = 0.12, 1.2  # shares of the epochs, when the log is extended
+MOST_DRAWN = 384
 ITEM_TABLES = ("items", "output", "output.bias")
 
 
@@ -42,7 +42,8 @@ class Start:
 class Schooling:
     """One network trained on a growing part of a log, so that it can be tested on the rest before it sees it."""
 
-    def __init__(self, log: Log, settings: WideSettings, run: Run, start: Start | None = None) -> None:
+    def __init__(self, log: Log, settings: WideSettings, run: Run, ends: Ints, start: Start | None = None) -> None:
+        """`ends` are those of the first part that it will be shown."""
         from nextlesson.models.neural.training import Trainer
 
         self._log, self._settings, self._device, self._random = log, settings, run.device, run.random()
@@ -52,12 +53,15 @@ class Schooling:
         }
         network = WideSequence(settings, self._fixed, log.schema)
         weights = network.new_weights(log, self._random)
+        weights["output.bias"] += 0 if start else _commonness(log, ends)
         if log.team.size > 1:  # the same weights for all members, and draws of their own from here on
             self._random = self._random.spawn(log.team.size)[log.team.rank]
-        is_sampled = log.item_count > LARGE_CATALOGUE if settings.sampled is None else settings.sampled
+        is_sampled = log.item_count > BATCH + MOST_DRAWN if settings.sampled is None else settings.sampled
         self._loss = _sampled_loss(network, log) if is_sampled else network.loss_on(log)
+        self._count = int(log.team.sum(len(log.steps.at)))
+        decay = WEIGHT_DECAY * min(1, USUAL_EXAMPLES / self._count)
         self._trainer = Trainer(
-            _carried_over(weights, start) if start else weights, self._random, WEIGHT_DECAY,
+            _carried_over(weights, start) if start else weights, self._random, decay,
             device=run.device, team=log.team, by_row=ITEM_TABLES * is_sampled,
         )  # fmt: skip
         self._is_seen = log.steps.at < (start.ends if start else log.histories.starts)[log.steps.rows]
@@ -66,14 +70,14 @@ class Schooling:
         """Train on each history up to its new end: mostly on what is new, with a reminder of the rest."""
         log, team = self._log, self._log.team
         is_known, is_first_part = log.steps.at < ends[log.steps.rows], not team.sum(self._is_seen.sum())
-        visits = self._emphasis(is_known) * _epochs(int(team.sum(len(is_known))))
+        visits = self._emphasis(is_known) * _epochs(self._count)
         if not is_first_part:
             visits *= np.where(self._is_seen, SEEN_AGAIN, SEEN_LATE)
         examples = np.repeat(np.arange(len(visits)), (visits + self._random.random(len(visits))).astype(np.int64))
         count = int(team.sum(len(examples)))
         batch = min(BATCH, max(16, math.ceil(count / FEWEST_STEPS)))
-        if self._device != CPU:  # a step costs a GPU the same whatever its size
-            batch = int(np.clip(count // STEPS_AT_LARGER_BATCH, batch, LARGEST_BATCH))
+        largest = LARGEST_BATCH if self._device == CPU else LARGEST_ON_DEVICE
+        batch = int(np.clip(count // STEPS_AT_LARGER_BATCH, batch, largest))
         batch = max(batch, FEWEST_PER_MEMBER * team.size) if team.size > 1 else batch
         rate = PEAK_RATE if is_first_part else PEAK_RATE / 2
         self._trainer.one_cycle(
@@ -124,6 +128,15 @@ def _sampled_loss(network: WideSequence, log: Log) -> "Loss":
     return loss
 
 
+def _commonness(log: Log, ends: Ints) -> Floats:
+    """Logits near those of popularity, so that training need not begin by counting."""
+    steps = log.steps
+    is_counted = (steps.at < ends[steps.rows]) & (steps.places > 0)
+    logits = np.log(log.team.sum(np.bincount(steps.items, is_counted, log.item_count)) + 0.5)
+    centred: Floats = 0.8 * (logits - logits.mean()).astype(np.float32)
+    return centred
+
+
 def _eras(log: Log, start: Start | None) -> Floats:
     """A network keeps its dates, since it has learnt what each means; only the last moves on."""
     times = log.histories.events.times
@@ -149,7 +162,9 @@ def _epochs(examples: int) -> float:
     """A small log needs more passes, and a huge one fewer: past `MOST_VISITS`, less than one."""
     most = MOST_VISITS / examples
     return float(
-        min(np.clip(EPOCHS * (70_000 / examples) ** 0.4, EPOCHS, 2 * EPOCHS), max(most, most**0.5 * (most < 1)))
+        min(
+            np.clip(EPOCHS * (USUAL_EXAMPLES / examples) ** 0.4, EPOCHS, MOST_EPOCHS), max(most, most**0.5 * (most < 1))
+        )
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
 from nextlesson.data.log import Log, Queries, Recent
-from nextlesson.models.bags import Bags, add_scaled
+from nextlesson.models.bags import Bags
 from nextlesson.models.context import last_times
 from nextlesson.models.contract import Run, Settings
 from nextlesson.models.signal import Signal
@@ -112,7 +112,8 @@ class Trending(Signal):
 def _vote(moments: Floats, times: Floats, items: Ints, lately: Floats, mix: Floats) -> None:
     for row in range(len(moments)):
         scores, middle = mix[row], np.searchsorted(times, moments[row], side="right")
-        add_scaled(scores, lately, np.float32(1))
+        for item in range(len(scores)):
+            scores[item] += lately[item]
         for at in range(max(0, middle - len(_KERNELS)), min(len(times), middle + len(_KERNELS))):
             distance = at - middle if at >= middle else middle - 1 - at
             scores[items[at]] += np.float32(0.2) * (_KERNELS[distance, 0] + _KERNELS[distance, 1])

@@ -15,14 +15,17 @@ from nextlesson.models.neural.next_item import NextItemNetwork
 from nextlesson.models.recency import VIEWS, recency_bags
 
 WIDTH = 64
-HIDDEN = 128
-DROPOUT = 0.3
+HIDDEN = 64
+DROPOUT = 0.2
 FEWEST_FOR_DEVICE = 16  # queries; fewer are done before they would have been copied
 _VIEW_SCALES = np.array([1, 1, 1, 0.7, 0.4, 1], np.float32)  # brings the views' sums to a similar size
+_FIRST_WISH = np.array([1, 0.2, 1, 1, 1, 0.3], np.float32)  # of each view, before any training
 
 
 class WideSettings(Settings):
-    sampled: bool | None = None  # train on a sample of the items at each step; by default, if the catalogue is large
+    sampled: bool | None = (
+        None  # train on a sample of the items at each step; by default, unless the catalogue is small
+    )
 
 
 class WideSequence(NextItemNetwork[WideSettings]):
@@ -32,7 +35,7 @@ class WideSequence(NextItemNetwork[WideSettings]):
     def learn(cls, log: Log, settings: WideSettings, run: Run) -> Arrays:
         from nextlesson.models.schooling import Schooling
 
-        return Schooling(log, settings, run).extend(log.histories.ends, run).arrays
+        return Schooling(log, settings, run, log.histories.ends).extend(log.histories.ends, run).arrays
 
     def score(self, queries: Queries) -> Floats:
         if self.device == CPU or len(queries) < FEWEST_FOR_DEVICE:
@@ -55,8 +58,9 @@ class WideSequence(NextItemNetwork[WideSettings]):
         return wish + backend.linear(inputs, weights, "skip")
 
     def new_weights(self, log: Log, random: np.random.Generator) -> Arrays:
+        """It starts out wishing for what is like the recent items, which would take half the training to learn."""
         inputs = len(VIEWS) * WIDTH + self.attribute_inputs.width + CONTEXT_WIDTH
-        return {
+        weights = {
             **self.new_embeddings(log, WIDTH, 0.1, random),
             **new_layer(random, "hidden", inputs, HIDDEN),
             **new_layer(random, "wish", HIDDEN + len(self.arrays["eras"]), WIDTH, gain=0.5),
@@ -64,6 +68,8 @@ class WideSequence(NextItemNetwork[WideSettings]):
             "output": normal(random, (log.item_count, WIDTH), 0.02),
             "output.bias": np.zeros(log.item_count, np.float32),
         }
+        weights["skip"][:, : len(VIEWS) * WIDTH] += np.kron(_FIRST_WISH, np.eye(WIDTH, dtype=np.float32))
+        return weights
 
     @cached_property
     def _on_device(self) -> tuple[Backend, Weights]:

@@ -41,6 +41,9 @@ class Backend:
         outputs += weights[f"{layer}.bias"]
         return outputs
 
+    def product(self, inputs: Tensor, matrix: Tensor) -> Tensor:
+        return (inputs.reshape(-1, inputs.shape[-1]) @ matrix).reshape(*inputs.shape[:-1], matrix.shape[1])
+
     def activate(self, inputs: Tensor, activation: Activation = "relu") -> Tensor:
         """May overwrite its input."""
         if activation == "sigmoid":

@@ -24,7 +24,7 @@ from nextlesson.models.neural.schedule import Schedule
 Loss = Callable[["TorchBackend", Weights, Ints], Tensor]
 """The mean loss over the examples with the given numbers."""
 
-WARM_UP = 0.1
+WARM_UP = 0.05
 EXCLUDED = -1e4
 MOST_EXCLUDED = 2_000  # of a history's newest events, so that a crawler's costs no more than its length
 HUBER_BEND = 0.5
@@ -66,6 +66,9 @@ class TorchBackend(Backend):
 
     def linear(self, inputs: Tensor, weights: Weights, layer: str) -> Tensor:
         return functional.linear(inputs, weights[layer], weights[f"{layer}.bias"])
+
+    def product(self, inputs: Tensor, matrix: Tensor) -> Tensor:
+        return inputs @ matrix
 
     def activate(self, inputs: Tensor, activation: Activation = "relu") -> Tensor:
         if activation == "sigmoid":

@@ -19,10 +19,12 @@ if TYPE_CHECKING:
 
 MEMBERS = 3
 UNITS_PER_MEMBER = 24
-BATCH = 192
+BATCH = 256
 PENALTY = 35.0  # per example, so thin data leaves the ranker close to the mix
-EPOCHS = 12
-MOST_STEPS = 600
+PEAK_RATE = 0.025
+EPOCHS = 7
+MOST_STEPS = 250
+LEADERS, SHOWN = 6, 16  # of an example's candidates: how many of the first, and in all, a step sees
 _MEMBER_OF_UNIT = np.repeat(np.eye(MEMBERS, dtype=np.float32), UNITS_PER_MEMBER, axis=0)
 _APART, _AVERAGED = np.eye(MEMBERS, dtype=np.float32), np.full((MEMBERS, 1), 1 / MEMBERS, np.float32)
 _FEATURE_SCALE = 1 / 1.5
@@ -70,20 +72,30 @@ def learn(examples: Examples, run: Run) -> Arrays:
     }
 
     def loss(backend: "TorchBackend", trained: Weights, chosen: Ints) -> Tensor:
-        batch = features[chosen]
-        base = backend.tensor(batch[:, None, :, MIX] + np.float32(EXCLUDED) * examples.is_padding[chosen, None])
-        scores = base + _forward(backend, _folded(backend, trained, fixed, _APART), batch, context[chosen]).transpose(
-            1, 2
-        )
-        answers = examples.is_answer[chosen, None].astype(np.float32)
+        places, lifts = _shown(examples.is_answer[chosen], random)
+        shown = chosen[:, None], places
+        batch, answers = features[shown], examples.is_answer[shown][:, None].astype(np.float32)
+        base = backend.tensor(batch[:, :, MIX] + lifts + np.float32(EXCLUDED) * examples.is_padding[shown])
+        added = _forward(backend, _folded(backend, trained, fixed, _APART), batch, context[chosen])
+        scores = (base[:, :, None] + added).transpose(1, 2)
         wanted = answers / answers.sum(axis=2, keepdims=True) * (1 - _APART[examples.folds[chosen], :, None])
         surprise = -(scores.log_softmax(2) * backend.tensor(wanted)).sum() / (len(chosen) * (MEMBERS - 1) / MEMBERS)
         return surprise + PENALTY / usable * backend.join([each.flatten() for each in trained.values()]).square().sum()
 
     trainer = Trainer(_new_weights(features.shape[2], context.shape[1], random), random, decay=0)
     drawn = random.choice(len(weights), min(EPOCHS * usable, MOST_STEPS * BATCH), p=weights / weights.sum())
-    trainer.one_cycle(loss, drawn, min(BATCH, max(16, len(drawn) // 100)), 0.012, run, "Training the ranker")
+    trainer.one_cycle(loss, drawn, min(BATCH, max(16, len(drawn) // 100)), PEAK_RATE, run, "Training the ranker")
     return trainer.arrays() | fixed
+
+
+def _shown(is_answer: Flags, random: np.random.Generator) -> tuple[Ints, Floats]:
+    """The answers, the leaders, and a draw of the rest, whose logits are lifted to stand for all of the rest."""
+    width = is_answer.shape[1]
+    is_sure = is_answer | (np.arange(width) < (LEADERS if width > SHOWN else width))
+    places = np.argsort(random.random(is_sure.shape, np.float32) - is_sure, axis=1)[:, :SHOWN]
+    sure = is_sure.sum(axis=1, keepdims=True, dtype=np.float32)
+    stands_for = np.maximum(1, width - sure) / np.maximum(1, SHOWN - sure)
+    return places, np.log(stands_for) * (np.arange(places.shape[1]) >= sure)
 
 
 def _new_weights(features: int, context: int, random: np.random.Generator) -> Arrays:
@@ -112,10 +124,9 @@ def _folded(backend: Backend, weights: Weights, fixed: Arrays, vote: Floats) -> 
 
 def _forward(backend: Backend, folded: Weights, features: Floats, context: Floats) -> Tensor:
     """The context shifts each hidden unit and sets how much it counts."""
-    queries, candidates, width = features.shape
-    flat = backend.tensor(features.reshape(-1, width))
+    inputs = backend.tensor(features)
     situation = backend.tensor((context - folded["context_centre"]) / folded["context_spread"])
-    hidden = (flat @ folded["inward"]).reshape(queries, candidates, len(_MEMBER_OF_UNIT))
+    hidden = backend.product(inputs, folded["inward"])
     hidden += backend.linear(situation, folded, "shift")[:, None]
     gates = backend.linear(situation, folded, "gate")[:, :, None] * folded["outward"]
-    return backend.activate(hidden) @ gates + (flat @ folded["direct"]).reshape(queries, candidates, gates.shape[2])
+    return backend.activate(hidden) @ gates + backend.product(inputs, folded["direct"])

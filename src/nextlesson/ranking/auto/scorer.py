@@ -16,7 +16,7 @@ from nextlesson.models.popular import Popular
 from nextlesson.models.signal import Signal
 from nextlesson.models.transitions import Transitions
 from nextlesson.models.wide_sequence import WideSequence, WideSettings
-from nextlesson.ranking.auto import fitting, ranker
+from nextlesson.ranking.auto import fitting, judging, ranker
 from nextlesson.ranking.auto.evidence import MIX, SIGNALS, Evidence, Sources
 from nextlesson.ranking.candidates import NONE, picked
 from nextlesson.ranking.quality import Quality
@@ -30,7 +30,7 @@ class AutoSettings(WideSettings):
 
 class Auto(Scorer[AutoSettings]):
     settings_type = AutoSettings
-    shortlist = fitting.SHORTLIST
+    shortlist = judging.SHORTLIST
 
     @classmethod
     def learn(cls, log: Log, settings: AutoSettings, run: Run) -> Arrays:
