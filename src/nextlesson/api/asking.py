@@ -74,7 +74,8 @@ class Asking:
         return number
 
     def numbers(self, items: Iterable[Id], role: str) -> Ints:
-        numbers, ids = self._catalogue.numbers, _texts(items, role)
+        ids = _texts(items, role)
+        numbers = self._catalogue.numbers if ids else {}  # slow to build for a large catalogue
         if unknown := [item for item in ids if item not in numbers]:
             logger.warning("Left out of %s, because the model has no such item: %s.", role, ", ".join(unknown[:8]))
         return np.array([numbers[item] for item in ids if item in numbers], np.int32)

@@ -3,6 +3,8 @@
 import hashlib
 import io
 import json
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 
@@ -51,7 +53,7 @@ def save(trained: Trained, path: StrPath) -> None:
         **nested("scorer", scorer.arrays),
     }
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    stamp = {"nextlesson": json.dumps({"format": FORMAT_VERSION, "sha256": _digest(arrays)})}
+    stamp = {"nextlesson": json.dumps({"format": FORMAT_VERSION, "sha256": _digest(arrays, arrays.__getitem__)})}
     with write_atomically(path, OWNER_ONLY) as file:
         file.write(safetensors.numpy.save(arrays, stamp))
 
@@ -98,9 +100,9 @@ def _verified_arrays(path: Path) -> Arrays:
                     f"{path} has format version {stamp['format']}, and this release reads version {FORMAT_VERSION}. "
                     "Upgrade nextlesson, or train again."
                 )
-            arrays: Arrays = file.get_tensors()
-        if stamp["sha256"] != _digest(arrays):
-            raise ModelFileError(damaged)
+            arrays: Arrays = {}
+            if stamp["sha256"] != _digest(file.keys(), lambda name: arrays.setdefault(name, file.get_tensor(name))):
+                raise ModelFileError(damaged)
     except OSError as error:
         raise ModelFileError(f"Cannot read {path}: {error.strerror or error}.") from None
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
@@ -108,11 +110,14 @@ def _verified_arrays(path: Path) -> Arrays:
     return arrays
 
 
-def _digest(arrays: Arrays) -> str:
+def _digest(names: Iterable[str], array_of: Callable[[str], np.ndarray]) -> str:
+    """One array is hashed while the next is being read."""
     digest = hashlib.sha256()
-    for name, array in sorted(arrays.items()):
-        digest.update(f"{name} {array.dtype} {array.shape}".encode())
-        digest.update(array.reshape(-1).data)
+    with ThreadPoolExecutor(1) as hasher:
+        for name in sorted(names):
+            array = array_of(name)
+            hasher.submit(digest.update, f"{name} {array.dtype} {array.shape}".encode())
+            hasher.submit(digest.update, array.reshape(-1).data)
     return digest.hexdigest()
 
 

@@ -18,7 +18,7 @@ from nextlesson.compiled import interpret_loops
 if TYPE_CHECKING:
     import polars as pl
 
-MOST_INTERPRETED_BYTES, MOST_INTERPRETED_K = 64 * 2**20, 100  # past these, compiled loops are worth their loading
+MOST_INTERPRETED_K = 100  # past this, compiled loops are worth their loading
 Learner = Annotated[str | None, typer.Option(metavar="ID", help="One learner, known or not.")]
 History = Annotated[str | None, typer.Option(metavar="A,B", help="Someone who finished these, oldest first.")]
 Attributes = Annotated[Repeated, typer.Option("--attribute", metavar="NAME=VALUE", help="An attribute. Repeatable.")]
@@ -41,13 +41,7 @@ class Answering(Group):
     ) -> "nl.Recommender":
         tables = {"items": self.items, "learners": self.learners, "prerequisites": self.prerequisites}
         options.check_output(self.output, self.model, *tables.values(), *map(Path, self.events or ()), *other_inputs)
-        if (
-            is_one
-            and not self.events
-            and not self.items
-            and self.model.is_file()
-            and self.model.stat().st_size < MOST_INTERPRETED_BYTES
-        ):
+        if is_one and not self.events and not self.items:
             interpret_loops()
         model = nl.load(self.model, device=device)
         model = model.with_tables(**tables, **hints.given()) if any(tables.values()) else model

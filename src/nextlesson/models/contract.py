@@ -60,6 +60,7 @@ class Proposal:
 
     scores: Floats
     rescore: Callable[[Ints], Floats] | None = None
+    width: int = 0  # how many candidates `rescore` wants
     is_popular: Flags | None = None  # by query and item: the score comes from popularity alone
 
 
@@ -78,7 +79,6 @@ class Scorer(ABC, Generic[S]):
 
     settings_type: ClassVar[type[Settings]] = Settings
     reads_text: ClassVar[bool] = False  # it ranks an item with no events from its text alone
-    shortlist: int = 0  # how many candidates `Proposal.rescore` wants
 
     def __init__(self, settings: S, arrays: Arrays, schema: AttributeSchema, device: str = "cpu") -> None:
         self.settings, self.arrays, self.schema, self.device = settings, arrays, schema, device

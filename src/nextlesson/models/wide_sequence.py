@@ -4,14 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
-from nextlesson.data.arrays import Arrays, Floats
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Arrays, Floats, Ints
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.bags import Bags
 from nextlesson.models.context import CONTEXT_WIDTH, context_of, last_times
 from nextlesson.models.contract import Run, Settings
-from nextlesson.models.neural.backend import Backend, Tensor, Weights, new_layer, normal
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, normal
 from nextlesson.models.neural.devices import CPU
-from nextlesson.models.neural.next_item import NextItemNetwork
+from nextlesson.models.neural.next_item import NextItemNetwork, softmax
 from nextlesson.models.recency import VIEWS, recency_bags
 
 WIDTH = 64
@@ -43,6 +44,17 @@ class WideSequence(NextItemNetwork[WideSettings]):
         backend, weights = self._on_device
         chances: Floats = self.logits(backend, weights, queries).softmax(dim=1).cpu().numpy()
         return chances
+
+    def score_among(self, queries: Queries, items: Ints) -> Floats:
+        """Each query's chances over its own row of items, which is padded with -1. No other item is looked at."""
+        wish = self.wish(NUMPY, self.arrays, queries, recency_bags(queries.histories, self.item_count))
+        output = self._shared_output
+        logits = _logits_among(wish, output["items"], output["items.bias"], np.ascontiguousarray(items))
+        return softmax(logits) * (items >= 0)
+
+    @property
+    def item_count(self) -> int:
+        return len(self.arrays["output"])
 
     def logits(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor:
         wish = self.wish(backend, weights, queries, recency_bags(queries.histories, len(weights["output"])))
@@ -99,3 +111,17 @@ def shared_output(weights: Weights) -> Weights:
         "items": weights["output"] + weights["items"][: len(weights["output"])],
         "items.bias": weights["output.bias"],
     }
+
+
+@compiled
+def _logits_among(wishes: Floats, vectors: Floats, biases: Floats, items: Ints) -> Floats:
+    logits = np.full(items.shape, -1e30, np.float32)
+    for row in range(len(items)):
+        for place in range(items.shape[1]):
+            if items[row, place] >= 0:
+                item = np.uint32(items[row, place])
+                logit = biases[item]
+                for at in range(wishes.shape[1]):
+                    logit += wishes[row, at] * vectors[item, at]
+                logits[row, place] = logit
+    return logits

@@ -9,6 +9,7 @@ from nextlesson.data.arrays import Flags, Floats, Ints
 from nextlesson.data.log import Queries
 
 NONE = -1
+BLOCK = 64  # scores that are tested at once; in a large catalogue most blocks hold nothing good
 
 
 @dataclass(frozen=True)
@@ -112,9 +113,13 @@ def _select(
 def _top(scores: Floats, items: Ints, best: Floats, scratch: Ints) -> int:
     """Fill `items` and `best` with the highest scores above minus infinity, and say how many there were."""
     floor, passed = _floor(scores, len(items)), 0
-    for item in range(len(scores)):
-        scratch[np.uint32(passed)] = item
-        passed += scores[item] >= floor
+    for start in range(0, len(scores), BLOCK):
+        is_reached, end = False, min(start + BLOCK, len(scores))
+        for item in range(np.uint64(start), np.uint64(end)):
+            is_reached |= scores[item] >= floor
+        for item in range(np.uint64(start), np.uint64(end if is_reached else start)):
+            scratch[np.uint32(passed)] = item
+            passed += scores[item] >= floor
     values = np.empty(passed, np.float32)
     for at in range(passed):
         values[at] = scores[scratch[at]]

@@ -53,7 +53,7 @@ def rank(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int) -> Lis
 
 def rank_batch(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int, limits: Limits) -> Lists:
     proposal = scorer.propose(queries, limits.barred)
-    width = min(max(k, scorer.shortlist), len(popularity))
+    width = min(max(k, proposal.width), len(popularity))
     items, scores, is_fallback = best_eligible(proposal.scores, popularity, queries, width, limits)
     if proposal.is_popular is not None:
         is_fallback |= np.take_along_axis(proposal.is_popular, items, axis=1)

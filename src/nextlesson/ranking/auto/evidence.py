@@ -1,7 +1,11 @@
-"""What the network and the signals say about a batch: a mix that covers every item, and details on the best few."""
+"""What the network and the signals say about a batch: a mix that covers every item, and details on the best few.
+
+In a large catalogue the search is narrowed: the signals' neighbour lists name a pool, and the network scores only that.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,40 +31,70 @@ SIGNALS: Mapping[str, type[Signal]] = {
 }
 MIX, NETWORK = 0, 1  # the first two features
 NETWORK_SHARE_FOR_NEWCOMERS = 0.2
+SHORTLIST, POOL = 50, 150
 
 
 @dataclass(frozen=True)
 class Sources:
     network: WideSequence
     signals: Mapping[str, Signal]
+    is_narrowed: bool
+
+    @property
+    def width(self) -> int:
+        """How many eligible items `Evidence.weigh` wants."""
+        return POOL if self.is_narrowed else SHORTLIST
+
+
+class Weighed(NamedTuple):
+    """A row of candidates per query, by falling mix."""
+
+    items: Ints
+    mix: Floats
+    chances: Floats  # the network's
+    places: Ints | None = None  # where each stood before, if the order has changed
+
+    def shortlist(self) -> "Weighed":
+        return Weighed(self.items[:, :SHORTLIST], self.mix[:, :SHORTLIST], self.chances[:, :SHORTLIST])
 
 
 class Evidence:
     def __init__(self, sources: Sources, queries: Queries) -> None:
         self._sources, self._queries = sources, queries
-        self._chances = sources.network.score(queries)
-        self._views = recency_bags(queries.histories, self._chances.shape[1])
-        self.mix = self._chances.copy()
+        self._views = recency_bags(queries.histories, count := sources.network.item_count)
+        self._chances = None if sources.is_narrowed else sources.network.score(queries)
+        self.mix = np.zeros((len(queries), count), np.float32) if self._chances is None else self._chances.copy()
         for signal in sources.signals.values():
             signal.vote(queries, self._views, self.mix)
 
         self.is_newcomer = queries.histories.lengths == 0
-        if self.is_newcomer.any() and "starters" in sources.signals:
-            newcomers, share = np.flatnonzero(self.is_newcomer), NETWORK_SHARE_FOR_NEWCOMERS
-            starters = sources.signals["starters"].score(queries[newcomers])
-            self.mix[newcomers] = share * self._chances[newcomers] + (1 - share) * starters
+        self._starting = np.flatnonzero(self.is_newcomer & ("starters" in sources.signals))
+        if len(rows := self._starting):
+            self.mix[rows] = (1 - NETWORK_SHARE_FOR_NEWCOMERS) * sources.signals["starters"].score(queries[rows])
+            if self._chances is not None:
+                self.mix[rows] += NETWORK_SHARE_FOR_NEWCOMERS * self._chances[rows]
 
-    def describe(self, candidates: Ints) -> tuple[Floats, Floats]:
+    def weigh(self, candidates: Ints) -> Weighed:
+        """`candidates` are the best eligible items of `mix`, in its order."""
+        mix = picked(self.mix, candidates)
+        if self._chances is not None:
+            return Weighed(candidates, mix, picked(self._chances, candidates))
+        chances = np.zeros_like(mix)
+        chances[:, :POOL] = self._sources.network.score_among(self._queries, candidates[:, :POOL])
+        chances[self._starting] *= NETWORK_SHARE_FOR_NEWCOMERS
+        mix += chances
+        order = np.arange(len(mix))[:, None], np.argsort(-mix, axis=1, kind="stable")
+        return Weighed(candidates[order], mix[order], chances[order], order[1])
+
+    def describe(self, shortlist: Weighed) -> tuple[Floats, Floats]:
         """Features by query and candidate, and the context by query."""
-        signals, mix = self._sources.signals.values(), picked(self.mix, candidates)
-        items = np.array(candidates, np.int32, order="C")
+        signals, items = self._sources.signals.values(), np.array(shortlist.items, np.int32, order="C")
         if (is_padding := items == NONE).any():  # stand in a taken or barred item, which cannot also be on the list
             items[is_padding] = self.mix.argmin(axis=1)[np.nonzero(is_padding)[0]]
-        chances = picked(self._chances, items)
 
         features = np.ones((*items.shape, 2 + sum(signal.feature_count for signal in signals)), np.float32)
-        features[:, :, MIX] += 2_000 * mix
-        features[:, :, NETWORK] += 20_000 * chances
+        features[:, :, MIX] += 2_000 * shortlist.mix
+        features[:, :, NETWORK] += 20_000 * shortlist.chances
         first = 2
         for signal in signals:
             signal.describe(self._queries, self._views, items, features, first)

@@ -17,7 +17,7 @@ from nextlesson.ranking.auto.judging import Hearing, hear, judge
 from nextlesson.ranking.holdout import Holdout, holdouts
 
 
-def learn(log: Log, run: Run, settings: WideSettings, without: Collection[str]) -> Arrays:
+def learn(log: Log, run: Run, settings: WideSettings, without: Collection[str], *, is_narrowed: bool) -> Arrays:
     """The network is trained once: it goes on to each holdout while its copy is asked about it on the side."""
     hidden, quiet = holdouts(log, run.random()), Run(run.seed)
     parts = [np.min([each.ends for each in hidden[number:]], axis=0) for number in range(len(hidden))]
@@ -33,7 +33,7 @@ def learn(log: Log, run: Run, settings: WideSettings, without: Collection[str]) 
 
     def hearing(network: WideSequence, holdout: Holdout) -> Hearing:
         known = log.until(holdout.ends)
-        return hear(Sources(network, signals_of(known)), known, holdout.questions)
+        return hear(Sources(network, signals_of(known), is_narrowed), known, holdout.questions)
 
     def verdict() -> Arrays:
         return judge(log, [each.result() for each in hearings], quiet, has_ranker="ranker" not in without)

@@ -11,13 +11,12 @@ from nextlesson.data.arrays import Arrays, Floats, Ints, nested
 from nextlesson.data.log import Log
 from nextlesson.models.contract import Run
 from nextlesson.ranking.auto import ranker
-from nextlesson.ranking.auto.evidence import MIX, Evidence, Sources
+from nextlesson.ranking.auto.evidence import MIX, SHORTLIST, Evidence, Sources
 from nextlesson.ranking.candidates import NONE, best_eligible
 from nextlesson.ranking.holdout import Questions
 from nextlesson.ranking.path import in_batches
 from nextlesson.ranking.quality import FEWEST_QUESTIONS, Quality, hits, ndcg, popular_ndcg_of
 
-SHORTLIST = 50
 TRUSTS = (1.0, 0.5, 0.0)  # how much of the ranker's correction to apply
 
 
@@ -34,8 +33,9 @@ def hear(sources: Sources, known: Log, questions: Questions) -> Hearing:
     def describe(rows: slice) -> tuple[Ints, Floats, Floats]:
         queries = questions.queries[rows]
         evidence = Evidence(sources, queries)
-        candidates = best_eligible(evidence.mix, popularity, queries, min(SHORTLIST, known.item_count))[0]
-        return candidates, *evidence.describe(candidates)
+        candidates = best_eligible(evidence.mix, popularity, queries, min(sources.width, known.item_count))[0]
+        shortlist = evidence.weigh(candidates).shortlist()
+        return shortlist.items, *evidence.describe(shortlist)
 
     batches = list(in_batches(describe, len(questions.queries), known.item_count))
     return Hearing(questions, batches, popular_ndcg_of(known, questions))

@@ -16,25 +16,29 @@ from nextlesson.models.popular import Popular
 from nextlesson.models.signal import Signal
 from nextlesson.models.transitions import Transitions
 from nextlesson.models.wide_sequence import WideSequence, WideSettings
-from nextlesson.ranking.auto import fitting, judging, ranker
-from nextlesson.ranking.auto.evidence import MIX, SIGNALS, Evidence, Sources
-from nextlesson.ranking.candidates import NONE, picked
+from nextlesson.ranking.auto import fitting, ranker
+from nextlesson.ranking.auto.evidence import MIX, SHORTLIST, SIGNALS, Evidence, Sources
+from nextlesson.ranking.candidates import NONE
 from nextlesson.ranking.quality import Quality
 
+LARGE_CATALOGUE = 10_000
 POPULARITY_IN_MIX = 0.5  # about what the trends and the network give an item for its share of all events
 
 
 class AutoSettings(WideSettings):
     without: tuple[Literal["transitions", "trending", "starters", "content", "series", "ranker"], ...] = ()
+    narrowed: bool | None = None  # the network scores only what the signals propose; by default, in a large catalogue
 
 
 class Auto(Scorer[AutoSettings]):
     settings_type = AutoSettings
-    shortlist = judging.SHORTLIST
 
     @classmethod
     def learn(cls, log: Log, settings: AutoSettings, run: Run) -> Arrays:
-        return fitting.learn(log, run, settings, settings.without)
+        is_large = log.item_count > LARGE_CATALOGUE and "transitions" not in settings.without
+        is_narrowed = is_large if settings.narrowed is None else settings.narrowed
+        arrays = fitting.learn(log, run, settings, settings.without, is_narrowed=is_narrowed)
+        return arrays | {"is_narrowed": np.array([is_narrowed])}
 
     def score(self, queries: Queries) -> Floats:
         return self.propose(queries).scores
@@ -43,7 +47,7 @@ class Auto(Scorer[AutoSettings]):
         if self.quality.serves_popular:
             return Popular(self.settings, self.arrays, self.schema).propose(queries)
         evidence = Evidence(self._sources, queries)
-        return Proposal(evidence.mix, lambda candidates: self._rescore(evidence, candidates))
+        return Proposal(evidence.mix, lambda candidates: self._rescore(evidence, candidates), self._sources.width)
 
     @cached_property
     def quality(self) -> Quality:
@@ -93,25 +97,27 @@ class Auto(Scorer[AutoSettings]):
 
     def _rescore(self, evidence: Evidence, candidates: Ints) -> Floats:
         """Chances that add up to one over the shortlist. Items past it keep the mix's order, below all of those."""
-        shortlist = np.ascontiguousarray(candidates[:, : self.shortlist])
-        mix = picked(evidence.mix, candidates) + np.float32(1e-30)
-        logits = np.log(mix[:, : self.shortlist])
+        weighed = evidence.weigh(candidates)
+        shortlist, mix = weighed.shortlist(), weighed.mix + np.float32(1e-30)
+        logits = np.log(mix[:, :SHORTLIST])
         if trust := self.arrays["trust"].item():
             features, context = evidence.describe(shortlist)
             corrected = features[:, :, MIX] + trust * ranker.corrections(self._ranker, features, context)
             logits = np.where(evidence.is_newcomer[:, None], logits, corrected)
-        chances = softmax(np.where(shortlist == NONE, np.float32(-1e30), logits))
-        if candidates.shape[1] <= self.shortlist:
-            return chances
-        rest = mix[:, self.shortlist :] / mix[:, self.shortlist - 1, None] * chances.min(axis=1, keepdims=True)
-        return np.concatenate([chances, rest], axis=1)
+        chances = softmax(np.where(shortlist.items == NONE, np.float32(-1e30), logits))
+        if candidates.shape[1] > SHORTLIST:
+            rest = mix[:, SHORTLIST:] / mix[:, SHORTLIST - 1, None] * chances.min(axis=1, keepdims=True)
+            chances = np.concatenate([chances, rest], axis=1)
+        if weighed.places is not None:
+            chances[np.arange(len(chances))[:, None], weighed.places] = chances.copy()
+        return chances
 
     @cached_property
     def _sources(self) -> Sources:
         network = WideSequence(self.settings, unnested("network", self.arrays), self.schema, self.device)
         stored = {name: unnested(name, self.arrays) for name in SIGNALS}
         signals = {name: SIGNALS[name](Settings(), arrays, self.schema) for name, arrays in stored.items() if arrays}
-        return Sources(network, signals)
+        return Sources(network, signals, bool(self.arrays.get("is_narrowed", False)))
 
     @cached_property
     def _popularity_in_mix(self) -> Floats:
