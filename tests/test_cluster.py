@@ -88,7 +88,7 @@ def models(folder, cluster):
 
 
 def test_the_counting_signals_are_those_of_one_machine(models):
-    one, many = (each.scorer.arrays for each in models)
+    one, many = models[0].without_learners().scorer.arrays, models[1].scorer.arrays
     counted = [
         name
         for name in one
@@ -99,7 +99,7 @@ def test_the_counting_signals_are_those_of_one_machine(models):
         np.testing.assert_allclose(
             many[name].astype(float), one[name].astype(float), rtol=1e-4, atol=1e-7, err_msg=name
         )
-    assert len(models[1].roster) == 0
+    assert (len(models[1].roster), models[1].scorer.schema.tokens) == (0, models[0].scorer.schema.tokens)
 
 
 def test_it_is_as_accurate_within_the_interval(models, folder):

@@ -12,6 +12,7 @@ from logs import ART, LAW, chains, events_of, items
 import nextlesson as nl
 from nextlesson.models import transitions
 from nextlesson.models.contract import Run, Settings
+from nextlesson.models.wide_sequence import WideSequence, WideSettings
 
 
 def follows_the_chain(model, row):
@@ -35,8 +36,6 @@ def test_the_sampled_softmax_and_the_path_for_other_devices_learn_the_order(samp
 @pytest.mark.parametrize("sampled", [False, True])
 def test_no_tensor_is_left_behind_on_the_processor(academy_data, sampled):
     """PyTorch's "meta" device refuses to be mixed with others, as CUDA does. It has no values to copy back."""
-    from nextlesson.models.wide_sequence import WideSequence, WideSettings
-
     done = []
     with pytest.raises(NotImplementedError, match="copy out of meta"):
         WideSequence.learn(
@@ -54,6 +53,50 @@ def test_the_sampled_softmax_is_corrected_for_what_it_draws():
     }
     assert sum(found[f"i{item}"] for item in range(100, 200)) == pytest.approx(chances[100:].sum(), rel=0.25)
     assert found["i0"] == pytest.approx(chances[0], rel=0.25)
+
+
+@pytest.fixture(scope="module")
+def wide():
+    """A row of items that is long enough for `auto` to narrow its search by itself."""
+    data, row = chains(12_000, 10_500)
+    return nl.train(data), row
+
+
+def test_a_large_catalogue_is_searched_without_the_network_scoring_all_of_it(wide, monkeypatch, tmp_path):
+    wide[0].save(tmp_path / "model")
+    model, row = nl.load(tmp_path / "model"), wide[1]
+    monkeypatch.setattr(WideSequence, "score", lambda *_: pytest.fail("it scored every item"))
+    assert follows_the_chain(model, row[:100]) > 0.6
+    learners = [f"u{number}" for number in range(60)] + ["newcomer"]
+    lists = dict(model.recommend_all(learners=learners).group_by("learner").agg("item").iter_rows())
+    assert lists == {learner: items(model.recommend(learner)) for learner in learners}
+
+
+def test_a_narrowed_search_keeps_lists_full_under_any_filter(wide):
+    model, row = wide
+    whole = model.recommend(history=row[:2], k=len(row))
+    assert len(set(items(whole))) == len(whole) == len(model.recommend(k=len(row))) - 2 > 10_000
+    assert [each.score for each in whole] == sorted((each.score for each in whole), reverse=True)
+    assert items(model.recommend(history=row[:2], k=200)) == items(whole[:200])
+    least_likely = items(whole[-7:])
+    assert sorted(items(model.recommend(history=row[:2], only=least_likely))) == sorted(least_likely)
+
+
+def test_narrowing_a_small_catalogue_costs_no_accuracy(academy_data, academy_model):
+    narrowed = nl.train(academy_data, settings={"narrowed": True})
+    assert narrowed.quality.ndcg > 0.97 * academy_model.quality.ndcg
+
+
+def test_training_leaves_pytorch_its_threads():
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        nl.train(chains(20)[0])
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_a_device_that_is_not_there_is_refused_and_auto_does_without(groups):

@@ -42,7 +42,7 @@ class Trained:
 
     def with_fresh_usage(self) -> "Trained":
         """After the log, the catalogue or the roster has changed. What the training log showed still holds."""
-        usage = self.shelf.usage.with_more(Usage.of(self.log, self.shelf.catalogue, self.scorer.schema, self.roster))
+        usage = self.shelf.usage.with_more(self.log, len(self.shelf.catalogue))
         return replace(self, shelf=replace(self.shelf, usage=usage))
 
     def without_learners(self) -> "Trained":

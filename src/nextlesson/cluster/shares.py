@@ -2,18 +2,16 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 import ray.data
 
-from nextlesson.data.dataset import Dataset
 from nextlesson.errors import InputError
-from nextlesson.sources.reading import read
 
 COLUMNS = ("learner", "item", "time", "type", "rating", "id")
 ROWS_PER_TASK = 2_000_000
@@ -23,22 +21,21 @@ ROWS_PER_TASK = 2_000_000
 class Shares:
     folder: Path
     count: int
-    options: Mapping[str, Any] = field(default_factory=dict)  # `read`'s, side tables included
 
     def events(self, number: int) -> pl.DataFrame:
         """In the order of the files' rows, which decides between equal times."""
         pieces = sorted(self.folder.glob(f"share-{number}/*.parquet"))
         return pl.concat(map(pl.read_parquet, pieces), how="diagonal_relaxed") if pieces else pl.DataFrame()
 
-    def dataset(self, number: int) -> Dataset:
-        """With every learner of the learners table, so that all members see the same attributes."""
-        if (events := self.events(number)).is_empty():
-            raise InputError("The log has too few learners to be shared out. Train it without --cluster.")
-        return read(events, **self.options)
+    def deal_learners(self, learners: pl.DataFrame | None) -> None:
+        """So that one task reads and checks the whole table, and the others hold only their own rows."""
+        if learners is not None:
+            write_whole(learners.clear(), self.folder / "learners" / "none.parquet")
+            _write_shares(learners, self.count, lambda share: self.folder / "learners" / f"{share}.parquet")
 
-    def own_learners(self, data: Dataset, number: int) -> Dataset:
-        is_own = _share_of(pl.col("learner"), self.count) == number
-        return data if data.learners is None else replace(data, learners=data.learners.filter(is_own))
+    def learners(self, number: int) -> pl.DataFrame | None:
+        paths = (self.folder / "learners" / f"{name}.parquet" for name in (number, "none"))
+        return next((pl.read_parquet(path) for path in paths if path.exists()), None)
 
 
 def parquet_files(sources: Sequence[str]) -> dict[Path, int]:
@@ -64,14 +61,14 @@ def parquet_files(sources: Sequence[str]) -> dict[Path, int]:
 
 
 @contextmanager
-def dealt(files: Mapping[Path, int], count: int, beside: Path, options: Mapping[str, Any]) -> Iterator[Shares]:
+def dealt(files: Mapping[Path, int], count: int, beside: Path) -> Iterator[Shares]:
     """The shares lie in a scratch folder beside the output, where every machine can reach them."""
     folder = Path(tempfile.mkdtemp(prefix=f".{beside.name}.", dir=beside.resolve().parent))
     pieces = [(str(file), start) for file, rows in files.items() for start in range(0, rows, ROWS_PER_TASK)]
     tasks = [{"number": number, "file": file, "start": start} for number, (file, start) in enumerate(pieces)]
     try:
         ray.data.from_items(tasks, override_num_blocks=len(tasks)).map(_deal, fn_args=(folder, count)).materialize()
-        yield Shares(folder, count, options)
+        yield Shares(folder, count)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -86,12 +83,14 @@ def write_whole(frame: pl.DataFrame, path: Path) -> None:
 def _deal(task: dict[str, Any], folder: Path, count: int) -> dict[str, int]:
     rows = pl.scan_parquet(task["file"], glob=False).slice(int(task["start"]), ROWS_PER_TASK)
     rows = rows.select(name for name in COLUMNS if name in rows.collect_schema())
-    frame = rows.with_columns(share=_share_of(pl.col("learner"), count)).collect()
-    for (share,), part in frame.partition_by("share", as_dict=True, include_key=False).items():
-        write_whole(part, folder / f"share-{share}" / f"{task['number']:08}.parquet")
+    _write_shares(
+        frame := rows.collect(), count, lambda share: folder / f"share-{share}" / f"{task['number']:08}.parquet"
+    )
     return {"rows": len(frame)}
 
 
-def _share_of(learner: pl.Expr, count: int) -> pl.Expr:
+def _write_shares(frame: pl.DataFrame, count: int, path_of: Callable[[int], Path]) -> None:
     """Spellings that a reader takes for one learner must land together."""
-    return learner.cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0").hash() % count
+    share = pl.col("learner").cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0").hash() % count
+    for (number,), part in frame.group_by(share.alias("share of the learners")):
+        write_whole(part, path_of(number))

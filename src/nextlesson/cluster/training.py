@@ -17,10 +17,12 @@ from nextlesson.api.trained import fit_log, new_run
 from nextlesson.cluster.connection import connected
 from nextlesson.cluster.shares import Shares, dealt, parquet_files
 from nextlesson.data.attributes import AttributeSchema
+from nextlesson.data.dataset import Dataset
 from nextlesson.data.team import Team
 from nextlesson.errors import InputError, NextlessonError
 from nextlesson.files import OWNER_ONLY, write_atomically
 from nextlesson.ranking.registry import settings_of
+from nextlesson.sources.reading import read, spelt_as_in
 
 T = TypeVar("T")
 MOST_RESTARTS = 3
@@ -61,9 +63,9 @@ def train(
         if not 0 < count <= processors:
             raise InputError(f"The cluster has {processors} processors, and {count} workers need one each.")
         each = min(processors // count, *(int(node["Resources"].get("CPU", 0)) or processors for node in ray.nodes()))
-        with dealt(files, count, output, options) as shares:
+        with dealt(files, count, output) as shares:
             TorchTrainer(
-                lambda: _train_share(shares, orders),
+                lambda: _train_share(shares, options, orders),
                 scaling_config=ray.train.ScalingConfig(num_workers=count, resources_per_worker={"CPU": each}),
                 run_config=ray.train.RunConfig(
                     storage_path=str(shares.folder), failure_config=ray.train.FailureConfig(MOST_RESTARTS)
@@ -75,19 +77,22 @@ def train(
                 file.write((shares.folder / "model").read_bytes())
 
 
-def _train_share(shares: Shares, orders: Orders) -> None:
+def _train_share(shares: Shares, options: Mapping[str, Any], orders: Orders) -> None:
     """Bad input is written down rather than raised, since Ray would only try it again."""
     team, problem = _Members(), ""
     try:
-        whole = shares.dataset(team.rank)
-        data = shares.own_learners(whole, team.rank)
+        data, schema = _read_share(shares, team.rank, options)
         run = new_run(data, orders.seed, None)
     except NextlessonError as error:
         problem = str(error)
     try:
         if problem := max(team.each(problem)):
             raise InputError(problem)
-        schema = AttributeSchema() if whole.learners is None else AttributeSchema.infer(whole.learners)
+        schema, *_ = team.each(schema)  # the first member's
+        if (own := shares.learners(team.rank)) is not None:
+            data = replace(
+                data, learners=own.with_columns(spelt_as_in(data.events["learner"].unique(), own["learner"]))
+            )
         trained = fit_log(
             data, data.encoded(schema, team), data.roster(), "auto", orders.settings, orders.text_model, run
         )
@@ -95,5 +100,15 @@ def _train_share(shares: Shares, orders: Orders) -> None:
         (shares.folder / "refusal").write_text(str(error), "utf-8")
         return
     if team.rank == 0:
-        nobody = replace(trained, log=trained.log[:0].compacted(), roster=trained.roster.clear())
-        model_file.save(nobody, shares.folder / "model")
+        model_file.save(trained.without_learners(), shares.folder / "model")
+
+
+def _read_share(shares: Shares, number: int, options: Mapping[str, Any]) -> tuple[Dataset, AttributeSchema]:
+    """The first member also reads the learners table, and deals it out."""
+    if (events := shares.events(number)).is_empty():
+        raise InputError("The log has too few learners to be shared out. Train it without --cluster.")
+    data = read(events, **{name: given for name, given in options.items() if name != "learners" or number == 0})
+    shares.deal_learners(data.learners)
+    return replace(data, learners=None), AttributeSchema() if data.learners is None else AttributeSchema.infer(
+        data.learners
+    )

@@ -15,10 +15,14 @@ _WORD = rf"[{_UNSPACED}]{{1,2}}|[\w--[{_UNSPACED}]]+"
 
 
 def item_terms(catalogue: Catalogue, *, tags_only: bool = False) -> tuple[Bags, int]:
+    return term_bags(term_weights(catalogue, tags_only=tags_only), len(catalogue))
+
+
+def term_bags(weights: pl.DataFrame, item_count: int) -> tuple[Bags, int]:
     """A unit-length bag of terms per item, and the number of terms. A term that only one item has is left out."""
-    entries = term_weights(catalogue, tags_only=tags_only).filter(pl.col("holders") > 1)
+    entries = weights.filter(pl.col("holders") > 1)
     numbers = (entries["field"] + entries["term"]).rank("dense").to_numpy() - 1
-    bags = Bags.of(entries["row"].to_numpy(), numbers, np.array(entries["weight"])[:, None], len(catalogue))
+    bags = Bags.of(entries["row"].to_numpy(), numbers, np.array(entries["weight"])[:, None], item_count)
     return bags, int(numbers.max()) + 1 if len(numbers) else 0
 
 

@@ -16,7 +16,7 @@ from nextlesson.sources.assembling import assemble
 from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
 from nextlesson.sources.gathering import gather
 from nextlesson.sources.harvest import Harvest
-from nextlesson.sources.id_map import IdMap, read_id_map
+from nextlesson.sources.id_map import read_id_map
 from nextlesson.sources.opening import Source
 from nextlesson.sources.options import Given, Options
 from nextlesson.sources.platform_ids import listed_item
@@ -140,9 +140,8 @@ class _SideReader:
             if "Moodle" in log["platforms"]:
                 items = items.filter(pl.col("item") != f"course-{FRONT_PAGE}")
         if self.learners:
-            match = Match(
-                self._learner_ids, known["learners"], partial(_as_spelt_in, known["learners"], self.id_map), is_change
-            )
+            in_log, mapped = known["learners"], self.id_map.learners
+            match = Match(self._learner_ids, in_log, lambda ids: spelt_as_in(in_log, ids.replace(mapped)), is_change)
             learners = learners_of(self.learners, match, asked_for, in_audiences(items))
         return Sides(items, learners, listed_prerequisites(self._needs, as_in_log) if self._needs else None)
 
@@ -161,10 +160,9 @@ def read_learner_ids(source: "Source") -> pl.Series:
     return table.ids(table.matching(LEARNER_IDS)[0]).drop_nulls()
 
 
-def _as_spelt_in(log: pl.Series, id_map: IdMap, ids: pl.Series) -> pl.Series:
+def spelt_as_in(log: pl.Series, ids: pl.Series) -> pl.Series:
     """An e-mail address matches in any letter case."""
     addresses = {each.lower(): each for each in log.filter(log.str.contains("@", literal=True))}
-    ids = ids.replace(id_map.learners)
     return ids.str.to_lowercase().replace_strict(addresses, default=ids, return_dtype=pl.String) if addresses else ids
 
 

@@ -11,7 +11,7 @@ from nextlesson.data.arrays import Floats, Ints
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.models.matrices import as_matrix
 from nextlesson.models.sentences import sentence_vectors
-from nextlesson.models.text import item_terms, term_weights, words_of
+from nextlesson.models.text import term_bags, term_weights, words_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -80,12 +80,16 @@ class Likeness:
 
     @cached_property
     def _terms(self) -> "csr_array[np.float32]":
-        terms, count = item_terms(self._catalogue)
+        terms, count = term_bags(self._weights, len(self._catalogue))
         return as_matrix(terms, max(1, count))
 
     @cached_property
+    def _weights(self) -> pl.DataFrame:
+        return term_weights(self._catalogue)
+
+    @cached_property
     def _term_weights(self) -> pl.DataFrame:
-        return term_weights(self._catalogue).select("row", "weight", pl.col("term").str.replace(r"^\d+=", ""))
+        return self._weights.select("row", "weight", pl.col("term").str.replace(r"^\d+=", ""))
 
     @cached_property
     def _centred(self) -> Floats:

@@ -41,9 +41,9 @@ class Usage:
         flags: dict[str, Any] = {name: np.array(fields[name], np.bool_) for name in ("is_taken", "is_tracked")}
         return cls(**(fields | flags))
 
-    def with_more(self, later: "Usage") -> Self:
+    def with_more(self, log: Histories, item_count: int) -> Self:
         """For a catalogue that may have grown, and events since. The figures of the whole log stay."""
-        taken, tracked = later.is_taken.copy(), later.is_tracked.copy()
+        taken, tracked = np.bincount(log.events.items, minlength=item_count) > 0, tracked_items(log, item_count)
         taken[: len(self.is_taken)] |= self.is_taken
         tracked[: len(self.is_tracked)] |= self.is_tracked
         return replace(self, is_taken=taken, is_tracked=tracked)

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from nextlesson.sources.formats.canvas_tables import SIS
+from nextlesson.sources.formats.canvas_tables import NOT_YET_ENROLLED, SIS, STUDENT
 from nextlesson.sources.formats.deeds import Deed, dig, hand_over_each, text_at
 from nextlesson.sources.harvest import IMPERSONATED, INVITED, STAFF, Harvest
 from nextlesson.sources.platform_ids import canvas_id
 from nextlesson.sources.records import Records
 
-STUDENT = "StudentEnrollment"
 _PATHS = {
     "assignment": "assignments",
     "quizzes:quiz": "quizzes",
@@ -28,7 +27,7 @@ def read(records: Records, harvest: Harvest) -> None:
 
 
 def enrolment(course: str | None, role: str | None, state: str | None) -> Deed:
-    dropped = STAFF if role != STUDENT else INVITED if state in ("invited", "creation_pending", "rejected") else None
+    dropped = STAFF if role != STUDENT else INVITED if state in NOT_YET_ENROLLED else None
     return in_course("withdraw" if state == "deleted" else "enrol", course)._replace(dropped=dropped)
 
 

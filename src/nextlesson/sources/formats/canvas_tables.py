@@ -12,6 +12,8 @@ from nextlesson.sources.times import platform_times
 
 SIS = "sis"  # the realm of the institution's own ids, which are unrelated to Canvas's numbers
 SECTION = "SIS section "  # stands for a course until sections.csv says which
+STUDENT = "StudentEnrollment"
+NOT_YET_ENROLLED = ("invited", "creation_pending", "rejected")
 _SIS_STATUSES = ("active", "deleted", "completed", "inactive", "invited", "deleted_last_completed")
 _NOT_STUDENTS = r"^(teacher|ta|observer|designer|studentview)(enrollment)?$|instructor|assistant|grader|librarian"
 
@@ -93,8 +95,8 @@ def _enrolments(table: Table, harvest: Harvest) -> None:
     dropped = first_reason(
         (is_removal, DELETED),
         (pl.col("learner").is_null() | pl.col("course").is_null(), BROKEN),
-        (pl.col("type") != "StudentEnrollment", STAFF),
-        (state.is_in(["invited", "creation_pending", "rejected"]), INVITED),
+        (pl.col("type") != STUDENT, STAFF),
+        (state.is_in(NOT_YET_ENROLLED), INVITED),
     )
     harvest.add(
         rows.with_columns(dropped=dropped, type=pl.when(is_deleted).then(pl.lit("withdraw")).otherwise(pl.lit("enrol")))
