@@ -50,7 +50,7 @@ class Retraining:
     def is_first_model_coming(self) -> bool:
         with self._store.reading() as connection:
             state, runs = state_in(connection), versions.listed(connection)
-            is_running = bool(runs) and runs[0].status == versions.TRAINING
+            is_running = versions.running(runs) is not None
             return state.model is None and (is_running or self._cause(connection, state, runs) is not None)
 
     def stop(self) -> None:
@@ -63,7 +63,7 @@ class Retraining:
 
     def _cause(self, connection: sa.Connection, state: State, runs: list[versions.Version]) -> str | None:
         now, settings = time.time(), self._settings
-        if state.importing_until > now or (runs and runs[0].status == versions.TRAINING):
+        if state.importing_until > now or versions.running(runs):
             return None
         if state.is_training_wanted:
             return "requested"
@@ -123,7 +123,7 @@ def ask_for_training(connection: sa.Connection) -> None:
 
 
 def _is_dead(runs: list[versions.Version]) -> bool:
-    return bool(runs) and runs[0].status == versions.TRAINING and time.time() - runs[0].touched > DEAD_SECONDS
+    return (run := versions.running(runs)) is not None and time.time() - run.touched > DEAD_SECONDS
 
 
 def _interrupt(connection: sa.Connection, number: int) -> None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from nextlesson.errors import InputError
+from nextlesson.store.days import DAY
 
-DAY = 86_400
 SHORTEST_NETWORK_KEY = 20
 
 

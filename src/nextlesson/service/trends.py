@@ -11,9 +11,9 @@ from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.dataset import positions
 from nextlesson.data.log import Recent, Steps
 from nextlesson.models.starters import FIRST_ITEMS
-from nextlesson.service.settings import DAY
 from nextlesson.store import reading
 from nextlesson.store.database import Store
+from nextlesson.store.days import DAY
 from nextlesson.store.intake import TYPES
 
 MOST_STEPS = 50_000

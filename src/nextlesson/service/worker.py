@@ -14,9 +14,10 @@ from nextlesson.service.live import Live
 from nextlesson.service.logs import log, log_failure
 from nextlesson.service.receiving import Receivers
 from nextlesson.service.retraining import Retraining
-from nextlesson.service.settings import DAY, Settings
+from nextlesson.service.settings import Settings
 from nextlesson.store import learners, tickets, versions
 from nextlesson.store.database import Store, address_of
+from nextlesson.store.days import DAY
 from nextlesson.store.state import current
 
 TICK_SECONDS = 0.25

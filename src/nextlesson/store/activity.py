@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from nextlesson.store import schema
-from nextlesson.store.intake import DAY
+from nextlesson.store.days import DAY
 
 
 def events_per_day(connection: sa.Connection, count: int) -> list[tuple[float, int]]:

@@ -15,9 +15,9 @@ from nextlesson.data.event_types import OUTCOMES
 from nextlesson.sources.harvest import ActivityType
 from nextlesson.store import catalogue, identities, impact, schema
 from nextlesson.store.database import Row, among, as_json, bump, fetch, insert_new, upsert
+from nextlesson.store.days import DAY
 from nextlesson.store.state import state_in
 
-DAY = 86_400
 TYPES = tuple(ActivityType.categories)  # an event's type is stored as its position here
 STORED, DUPLICATE, ERASED, VOIDED, EXPIRED, LEFT_OUT = "stored", "duplicate", "erased", "voided", "expired", "left out"
 EXPORTED_ID = "nextlesson:"  # then the digest: how an export names an event that came without an id

@@ -60,6 +60,11 @@ def find(connection: sa.Connection, version: int | None) -> Version | None:
     return next(iter(listed(connection, _models.c.id == version)), None)
 
 
+def running(runs: list[Version]) -> Version | None:
+    """The newest of these, if it is still training."""
+    return runs[0] if runs and runs[0].status == TRAINING else None
+
+
 def begin(connection: sa.Connection, cause: str, state: State) -> int:
     """A run that will learn from the store as it is in `state`."""
     number, now = (connection.scalar(sa.select(sa.func.max(_models.c.id))) or 0) + 1, time.time()

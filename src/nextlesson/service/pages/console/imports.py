@@ -105,7 +105,7 @@ def progress(console: SignedIn, upload: str) -> Response:
         found["problem"] = "The service stopped during the import."
     if "problem" in found:
         raise InputError(f"{found['problem']} Upload the same files again: what is stored will not be added twice.")
-    running = runs[0] if runs and runs[0].status == versions.TRAINING else None
+    running = versions.running(runs)
     is_loaded = view.engine.model == versions.name_of(state.model)
     if "outcome" in found and not running and not state.is_training_wanted and is_loaded:
         return back_to("/", done="import" if state.model else "stored")

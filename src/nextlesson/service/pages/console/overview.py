@@ -11,9 +11,9 @@ from nextlesson.ranking.quality import Quality
 from nextlesson.service.pages.console.session import SignedIn, back_to, section
 from nextlesson.service.pages.rendering import ago
 from nextlesson.service.retraining import ask_for_training
-from nextlesson.service.settings import DAY
 from nextlesson.sources.inspection import FEWEST_ITEMS, FEWEST_LEARNERS
 from nextlesson.store import activity, importing, versions
+from nextlesson.store.days import DAY
 from nextlesson.store.state import state_in
 
 router = section()
@@ -29,7 +29,7 @@ def overview(console: SignedIn) -> Response:
     if not state.last_seq and not len(console.worker.live.now().engine.catalogue):
         return back_to("/import")
     quality = Quality(**live.figures["quality"]) if live else None
-    running = runs[0] if runs and runs[0].status == versions.TRAINING else None
+    running = versions.running(runs)
     return console.page(
         "overview",
         live=live,
