@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from nextlesson import __version__
 from nextlesson.service.worker import Worker
@@ -56,8 +56,9 @@ def _date(moment: float | None, form: str = "%d %b %Y") -> str:
     return datetime.fromtimestamp(moment, UTC).strftime(form).lstrip("0") if moment and 0 < moment < 1e11 else "—"
 
 
+_loader = ChoiceLoader([PackageLoader(__package__), PackageLoader("nextlesson.evaluation")])  # the map is the report's
 _templates = Environment(
-    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    loader=_loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 _templates.globals |= {"link": link, "counted": counted, "asset": lambda name: f"/static/{name}?v={__version__}"}
 _templates.filters |= {
