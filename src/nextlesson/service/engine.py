@@ -15,7 +15,7 @@ from nextlesson.data.arrays import Flags
 from nextlesson.data.histories import Histories
 from nextlesson.data.standing import is_met, standing_of
 from nextlesson.ranking.candidates import NONE, Limits
-from nextlesson.store import identities, reading, wishes
+from nextlesson.store import reading, wishes
 from nextlesson.store.database import Store
 from nextlesson.tutoring.obstacles import Obstacles, obstacles
 from nextlesson.tutoring.wording import Reason, sentence
@@ -44,11 +44,10 @@ class StoredAsking(Asking):
         self._reads_attributes = bool(trained.scorer.schema.attributes or trained.shelf.gates.has_audiences)
 
     def stored(self, learner: Id | None) -> tuple[Histories, dict[str, str]]:
-        histories, cells = self.stored_each(identities.own_ids(self._store, ["" if learner is None else str(learner)]))
+        histories, cells = self.stored_each(_ids(learner))
         return histories, cells[0]
 
     def stored_each(self, ids: Sequence[str]) -> tuple[Histories, list[dict[str, str]]]:
-        """By the ids under which the learners are stored."""
         trained = self._trained
         histories = reading.histories(self._store, ids, self._catalogue.numbers, trained.weights)
         if not self._reads_attributes:
@@ -56,8 +55,7 @@ class StoredAsking(Asking):
         return histories, list(map(trained.scorer.schema.readable, reading.attributes_of(self._store, ids)))
 
     def unwanted(self, learner: Id | None) -> Flags:
-        ids = identities.own_ids(self._store, ["" if learner is None else str(learner)])
-        is_dismissed = self.dismissed(ids)
+        is_dismissed = self.dismissed(_ids(learner))
         return self.unavailable() | (False if is_dismissed is None else is_dismissed[0])
 
     def dismissed(self, ids: Sequence[str]) -> Flags | None:
@@ -72,6 +70,8 @@ class StoredAsking(Asking):
 
 
 class Engine(Recommender):
+    """Takes a learner by the id under which they are stored, which each request looks up once."""
+
     _asking: StoredAsking
 
     def __init__(self, trained: Trained, store: Store, model: str) -> None:
@@ -86,7 +86,7 @@ class Engine(Recommender):
         self._worded = worded
 
     def lists(self, learners: Sequence[str], k: int, language: str) -> list[list[Listed]]:
-        """Many learners, by their stored ids, as one batch. That costs little more than one."""
+        """Many learners as one batch. That costs little more than one."""
         if not len(self.catalogue):
             return [[] for _ in learners]
         people, unavailable = self._asking.people(*self._asking.stored_each(learners)), self._asking.unavailable()
@@ -125,6 +125,10 @@ class Engine(Recommender):
         if len(self.catalogue):
             self.lists(["", ""], 10, "en")
             self.recommend(history=[self.catalogue.ids[int(np.argmax(self._shelf.popularity))]])
+
+
+def _ids(learner: Id | None) -> list[str]:
+    return ["" if learner is None else str(learner)]
 
 
 def as_listed(found: Sequence[Recommendation]) -> list[Listed]:

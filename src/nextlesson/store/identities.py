@@ -34,6 +34,10 @@ def own_ids(store: Store, learners: Collection[str]) -> list[str]:
     return [found.get(spelling) or learner for learner, spelling in zip(learners, spellings, strict=True)]
 
 
+def own_id(store: Store, learner: str) -> str:
+    return own_ids(store, [learner])[0]
+
+
 def resolved(connection: sa.Connection, learners: Iterable[str]) -> dict[str, str | None]:
     """As `own_ids`, for a writer. None for someone who is left out."""
     spellings = {learner: _spelling(learner) for learner in learners}

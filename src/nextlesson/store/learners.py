@@ -51,7 +51,7 @@ def everyone(connection: sa.Connection) -> list[str]:
 def search(store: Store, words: str, after: str, count: int) -> list[tuple[str, int, float | None]]:
     """The ids after `after` that hold these words, each with its number of events and the time of its latest."""
     found: dict[str, tuple[str, int, float | None]] = {}
-    [own] = identities.own_ids(store, [words])
+    own = identities.own_id(store, words)
     with store.reading() as connection:
         for table, figures in (
             (_learners, (sa.literal(0), sa.null())),
@@ -77,7 +77,7 @@ def known(connection: sa.Connection, ids: Collection[str]) -> set[str]:
 
 
 def record(store: Store, asked: str) -> dict[str, Any]:
-    [learner] = identities.own_ids(store, [asked])
+    learner = identities.own_id(store, asked)
     columns = (_events.c[name] for name in ("item", "time", "type", "rating", "id"))
     in_order = sa.select(*columns).order_by(_events.c.time.nulls_first(), _events.c.seq)
     with store.reading() as connection:

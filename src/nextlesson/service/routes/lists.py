@@ -13,7 +13,7 @@ from nextlesson.service.guard import Working, guarded, secret_of
 from nextlesson.service.limits import MOST_STEPS
 from nextlesson.service.live import View
 from nextlesson.service.shapes import Id, Language, Length, Problem, Question, Recommendations
-from nextlesson.store.identities import own_ids
+from nextlesson.store.identities import own_id
 from nextlesson.store.impact import Showing
 from nextlesson.store.state import current
 
@@ -43,8 +43,8 @@ async def recommendations(
 @router.post("/v1/recommendations", response_model=Recommendations)
 def recommendations_for(worker: Working, question: Question) -> Response:
     """The same, from a posted history, attributes and filters, on top of what is stored on `learner`."""
-    view, [learner] = worker.live.now(), own_ids(worker.store, [question.learner or ""])
-    engine, asked = view.engine_for(learner), dict(question)
+    view, learner = worker.live.now(), question.learner and own_id(worker.store, question.learner)
+    engine, asked = view.engine_for(learner), dict(question) | {"learner": learner}
     asked |= {name: list(map(view.item_id, asked[name])) for name in ("history", "only", "exclude") if asked[name]}
     return _reply(engine, engine.recommend(**asked) if len(engine.catalogue) else [])
 
@@ -52,7 +52,7 @@ def recommendations_for(worker: Working, question: Question) -> Response:
 @router.get("/v1/continue", response_model=Recommendations)
 def unfinished(worker: Working, learner: Learner, k: Length = 10, language: Language = "en") -> Response:
     """What the learner has looked at, started or failed, most worth resuming first."""
-    engine = worker.live.now().engine
+    engine, learner = worker.live.now().engine, own_id(worker.store, learner)
     return _reply(engine, engine.unfinished(learner, k=k, language=language))
 
 
@@ -61,7 +61,7 @@ def similar(
     worker: Working, item: Item, learner: Id | None = None, k: Length = 10, language: Language = "en"
 ) -> Response:
     """The items most like one item, among those open to someone who has finished it."""
-    view = worker.live.now()
+    view, learner = worker.live.now(), learner and own_id(worker.store, learner)
     return _reply(view.engine, view.engine.similar(_known(view, "item", item), k, learner=learner, language=language))
 
 
@@ -74,7 +74,7 @@ def path(
     language: Language = "en",
 ) -> Response:
     """The steps to `goal`, in order and ending with it. With no goal, a plan of `steps`."""
-    view = worker.live.now()
+    view, learner = worker.live.now(), own_id(worker.store, learner)
     engine, goal = view.engine, goal and _known(view, "goal", goal)
     return _reply(engine, engine.path(learner, goal, steps=steps, language=language) if len(engine.catalogue) else [])
 
