@@ -4,6 +4,7 @@ import json
 import sqlite3
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import psutil
@@ -14,6 +15,7 @@ import nextlesson as nl
 from nextlesson.service import limits
 from nextlesson.store import versions
 from nextlesson.store.database import Store, address_of
+from nextlesson.store.state import current
 
 
 @pytest.fixture(scope="module")
@@ -286,6 +288,29 @@ def test_a_backup_restores_into_a_new_store_of_either_kind(service, new_database
         wait_for(lambda: copy.items("learner-3") == service.items("learner-3"), 60)
     (tmp_path / "cut.backup").write_bytes((tmp_path / "whole.backup").read_bytes()[:50_000])
     assert "cut.backup" in copy.command("restore", "cut.backup", status=2).stderr
+
+
+def test_a_restore_that_adds_nothing_is_no_cause_to_train(service, database, who):
+    service.command("backup", "-o", "same.backup")
+    service.send(event(who, "data-1"))
+    with closing(Store(address_of(service.data, database))) as store:
+        before = current(store)
+        assert "Restored 0 events" in service.command("restore", "same.backup").stderr
+        after = current(store)
+    assert (after.last_seq, after.rules, after.erasures) == (before.last_seq, before.rules, before.erasures)
+
+
+def test_every_question_knows_a_learner_by_any_spelling(service, who):
+    own = f"{who}@example.org"
+    service.send(event(own, "data-1", type="view"), event(own, "data-2", type="complete"))
+
+    def answers(learner):
+        routes = {"continue": {}, "path": {}, "similar": {"item": "data-3"}}
+        found = [service.call("GET", f"/v1/{route}", learner=learner, **more) for route, more in routes.items()]
+        found.append(service.call("POST", "/v1/recommendations", {"learner": learner}))
+        return [[each["item"] for each in answer["items"]] for answer in found]
+
+    assert answers(own.upper()) == answers(own) != answers("a stranger")
 
 
 def test_a_stored_model_holds_no_learner(service, database, academy):

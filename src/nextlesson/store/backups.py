@@ -52,21 +52,43 @@ def back_up(store: Store, path: Path) -> None:
 def restore(store: Store, path: Path) -> int:
     """Add what the store lacks, and say how many events that was. Whatever either has erased or voided stays so."""
     with tempfile.TemporaryDirectory() as folder, closing(_opened(path, Path(folder))) as backup:
-        before = _event_count(store)
+        before, added = _event_count(store), 0
         with backup.reading() as source:
+            place = _Place(state_in(source).last_seq)
             with store.writing() as target:
-                offset = _restore_rules(source, target)
+                _restore_rules(source, target)
                 lease(target, LEASE_SECONDS)
             for table in (*identities.PERSONAL_TABLES, schema.arrivals, schema.days, schema.matches):
                 for rows in _chunks(source, table):
                     with store.writing() as target:
-                        insert_new(target, table, _allowed(source, target, table, rows, offset))
+                        new = insert_new(target, table, _allowed(source, target, table, rows, place.offset(target)))
+                        if new and table is schema.events:
+                            place.claim(target)
                         lease(target, LEASE_SECONDS)
-            _restore_models(source, store, offset)
+                    added += new
+            _restore_models(source, store, place)
         with store.writing() as target:
-            bump(target, "rules", "access", "erasures")
+            if added:
+                bump(target, "rules", "erasures")
             lease(target, 0)
         return max(0, _event_count(store) - before)
+
+
+class _Place:
+    """Where a backup's `seq` go, after the store's own. It is claimed only when used, as it counts as new events."""
+
+    def __init__(self, length: int) -> None:
+        self._length = length
+        self._claimed: int | None = None
+
+    def offset(self, target: sa.Connection) -> int:
+        return state_in(target).last_seq if self._claimed is None else self._claimed
+
+    def claim(self, target: sa.Connection) -> int:
+        if self._claimed is None:
+            self._claimed = self.offset(target)
+            target.execute(schema.state.update().values(last_seq=self._claimed + self._length))
+        return self._claimed
 
 
 def _opened(path: Path, folder: Path) -> Store:
@@ -86,9 +108,9 @@ def _opened(path: Path, folder: Path) -> Store:
     raise InputError(f"{path} is damaged, or was not written by `nextlesson backup`.")
 
 
-def _restore_rules(source: sa.Connection, target: sa.Connection) -> int:
-    """All but the people and the models. Gives what to add to the backup's `seq`."""
-    ours, theirs = shared_in(target), shared_in(source)
+def _restore_rules(source: sa.Connection, target: sa.Connection) -> None:
+    """All but the people and the models."""
+    ours, theirs, changes = shared_in(target), shared_in(source), 0
     share(target, theirs if ours == Shared() else ours.after(theirs.reading()))
     has_rules = target.execute(sa.select(schema.prerequisites).limit(1)).first() is not None
     for table in (
@@ -100,9 +122,10 @@ def _restore_rules(source: sa.Connection, target: sa.Connection) -> int:
         *[schema.prerequisites] * (not has_rules),
     ):
         for rows in _chunks(source, table):
-            insert_new(target, table, rows)
+            changes += insert_new(target, table, rows)
     catalogue.check_rules(target)
-    target.execute(schema.events.delete().where(schema.events.c.id.in_(sa.select(schema.voided.c.id))))
+    is_voided = schema.events.c.id.in_(sa.select(schema.voided.c.id))
+    changes += target.execute(schema.events.delete().where(is_voided)).rowcount
 
     known: dict[str, float] = dict(target.execute(sa.select(schema.erased)).all())
     if news := {
@@ -112,9 +135,8 @@ def _restore_rules(source: sa.Connection, target: sa.Connection) -> int:
         for learner in learners.everyone(target):
             if until := news.get(identities.erased_digest(learner)):
                 identities.forget(target, [learner], until)
-    offset = state_in(target).last_seq
-    target.execute(schema.state.update().values(last_seq=offset + state_in(source).last_seq))
-    return offset
+    if changes or news:
+        bump(target, "rules", "access", "erasures")
 
 
 def _allowed(source: sa.Connection, target: sa.Connection, table: sa.Table, rows: list[Row], offset: int) -> list[Row]:
@@ -137,10 +159,11 @@ def _allowed(source: sa.Connection, target: sa.Connection, table: sa.Table, rows
     return kept
 
 
-def _restore_models(source: sa.Connection, store: Store, offset: int) -> None:
+def _restore_models(source: sa.Connection, store: Store, place: _Place) -> None:
     """Only into a store that has none."""
     with store.writing() as target:
-        if not versions.listed(target):
+        if versions.listed(source) and not versions.listed(target):
+            offset = place.claim(target)
             for table in (schema.models, schema.model_parts, schema.insights):
                 for rows in _chunks(source, table):
                     insert_new(target, table, rows)
