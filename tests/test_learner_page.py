@@ -174,7 +174,8 @@ def test_the_same_user_of_a_second_platform_is_someone_else(service, console, pl
 
 def test_dynamic_registration_needs_an_invitation_and_uses_it_up(console, unregistered, page):
     def invitation():
-        address = re.search(r"http\S+invitation=\S+", text_of(console.post("/connections/invite")))[0]
+        made = console.post("/connections/invite", once=field(console.http.get("/connections"), "once"))
+        address = re.search(r"http\S+invitation=\S+", text_of(made))[0]
         return f"{address}&openid_configuration={unregistered.url}/configuration&registration_token=once"
 
     assert httpx.get(invitation().replace("invitation=", "invitation=x")).status_code == 400

@@ -1,6 +1,7 @@
 """Keys, what to paste into a platform, and everyone's lists as a file."""
 
 import os
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -15,12 +16,12 @@ from starlette.background import BackgroundTask
 
 from nextlesson.errors import InputError
 from nextlesson.service.pages import origins
-from nextlesson.service.pages.console.session import Console, SignedIn, back_to, section
+from nextlesson.service.pages.console.session import SESSION_SECONDS, Console, SignedIn, back_to, section
 from nextlesson.service.pages.lti import registration
 from nextlesson.service.pages.lti.claims import OWN_SITE
 from nextlesson.service.pages.rendering import own_url
 from nextlesson.service.shapes import Id
-from nextlesson.store import keys, platforms
+from nextlesson.store import keys, platforms, tickets
 from nextlesson.store.state import change_shared, shared_in
 
 router = section(prefix="/connections")
@@ -35,8 +36,10 @@ def connections(console: SignedIn) -> Response:
 
 @router.post("/keys")
 def create_key(
-    console: SignedIn, name: Annotated[Id, Form(max_length=100)], scope: Annotated[keys.Scope, Form()]
+    console: SignedIn, name: Annotated[Id, Form(max_length=100)], scope: Annotated[keys.Scope, Form()], once: Text
 ) -> Response:
+    if _is_repeat(console, once):
+        return back_to("/connections", done="repeat")
     return _page(console, secret=keys.create(console.worker.store, name, [scope])[1])
 
 
@@ -49,7 +52,9 @@ def revoke_key(console: SignedIn, key: Annotated[Id, Form()]) -> Response:
 
 
 @router.post("/invite")
-def invite(console: SignedIn) -> Response:
+def invite(console: SignedIn, once: Text) -> Response:
+    if _is_repeat(console, once):
+        return back_to("/connections", done="repeat")
     return _page(console, invitation=registration.invite(console.worker.store, own_url(console.request)))
 
 
@@ -108,6 +113,15 @@ def download(console: SignedIn, form: Annotated[Literal["csv", "xlsx"], Form()])
     return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))
 
 
+def _is_repeat(console: Console, once: str) -> bool:
+    """A secret is never stored, so no redirect can show it, and a reload sends its form again."""
+    name = f"sent {console.session} {once}"
+    with console.worker.store.writing() as connection:
+        is_sent = tickets.get(connection, name) is not None
+        tickets.put(connection, name, SESSION_SECONDS)
+    return is_sent
+
+
 def _page(console: Console, secret: str | None = None, invitation: str | None = None) -> Response:
     store = console.worker.store
     with store.reading() as connection:
@@ -115,6 +129,7 @@ def _page(console: Console, secret: str | None = None, invitation: str | None = 
         sites = shared_in(connection).origins
     return console.page(
         "connections",
+        once=secrets.token_urlsafe(16),
         secret=secret,
         invitation=invitation,
         own=own_url(console.request),
