@@ -48,6 +48,7 @@ def test_a_moodle_log_becomes_a_learners_page_and_the_learner_can_be_erased(new_
         page.get_by_label("Your platform's address").fill(SITE)
         page.get_by_role("button", name="Read it").click()
         expect(page.get_by_role("heading", name="Moodle logs report")).to_be_visible()
+        expect(page.get_by_role("note")).to_contain_text("fixes for good that courses are recommended")
         assert (faults_of(page), service.events("12")) == ([], [])
         page.get_by_role("button", name="Import and train").click()
         expect(page.get_by_role("heading", name="Importing and training")).to_be_visible()
@@ -71,6 +72,10 @@ def test_a_moodle_log_becomes_a_learners_page_and_the_learner_can_be_erased(new_
         assert service.events("12") == []
         console = Console(service)
         assert all(console.text(path) for path in PAGES if "?" not in path)
+        again = {"events": ("logs.csv", as_csv(moodle_report(log[:3])))}
+        assert "for good" not in text_of(console.post("/import", files=again))
+        refusal = text_of(console.post("/import", 422, files=again, level="resource"))
+        assert ("a new, empty store" in refusal, "--" in refusal) == (True, False)
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
@@ -124,12 +129,37 @@ def test_no_page_opens_without_a_session_and_no_form_from_elsewhere_counts(servi
 
 
 def test_a_session_ends_on_signing_out_and_with_its_key(service, console):
-    secret = re.search(r"nl_\S+", text_of(console.post("/connections/keys", name="second", scope="admin")))[0]
+    secret = re.search(r"nl_\S+", text_of(console.post("/connections/keys", name="second", scope="admin", once="1")))[0]
     second, cookies = Console(service, secret), dict(console.http.cookies)
     assert secret not in console.text("/connections")
     console.post("/connections/revoke", key=service.call("GET", "/v1/keys")[-1]["id"])
     console.post("/sign-out")
     assert second.http.get("/").url.path == httpx.get(service.url, cookies=cookies).headers["location"] == "/sign-in"
+
+
+def test_a_reload_makes_no_second_key_link_or_reading(service, page):
+    sign_in(page, service)
+    page.goto(f"{service.url}/connections")
+    page.get_by_label("Name of a new key").fill("reloaded")
+    for button, shown in (("Make the key", "#secret"), ("Get a registration link", "#invitation")):
+        page.get_by_role("button", name=button).click()
+        secret = page.locator(shown).inner_text()
+        assert secret not in page.url + service.log
+        page.reload()
+        assert (page.locator(shown).count(), secret in page.content()) == (0, False)
+        expect(page.get_by_role("status")).to_contain_text("sent already")
+    assert [key["name"] for key in service.call("GET", "/v1/keys")].count("reloaded") == 1
+
+    page.goto(f"{service.url}/import")
+    log = {"name": "log.csv", "mimeType": "text/csv", "buffer": b"learner,item\nzed,data-1"}
+    page.get_by_label("Drop an export").set_input_files(log)
+    page.get_by_role("button", name="Read it").click()
+    reading, address = page.locator("[name=upload]").input_value(), page.url
+    page.reload()
+    assert page.locator("[name=upload]").input_value() == reading
+    page.get_by_role("button", name="Discard").click()
+    page.wait_for_url("**/import")
+    assert page.goto(address).status == 404
 
 
 def test_why_an_item_is_not_offered(service, console):
@@ -196,13 +226,32 @@ def test_downloads_hold_everyones_lists_as_text(service, console):
 def test_a_bad_upload_says_why_and_a_discarded_one_stores_nothing(service, console):
     unclear = {"events": ("../a log.csv", "learner,item,time\nzed,data-1,01/02/2026\nzed,data-2,03/04/2026")}
     refusal = text_of(console.post("/import", 422, files=unclear))
-    assert ("a log.csv" in refusal, "--dates" in refusal, "tmp" in refusal) == (True, True, False)
+    assert ("a log.csv" in refusal, "comes first, with “Dates”" in refusal, "tmp" in refusal) == (True, True, False)
     people = {"learners": ("people.csv", "learner,email,job\nzed,zed@example.org,pilot")}
     understood = console.post("/import", files=unclear | people, dates="day-first")
     assert "left out the column 'email'" in text_of(understood)
     console.post("/import/confirm", upload=field(understood, "upload"), discard="true")
     assert "expired" in console.post("/import/confirm", 422, upload=field(understood, "upload")).text
     assert service.events("zed") == []
+
+
+@pytest.mark.parametrize(
+    ("content", "fields", "way_out"),
+    [
+        (b"learner,item\nzo\xe9,a", {"encoding": "utf-8"}, "with “Encoding” under “If the export is misread”."),
+        ("learner,item\nzed,a", {"item_column": "Badge"}, "Check “Item column” under"),
+        ("learner,item\nzed,a", {"site_url": "example.org"}, "“Your platform's address” is 'example.org'."),
+        ("learner,item\nzed,a", {"level": "unit"}, "“What to recommend” under"),
+    ],
+)
+def test_a_refusal_names_the_forms_own_field(console, content, fields, way_out):
+    refusal = text_of(console.post("/import", 422, files={"events": ("log.csv", content)}, **fields))
+    assert (way_out in refusal, "--" in refusal) == (True, False), refusal
+
+
+def test_a_catalogue_that_would_fix_the_level_says_so_first(console):
+    nested = {"items": ("nested.csv", "item,title,parent\nweb-1,Web,\npage-1,Page,web-1")}
+    assert "fixes for good that courses are recommended" in text_of(console.post("/import", files=nested))
 
 
 def test_a_catalogue_can_be_uploaded_by_itself(service, console):

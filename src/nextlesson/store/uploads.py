@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import fields, replace
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -22,7 +23,7 @@ class _Packed(msgspec.Struct):
     has_prerequisites: bool
 
 
-def keep(connection: sa.Connection, name: str, incoming: Incoming) -> None:
+def keep(connection: sa.Connection, name: str, incoming: Incoming, preview: dict[str, Any]) -> None:
     tables = {}
     for field in fields(incoming.data):
         if isinstance(table := getattr(incoming.data, field.name), pl.DataFrame):
@@ -31,9 +32,16 @@ def keep(connection: sa.Connection, name: str, incoming: Incoming) -> None:
     options = {option: value for option, value in incoming.files.options.items() if option != "id_map"}
     packed = _Packed(tables, incoming.data.account, options, incoming.files.prerequisites is not None)
     tickets.put(connection, f"upload {name}", SECONDS, msgspec.msgpack.encode(packed))
+    tickets.put(connection, f"preview {name}", SECONDS, msgspec.json.encode(preview))
+
+
+def preview(connection: sa.Connection, name: str) -> dict[str, Any] | None:
+    content = tickets.get(connection, f"preview {name}")
+    return None if content is None else msgspec.json.decode(content, type=dict[str, Any])
 
 
 def take(connection: sa.Connection, name: str) -> Incoming | None:
+    tickets.take(connection, f"preview {name}")
     if (content := tickets.take(connection, f"upload {name}")) is None:
         return None
     packed = msgspec.msgpack.decode(content, type=_Packed)

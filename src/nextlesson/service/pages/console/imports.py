@@ -18,6 +18,7 @@ from starlette.datastructures import FormData, UploadFile
 
 from nextlesson.errors import InputError, NextlessonError, StoreError
 from nextlesson.service.logs import log_failure
+from nextlesson.service.pages.console.advice import for_console
 from nextlesson.service.pages.console.session import SignedIn, back_to, section
 from nextlesson.service.worker import Worker
 from nextlesson.sources.inspection import inspect
@@ -28,6 +29,7 @@ MOST_UPLOAD_BYTES = 2**30
 router = section(prefix="/import", max_body_size=MOST_UPLOAD_BYTES)
 _OPTIONS = ("level", "timezone", "dates", "site_url", "encoding")
 _SIDES = ("items", "learners", "prerequisites")
+_GONE = "That upload has expired, or has been imported or discarded already."
 
 
 async def _form(request: Request) -> FormData:
@@ -53,9 +55,7 @@ def upload(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Resp
         try:
             incoming = importing.prepare(store, _files(form, given, Path(folder)))
         except InputError as error:
-            return console.page("import", 422, is_first=False, problem=tidy(error), given=given)
-    with store.writing() as connection:
-        uploads.keep(connection, name := secrets.token_urlsafe(16), incoming)
+            return console.page("import", 422, is_first=False, problem=for_console(tidy(error)), given=given)
     data = incoming.data
     sides = {
         "items": data.account.listed_items,
@@ -63,16 +63,26 @@ def upload(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Resp
         "prerequisites": len(data.prerequisites),
     }
     found = inspect(data) if incoming.files.events else None
-    settles_level = data.account.options["level"] and not console.worker.live.now().shared.level
-    return console.page(
-        "understood",
-        found=found,
-        sides=sides,
-        settles_level=settles_level,
-        notices=list(map(tidy, notices)),
-        tidy=tidy,
-        upload=name,
-    )
+    for file in found["files"] if found else ():
+        file["name"] = tidy(file["name"])
+    preview = {
+        "found": found,
+        "sides": sides,
+        "level": data.account.options["level"],
+        "notices": [for_console(tidy(each)) for each in notices],
+    }
+    with store.writing() as connection:
+        uploads.keep(connection, name := secrets.token_urlsafe(16), incoming, preview)
+    return back_to("/import/understood", upload=name)
+
+
+@router.get("/understood")
+def understood(console: SignedIn, upload: str) -> Response:
+    with console.worker.store.reading() as connection:
+        preview, shared = uploads.preview(connection, upload), shared_in(connection)
+    if preview is None:
+        raise HTTPException(404, _GONE)
+    return console.page("understood", **preview, is_level_fixed=bool(shared.level), upload=upload)
 
 
 @router.post("/confirm")
@@ -83,7 +93,7 @@ def confirm(console: SignedIn, upload: Annotated[str, Form()], discard: Annotate
     if discard:
         return back_to("/import")
     if incoming is None:
-        raise InputError("That upload has expired, or has been imported already.")
+        raise InputError(_GONE)
     importing.begin(worker.store, incoming)
     _report(worker, upload, done=0)
     threading.Thread(target=_store, args=(worker, upload, incoming), daemon=True).start()
