@@ -64,6 +64,7 @@ class Schooling:
             _carried_over(weights, start) if start else weights, self._random, decay,
             device=run.device, team=log.team, by_row=ITEM_TABLES * is_sampled,
         )  # fmt: skip
+        self._later_rate = PEAK_RATE / (4 if start else 2)  # a finished network has more to lose
         self._is_seen = log.steps.at < (start.ends if start else log.histories.starts)[log.steps.rows]
 
     def extend(self, ends: Ints, run: Run) -> WideSequence:
@@ -79,7 +80,7 @@ class Schooling:
         largest = LARGEST_BATCH if self._device == CPU else LARGEST_ON_DEVICE
         batch = int(np.clip(count // STEPS_AT_LARGER_BATCH, batch, largest))
         batch = max(batch, FEWEST_PER_MEMBER * team.size) if team.size > 1 else batch
-        rate = PEAK_RATE if is_first_part else PEAK_RATE / 2
+        rate = PEAK_RATE if is_first_part else self._later_rate
         self._trainer.one_cycle(
             self._loss, _spread_out(examples, self._random), batch, rate, run, "Training the network"
         )

@@ -66,7 +66,7 @@ class Transitions(NeighbourSignal):
         later = np.flatnonzero(steps.places > 0)
         visited = log.histories.events.items[steps.at[later] - 1]
         lately = 0.5 ** (steps.ages / LATELY_HALF_LIFE)
-        by_item, by_visit = _grouped(steps.items, np.arange(len(steps.items)), count), _grouped(visited, later, count)
+        by_item, by_visit = grouped(steps.items, np.arange(len(steps.items)), count), grouped(visited, later, count)
         count_block = partial(_count, steps.items, steps.places, steps.lengths, lately, *by_item, *by_visit)
         offsets, members, counts = _counted(log.team, by_item[0], count_block)
 
@@ -94,15 +94,16 @@ class Transitions(NeighbourSignal):
 
 
 @compiled
-def _grouped(keys: Ints, values: Ints, count: int) -> tuple[Ints, Ints]:
-    offsets, grouped = np.zeros(count + 2, np.int64), np.empty_like(values)
+def grouped(keys: Ints, values: Ints, count: int) -> tuple[Ints, Ints]:
+    """Where each key's values start, and the values in the order of their keys."""
+    offsets, ordered = np.zeros(count + 2, np.int64), np.empty_like(values)
     for key in keys:
         offsets[key + 2] += 1
     offsets = offsets.cumsum()
     for at, key in enumerate(keys):
-        grouped[offsets[key + 1]] = values[at]
+        ordered[offsets[key + 1]] = values[at]
         offsets[key + 1] += 1
-    return offsets[:-1], grouped
+    return offsets[:-1], ordered
 
 
 def _counted(team: Team, loads: Ints, count_block: Callable[..., Counts]) -> Bags:

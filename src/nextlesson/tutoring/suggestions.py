@@ -1,11 +1,15 @@
 """Prerequisites that the log suggests, for a teacher to judge. They are never enforced by themselves."""
 
 from graphlib import TopologicalSorter
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Floats, Ints
 from nextlesson.data.dataset import Dataset
+from nextlesson.models.transitions import grouped
 
 FEWEST_LEARNERS = 10
 LEAST_SHARE = 0.6  # of an item's learners, who took the other first
@@ -16,29 +20,18 @@ LOOK_BACK = 50
 
 def suggest_prerequisites(data: Dataset) -> pl.DataFrame:
     """A table that `--prerequisites` accepts, with the evidence in further columns. It has no cycles."""
-    from scipy.sparse import csr_array
-
     log = data.encoded()
-    steps, shape = log.steps, (log.item_count, log.item_count)
-    after = csr_array(shape, dtype=np.int32)  # by later item and earlier item
-    for distance in range(1, LOOK_BACK + 1):
-        later = np.flatnonzero(steps.places >= distance)
-        after = after + csr_array(
-            (np.ones(len(later), np.int32), (steps.items[later], steps.items[later - distance])), shape
-        )
-    takers, pairs = np.bincount(steps.items, minlength=log.item_count), after.tocoo()
-    share = pairs.data / takers[pairs.row]
-    is_strong = (pairs.data >= FEWEST_LEARNERS) & (share >= LEAST_SHARE)
-    is_strong &= share >= np.minimum(0.95, LEAST_LIFT * takers[pairs.col] / max(1, len(np.unique(steps.rows))))
-    found = [
+    steps = log.steps
+    takers = np.bincount(steps.items, minlength=log.item_count)
+    least_shares = np.clip(LEAST_LIFT * takers / max(1, int(np.count_nonzero(steps.places == 0))), LEAST_SHARE, 0.95)
+    by_item = grouped(steps.items, np.arange(len(steps.items)), log.item_count)
+    pairs = _mostly_before(steps.items, steps.places, steps.lengths, *by_item, least_shares)
+    found = sorted(
         (item, required, first, backwards)
-        for item, required, first in zip(
-            *(each[is_strong].tolist() for each in (pairs.row, pairs.col, pairs.data)), strict=True
-        )
-        for backwards in [int(after[required, item])]
+        for item, required, first, backwards in pairs
         # A real prerequisite is taken by at least as many, and that order rules out cycles.
         if backwards <= MOST_REVERSED * (first + backwards) and (takers[required], item) > (takers[item], required)
-    ]
+    )
 
     graph: dict[int, set[int]] = {}
     for item, required, *_ in found:
@@ -58,3 +51,27 @@ def suggest_prerequisites(data: Dataset) -> pl.DataFrame:
     return table.with_columns(share_first=share_first).sort(
         "share_first", "learners", descending=True, maintain_order=True
     )
+
+
+@compiled
+def _mostly_before(
+    items: Ints, places: Ints, lengths: Ints, offsets: Ints, steps: Ints, least_shares: Floats
+) -> list[tuple[Any, ...]]:
+    """An item; one that enough of its learners took first; how many did; and how many took that one later."""
+    found, counts = [], np.zeros((len(least_shares), 2), np.int64)
+    for item in range(len(least_shares)):
+        own = steps[offsets[item] : offsets[item + 1]]
+        for is_counted in (False, True):  # the second pass reads the counts and clears them
+            for step in own:
+                for at in range(
+                    step - min(places[step], LOOK_BACK), step + min(lengths[step] - places[step], LOOK_BACK + 1)
+                ):
+                    other = np.uint32(items[at])
+                    if not is_counted:
+                        counts[other, np.uint8(at >= step)] += 1
+                        continue
+                    first, later = counts[other, 0], counts[other, 1]
+                    counts[other, 0] = counts[other, 1] = 0
+                    if first >= FEWEST_LEARNERS and first / len(own) >= least_shares[other]:
+                        found.append((item, np.int64(other), first, later))
+    return found

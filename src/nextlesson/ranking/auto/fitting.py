@@ -58,7 +58,13 @@ def learn(log: Log, run: Run, settings: WideSettings, without: Collection[str], 
 def go_on(log: Log, run: Run, settings: WideSettings, earlier: Arrays, start: Start) -> Arrays:
     """The network learns what is new, and the signals are counted afresh. The ranker and its verdict are kept."""
     arrays = {name: array for name, array in earlier.items() if name.partition("/")[0] not in ("network", *SIGNALS)}
-    arrays |= nested("network", Schooling(log, settings, run, start.ends, start).extend(log.histories.ends, run).arrays)
-    for name in (name for name in SIGNALS if unnested(name, earlier)):
-        arrays |= nested(name, SIGNALS[name].learn(log, Settings(), run))
+    with log.team.sideline() as aside:
+        counted = {
+            name: aside.submit(SIGNALS[name].learn, log, Settings(), run) for name in SIGNALS if unnested(name, earlier)
+        }
+        schooling = Schooling(log, settings, run, start.ends, start)
+        with half_of_the_cores():
+            arrays |= nested("network", schooling.extend(log.histories.ends, run).arrays)
+    for name, signal in counted.items():
+        arrays |= nested(name, signal.result())
     return arrays | {"popularity": log.popularity}
