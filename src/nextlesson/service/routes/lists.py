@@ -44,7 +44,8 @@ async def recommendations(
 def recommendations_for(worker: Working, question: Question) -> Response:
     """The same, from a posted history, attributes and filters, on top of what is stored on `learner`."""
     view, learner = worker.live.now(), question.learner and own_id(worker.store, question.learner)
-    engine, asked = view.engine_for(learner), dict(question) | {"learner": learner}
+    engine, asked = view.engine_for(learner), dict(question)
+    asked["learner"] = learner
     asked |= {name: list(map(view.item_id, asked[name])) for name in ("history", "only", "exclude") if asked[name]}
     return _reply(engine, engine.recommend(**asked) if len(engine.catalogue) else [])
 
