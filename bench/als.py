@@ -1,4 +1,4 @@
-"""implicit's ALS, called directly, ranking for everyone. It runs in the peers' environment. Usage: als.py TRAIN.csv"""
+"""implicit's ALS, called directly, ranking in the peers' environment. Usage: als.py TRAIN.csv MOST_LEARNERS"""
 
 import statistics
 import sys
@@ -15,12 +15,13 @@ taken = csr_matrix((np.ones(len(events), "f"), (pd.factorize(events.learner)[0],
 with threadpool_limits(1, "blas"):  # as implicit asks, for fitting
     model = AlternatingLeastSquares(factors=64, regularization=30, alpha=5, iterations=3, random_state=0)
     model.fit(taken, show_progress=False)
+asked = taken[: int(sys.argv[2])]
 
 
 def seconds(blas_threads):
     with threadpool_limits(blas_threads, "blas"):
         started = time.perf_counter()
-        model.recommend(np.arange(taken.shape[0]), taken, N=10)
+        model.recommend(np.arange(asked.shape[0]), asked, N=10)
         return time.perf_counter() - started
 
 

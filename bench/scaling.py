@@ -11,6 +11,7 @@ import generated
 import polars as pl
 from against_peers import SASREC, timed
 from harness import NEXTLESSON, WORK, publish, run, run_sections, score, short, split, table, train
+from ray_cluster import two_nodes
 from servers import Service
 
 import nextlesson as nl
@@ -24,6 +25,7 @@ LARGE = {  # events, learners and items
     "2M events, 27,000 items": (2_000_000, 13_800, 27_000),
     "20M events, 27,000 items": (20_000_000, 138_000, 27_000),
 }
+TIMED = ("mars-en", "mars-fr", "deskdrop")
 
 
 def folder_of(sizes):
@@ -52,15 +54,38 @@ def large():
     publish("scaling.md", large=table(header, rows))
 
 
-def sampled():
+def forced():
+    """The path for large catalogues, and the plain one, on the sets that are small enough for both."""
     rows = []
-    for name in SASREC:
-        folder = split(name, "last")
-        whole, drawn = (
-            (train(folder, "--set", f"sampled={each}"), score(folder))[1]["ndcg@10"] for each in ("false", "true")
+    for name, protocol in [*((name, "last") for name in SASREC), *((name, "replay") for name in TIMED)]:
+        folder = split(name, protocol)
+        plain, fast = (
+            (train(folder, "--set", f"sampled={each}", "--set", f"narrowed={each}"), score(folder))[1]["ndcg@10"]
+            for each in ("false", "true")
         )
-        rows.append([name, short(whole), short(drawn), f"{drawn / whole - 1:+.1%}"])
-    publish("scaling.md", sampled=table(["Set", "Full softmax", "Sampled", "Change"], rows))
+        rows.append([f"{name} `{protocol}`", short(plain), short(fast), f"{fast / plain - 1:+.1%}"])
+    publish("scaling.md", forced=table(["Split", "Every item", "Sampled and narrowed", "Change"], rows))
+
+
+def cluster():
+    """Two nodes of one core each, beside one process on the same two cores. After `large`."""
+    folder = folder_of(LARGE["2M events, 27,000 items"])
+    events, rows = folder / "events.parquet", []
+    with tempfile.TemporaryDirectory(dir=WORK) as scratch:
+
+        def measure(label, output, *where):
+            model = Path(scratch, f"{output}.model")
+            training = run(NEXTLESSON, "train", events, "--items", folder / "items.csv", *where, "-o", model)
+            given = ("--events", events) if where else ()
+            ranking = run(NEXTLESSON, "recommend", model, "--all", *given, *where, "-o", Path(scratch, output))
+            rows.append(
+                [label, duration(training.seconds), duration(ranking.seconds), short(nl.load(model).quality.ndcg)]
+            )
+
+        measure("One machine", "lists.parquet")
+        with two_nodes() as nodes:
+            measure("Two nodes", "lists", "--cluster", nodes.address)
+    publish("scaling.md", cluster=table(["", "`train`", "`recommend --all`", "NDCG@10"], rows))
 
 
 def retraining():
@@ -91,29 +116,43 @@ def retraining():
     publish("scaling.md", retraining=table(header, rows))
 
 
-def against_als():
-    train(folder := split("xuetangx", "last"))
-    model = nl.load(folder / "model")
-    model.recommend_all()
-    peer = Path(__file__).with_name("als.py")
-    pairs = [
-        (timed(lambda _: model.recommend_all(), 3), float(run(sys.argv[1], peer, folder / "train.csv").output))
-        for _ in "ab"
-    ]
+def beside_als(model, events, learners):
+    """A row of the table, for the first learners of the log."""
+    asked = nl.read(events).events["learner"].unique(maintain_order=True)[:learners]
+    model.recommend_all(learners=asked)
+    peer = sys.argv[1], Path(__file__).with_name("als.py"), events, learners
+    pairs = [(timed(lambda _: model.recommend_all(learners=asked), 3), float(run(*peer).output)) for _ in "ab"]
     ours, theirs = map(statistics.fmean, zip(*pairs, strict=True))
-    lists = dict(model.recommend_all().group_by("learner").agg("item").sample(2_000, seed=0).iter_rows())
+    lists = dict(model.recommend_all(learners=asked).group_by("learner").agg("item").sample(2_000, seed=0).iter_rows())
     same = sum([each.item for each in model.recommend(learner)] == items for learner, items in lists.items())
+    return [
+        f"{len(asked):,}",
+        duration(ours),
+        duration(theirs),
+        f"**{theirs / ours:.1f}x**",
+        f"{same:,} of {len(lists):,}",
+    ]
+
+
+def against_als():
+    """After `large`, whose models it uses."""
+    train(folder := split("xuetangx", "last"))
+    rows = [["xuetangx", *beside_als(nl.load(folder / "model"), folder / "train.csv", 10**6)]]
+    for name in ("2M events, 27,000 items", "2M events, 100,000 items"):
+        large = folder_of(LARGE[name])
+        pl.read_parquet(large / "events.parquet").write_csv(large / "events.csv")
+        rows.append([f"Generated, {name}", *beside_als(nl.load(large / "model"), large / "events.csv", 10_000)])
     commands = (("--help",), ("recommend", folder / "model", "--learner", "5"))
     starts = [statistics.median(run(NEXTLESSON, *line).seconds for _ in range(7)) for line in commands]
+    header = ["Log", "Learners", "`recommend_all`", "implicit's ALS", "Ratio", "Lists equal to those asked singly"]
     publish(
         "benchmarks.md",
-        als=f"`recommend_all` on xuetangx takes {ours:.2f} s with reasons, and implicit's ALS {theirs:.2f} s: "
-        f"**{theirs / ours:.1f}x**. {same:,} of {len(lists):,} sampled lists equal those asked one at a time.\n\n"
-        f"From a cold start, `nextlesson --help` takes {starts[0]:.2f} s and `recommend --learner` {starts[1]:.2f} s.",
+        als=f"{table(header, rows)}\n\nFrom a cold start, `nextlesson --help` takes {starts[0]:.2f} s, "
+        f"and `recommend --learner` on xuetangx {starts[1]:.2f} s.",
     )
 
 
-def interfaces_on(events, items, model_path, has_service):
+def interfaces_on(events, items, model_path):
     model, learners = (
         nl.load(model_path),
         nl.read(events).events["learner"].unique(maintain_order=True)[:2_000].to_list(),
@@ -135,10 +174,21 @@ def interfaces_on(events, items, model_path, has_service):
         "inspect": ["inspect", events],
         "recommend --learner": ["recommend", model_path, "--learner", learners[0]],
         "similar": ["similar", model_path, taken[0]],
-        "suggest-prerequisites": ["suggest-prerequisites", events] if has_service else None,
+        "path": ["path", model_path, "--learner", learners[0]],
+        "recommend --all": ["recommend", model_path, "--all", "-o", WORK / "lists.csv"],
+        "suggest-prerequisites": ["suggest-prerequisites", events],
+        "evaluate --models transitions --report": [
+            "evaluate",
+            events,
+            "--models",
+            "transitions",
+            "--report",
+            WORK / "report.html",
+        ],
+        "tune --model svd, one trial": ["tune", events, "--model", "svd", "--seconds", 0.1, "-o", WORK / "tuned.toml"],
     }
-    figures |= {f"Command: {name}": run(NEXTLESSON, *line).seconds for name, line in commands.items() if line}
-    return figures | (service_on(events, items, model_path, learners, taken[0]) if has_service else {})
+    figures |= {f"Command: {name}": run(NEXTLESSON, *line).seconds for name, line in commands.items()}
+    return figures | service_on(events, items, model_path, learners, taken[0])
 
 
 def put_live(service, model_path):
@@ -184,18 +234,15 @@ def interfaces():
     if not (xuetangx / "model").exists():
         train(xuetangx)
     logs = {
-        name: (folder / "events.parquet", folder / "items.csv", folder / "model", sizes != huge)
+        name: (folder / "events.parquet", folder / "items.csv", folder / "model")
         for name, sizes in {"2,000 events": tiny, "2M": medium, "20M": huge}.items()
         for folder in [folder_of(sizes)]
     }
-    logs["xuetangx"] = xuetangx / "train.csv", xuetangx / "items.csv", xuetangx / "model", True
+    logs["xuetangx"] = xuetangx / "train.csv", xuetangx / "items.csv", xuetangx / "model"
     columns = {name: interfaces_on(*logs[name]) for name in ("2,000 events", "xuetangx", "2M", "20M")}
-    rows = [
-        [task, *(duration(each[task]) if task in each else "" for each in columns.values())]
-        for task in sorted(columns["xuetangx"])
-    ]
+    rows = [[task, *(duration(each[task]) for each in columns.values())] for task in sorted(columns["xuetangx"])]
     publish("benchmarks.md", interfaces=table(["", *columns], rows))
 
 
 if __name__ == "__main__":
-    run_sections(sys.argv[2:], against_als, sampled, retraining, large, interfaces)
+    run_sections(sys.argv[2:], forced, retraining, large, against_als, cluster, interfaces)

@@ -95,6 +95,8 @@ class Recommender:
             self._asking.person(learner, history, attributes),
             self._asking.limits(learner, only, exclude, where),
         )
+        if not isinstance(interests, str | None):
+            raise InputError('interests takes one text, such as "excel, pivot tables".')
         entries = self._next(person, checked_length(k), limits, checked_variety(variety))
         if topics := [each.strip() for each in re.split(r"[,;，、]", interests or "") if each.strip()]:  # noqa: RUF001
             entries = interest_list(self._shelf, person, topics, entries, limits)
@@ -262,6 +264,8 @@ def train(
     `start_from` is an `auto` model of an earlier part of the same log, which makes training several times faster.
     `device` is "cpu", "cuda", or "auto" for CUDA where there is one.
     """
+    if not isinstance(start_from, Recommender | None):
+        raise InputError(f"start_from takes a model. Write start_from=nextlesson.load({start_from!r}).")
     earlier = Earlier(start_from._trained, events_per_learner(start_from._trained)) if start_from else None
     return Recommender(fit(data, model, settings, text_model, new_run(data, seed, progress, device), earlier))
 

@@ -6,7 +6,7 @@ from typing import Any
 import nextlesson as nl
 from nextlesson.cli import options
 from nextlesson.cli.inputs import Hints, Inputs
-from nextlesson.cli.terminal import notice, printable
+from nextlesson.cli.terminal import counted, notice, printable
 
 MOST_FILES_SHOWN = 12
 
@@ -20,7 +20,7 @@ def inspect(inputs: Inputs, hints: Hints, as_json: options.Json = False) -> None
     lines = []
     for file in found["files"][:MOST_FILES_SHOWN]:
         encoding = f", {file['encoding']}" if file["encoding"] else ""
-        lines.append(("File", f"{file['name']}: {file['format']}{encoding}, {file['rows']:,} rows"))
+        lines.append(("File", f"{file['name']}: {file['format']}{encoding}, {counted(file['rows'], 'row')}"))
         lines += [("  Columns", ", ".join(f"{role} = {name}" for role, name in file["columns"].items()))] * bool(
             file["columns"]
         )
@@ -50,7 +50,7 @@ def read_aloud(inputs: Inputs, hints: Hints) -> "nl.Dataset":
 def tell_of(data: "nl.Dataset") -> None:
     found = nl.inspect(data)
     level = f", at {found['level']} level" if found["level"] else ""
-    notice(f"Read {found['rows']:,} rows ({found['format']}): {_kept(found)}{level}.")
+    notice(f"Read {counted(found['rows'], 'row')} ({found['format']}): {_kept(found)}{level}.")
     columns = {
         f"{role} = {name}": None for file in found["files"] for role, name in file["columns"].items() if role != name
     }
@@ -66,7 +66,7 @@ def tell_of(data: "nl.Dataset") -> None:
 
 
 def _kept(found: dict[str, Any]) -> str:
-    return f"{found['events']:,} events by {found['learners']:,} learners on {found['items']:,} items"
+    return "{} by {} on {}".format(*(counted(found[f"{noun}s"], noun) for noun in ("event", "learner", "item")))
 
 
 def _dates(found: dict[str, Any]) -> str:
@@ -83,7 +83,9 @@ def _matches(found: dict[str, Any]) -> list[str]:
 
 
 def _enough(found: dict[str, Any]) -> str:
-    facts = f"{found['learners_with_several_items']:,} learners took two or more of the {found['items']:,} items."
+    facts = (
+        f"{counted(found['learners_with_several_items'], 'learner')} took two or more of the {found['items']:,} items."
+    )
     return (
         f"Yes: {facts}" if found["enough_to_personalise"] else f'Hardly: {facts} Lists will be close to "most popular".'
     )

@@ -17,7 +17,20 @@ Device = Annotated[str, typer.Option(help="cpu, cuda, or auto for CUDA where the
 Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Ray cluster, from Parquet files.")]
 Length = Annotated[int, typer.Option("-k", min=1, help="Items per list.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Output = Annotated[Path | None, typer.Option("-o", "--output", help="Write to this .csv, .parquet or .xlsx file.")]
+_OTHER_FORMATS = (".json", ".jsonl", ".ndjson", ".xml", ".html", ".xls", ".ods", ".pq", ".arrow", ".gz", ".zip")
+
+
+def _table_file(path: Path | None) -> Path | None:
+    """Any other name gets CSV, which must not pass for something else."""
+    if path and path.suffix.lower() in _OTHER_FORMATS:
+        raise nl.InputError(f"Cannot write {path.suffix} files. Name a .csv, .tsv, .parquet or .xlsx file.")
+    return path
+
+
+Output = Annotated[
+    Path | None,
+    typer.Option("-o", "--output", callback=_table_file, help="Write to this .csv, .tsv, .parquet or .xlsx file."),
+]
 
 
 def pairs(texts: list[str] | None, option: str) -> dict[str, str]:

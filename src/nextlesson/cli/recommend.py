@@ -12,7 +12,7 @@ import typer
 import nextlesson as nl
 from nextlesson.cli import options
 from nextlesson.cli.inputs import Group, Hints, Repeated
-from nextlesson.cli.terminal import notice
+from nextlesson.cli.terminal import counted, notice
 from nextlesson.compiled import interpret_loops
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def recommend(
         rows = recommend_all(
             cluster, answering.model, answering.events, tables, hints.for_cluster(), request, answering.output
         )
-        notice(f"Wrote {rows:,} rows to {answering.output}.")
+        notice(f"Wrote {counted(rows, 'row')} to {answering.output}.")
         return
     model = answering.load(hints, learner, ask, is_one=is_one and k <= MOST_INTERPRETED_K, device=device)
     if is_one:

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from nextlesson.cli.terminal import notice, printable
+from nextlesson.cli.terminal import counted, notice, printable
 from nextlesson.files import write_atomically
 
 MOST_ROWS_AS_TABLE = 200
@@ -25,8 +25,8 @@ def deliver(results: pl.DataFrame, output: Path | None, mode: int = 0o666) -> No
             elif output.suffix.lower() == ".xlsx":
                 _write_workbook(results, file)
             else:
-                _without_formulas(results).write_csv(file)
-        notice(f"Wrote {len(results):,} rows to {output}.")
+                _without_formulas(results).write_csv(file, separator="\t" if output.suffix.lower() == ".tsv" else ",")
+        notice(f"Wrote {counted(len(results), 'row')} to {output}.")
     elif not sys.stdout.isatty():
         sys.stdout.buffer.write(_without_formulas(results).write_csv().encode())
     elif len(results) <= MOST_ROWS_AS_TABLE:

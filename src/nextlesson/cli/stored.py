@@ -12,7 +12,7 @@ from nextlesson.cli.inputs import Hints, OptionalInputs
 from nextlesson.cli.inspect import counts_in_words, tell_of
 from nextlesson.cli.place import Place
 from nextlesson.cli.serve import RetentionDays
-from nextlesson.cli.terminal import notice, progress_bar
+from nextlesson.cli.terminal import counted, notice, progress_bar
 from nextlesson.files import OWNER_ONLY
 from nextlesson.service.settings import Settings
 
@@ -65,7 +65,7 @@ def restore(place: Place, file: Annotated[Path, typer.Argument(help="What `nextl
     from nextlesson.store import backups
 
     with closing(place.open(may_create=True)) as store:
-        notice(f"Restored {backups.restore(store, file):,} events.")
+        notice(f"Restored {counted(backups.restore(store, file), 'event')}.")
 
 
 def _check_output(output: Path | None, address: str | Path) -> None:

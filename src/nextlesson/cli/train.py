@@ -56,6 +56,8 @@ def train(
         with progress_bar() as progress:
             trained = nl.train(data, choice.model, seed=seed, progress=progress, device=device, **chosen_for_it)
         trained.save(output)
+        if earlier and trained.quality.is_telling and trained.quality == earlier.quality:
+            notice(f"Went on from {start_from}. The quality below was measured at its last full training.")
         if data.learners is not None:
             kept = "used" if trained.attributes else "kept for audiences only"
             notice(f"Attributes {kept}: {', '.join(data.learners.columns[1:]) or 'none'}.")

@@ -45,7 +45,7 @@ def tune(
     try:
         import optuna
     except ImportError:
-        raise InputError("Tuning needs Optuna. In nextlesson's folder, run: pip install '.[tune]'") from None
+        raise InputError("Tuning needs Optuna. Install nextlesson with the extra [tune].") from None
     # What `evaluate` would hide stays out of the search, so that it can still judge the result.
     rest = split(data, protocol, seed)[0]
     # `cold` always hides the same learners, who are gone by now; a second draw needs other ids.

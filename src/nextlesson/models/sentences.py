@@ -20,7 +20,9 @@ def _loaded(model: str) -> Any:
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError:
-        raise InputError("A text model needs an extra. In nextlesson's folder, run: pip install '.[text]'") from None
+        raise InputError(
+            "A text model needs sentence-transformers. Install nextlesson with the extra [text]."
+        ) from None
     try:
         return SentenceTransformer(DEFAULT_MODEL if model == "multilingual" else model, device="cpu")
     except (OSError, ValueError) as error:

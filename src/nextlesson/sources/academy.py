@@ -41,8 +41,8 @@ PREREQUISITES = (
     ("sales-6", "sales-5", None),
 )
 NEW_ITEM = ("data-9", "SQL Window Functions", "data", "intermediate")
-CLOSED_ITEM, CLOSED_ON = "web-8", "2026-06-30"
-OPENING_DAY = datetime(2026, 1, 5, 9, tzinfo=UTC)
+CLOSED_ITEM, CLOSED_ON = "web-8", "2025-06-30"
+OPENING_DAY = datetime(2025, 1, 6, 9, tzinfo=UTC)
 
 
 @dataclass(frozen=True)

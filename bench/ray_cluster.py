@@ -1,4 +1,4 @@
-"""A real Ray cluster of two nodes on loopback."""
+"""A real Ray cluster of two nodes on loopback, for benchmarks and tests."""
 
 import os
 from contextlib import contextmanager
