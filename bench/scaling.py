@@ -185,7 +185,6 @@ def interfaces_on(events, items, model_path):
             "--report",
             WORK / "report.html",
         ],
-        "tune --model svd, one trial": ["tune", events, "--model", "svd", "--seconds", 0.1, "-o", WORK / "tuned.toml"],
     }
     figures |= {f"Command: {name}": run(NEXTLESSON, *line).seconds for name, line in commands.items()}
     return figures | service_on(events, items, model_path, learners, taken[0])

@@ -7,6 +7,7 @@ import pytest
 from logs import events_of, items
 
 import nextlesson as nl
+from nextlesson.cli.config import chosen
 
 
 def rows(text):
@@ -107,6 +108,19 @@ def test_bad_input_exits_with_2_and_writes_nothing(command, saved, tmp_path, arg
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert message in command(*arguments.split(), status=2).stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_an_output_is_in_the_format_that_its_name_says(command, saved, tmp_path):
+    command("recommend", saved, "--learner", "learner-1", "-o", "list.tsv")
+    assert (tmp_path / "list.tsv").read_text().startswith("learner\titem\trank")
+    assert "Cannot write .json" in command("recommend", saved, "--all", "-o", "list.json", status=2).stderr
+    assert not (tmp_path / "list.json").exists()
+
+
+@pytest.mark.parametrize("text", ["ranker, series", '["ranker","series"]'])
+def test_a_setting_that_is_a_list_is_typed_like_other_lists(text):
+    assert chosen(None, None, {"without": text}).settings == {"without": ["ranker", "series"]}
+    assert chosen("youtube", None, {"layers": "16"}).settings == {"layers": [16]}
 
 
 def test_help_loads_no_numerical_library_and_answering_does_not_load_pytorch(saved, tmp_path):

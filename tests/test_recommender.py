@@ -44,6 +44,8 @@ def test_given_attributes_take_the_place_of_stored_ones(academy, academy_model):
         (lambda model: model.recommend(history="data-1"), "list of ids"),
         (lambda model: model.similar("nothing"), "no item 'nothing'"),
         (lambda model: nl.train("events.csv"), "nextlesson.read"),
+        (lambda model: nl.train("events.csv", start_from="old.model"), "nextlesson.load"),
+        (lambda model: model.recommend(interests=["sql"]), "one text"),
         (lambda model: nl.read({"learner": []}), "path"),
     ],
 )

@@ -167,6 +167,15 @@ def test_catalogue_changes_count_from_the_next_answer(service, who):
     assert {first, second} <= {each["item"] for each in found if each["title"] != each["item"]}
 
 
+def test_a_mistyped_id_is_not_offered_as_a_new_course(service, who):
+    service.send({"learner": who, "item": "data-1"})
+    alike = {"track": "data", "level": "beginner"}
+    service.call("PUT", "/v1/items", [{"item": "dtaa-2", **alike}, {"item": "data-0", "title": "Basics", **alike}])
+    offered = service.items(who)
+    service.call("PUT", "/v1/items", [{"item": item, "hidden": True} for item in ("dtaa-2", "data-0")])
+    assert {"dtaa-2", "data-0"} & set(offered) == {"data-0"}
+
+
 def test_a_new_item_with_an_audience_goes_to_those_who_have_the_attribute(service, who):
     added = {"item": "vault", "title": "Vault Rules", "url": "https://learn.example.org/v", "audience": "site=north"}
     assert service.call("PUT", "/v1/items", [added | {"Teacher": "Zed Quux"}])["left_out"].keys() == {"teacher"}

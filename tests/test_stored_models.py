@@ -16,6 +16,7 @@ from nextlesson.sources.academy import generate_academy
 
 STORED = Path(__file__).with_name("stored")
 ASKED = ["learner-1", "learner-2", "learner-20", "stranger"]
+KINDS = {name: (name, {}) for name in MODELS} | {"auto-narrowed": ("auto", {"narrowed": True})}
 
 
 def answers(model):
@@ -33,7 +34,7 @@ def test_it_opens_and_answers_as_it_did(path):
 
 
 def test_every_model_is_stored_in_the_current_format():
-    assert {path.stem for path in STORED.glob(f"format-{FORMAT_VERSION}/*.model")} == set(MODELS)
+    assert {path.stem for path in STORED.glob(f"format-{FORMAT_VERSION}/*.model")} == set(KINDS)
 
 
 if __name__ == "__main__":
@@ -48,8 +49,8 @@ if __name__ == "__main__":
     folder.mkdir(exist_ok=True)
     index = folder / "answers.json"
     stored = json.loads(index.read_text()) if index.exists() else {}
-    for name in MODELS:
+    for name, (kind, settings) in KINDS.items():
         if name not in stored:
-            (model := nl.train(data, name)).save(folder / f"{name}.model")
+            (model := nl.train(data, kind, settings=settings)).save(folder / f"{name}.model")
             stored[name] = [*answers(model), model.recommend(ASKED[0])[0].item]
     index.write_text(json.dumps(stored) + "\n")

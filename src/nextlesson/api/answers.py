@@ -1,7 +1,8 @@
 """Lists as callers get them: objects for one person, a frame for many."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, fields
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from nextlesson.ranking.path import Lists
 from nextlesson.tutoring.wording import Entry, Reason, sentence
 
 REASON_COLUMNS = ("reason", "reason_kind", "reason_item", "reason_attribute", "reason_value")
+_cells = attrgetter(*(field.name for field in fields(Reason)))  # `astuple` copies deeply, and is many times slower
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +47,7 @@ def as_frame(
     (rows, places), items, codes = np.nonzero(is_listed), pl.Series(lists.items[is_listed]), codes[is_listed]
     is_used = np.bincount(codes) > 0
     reasons = [
-        (sentence(why, catalogue, language), *astuple(why)) for why in map(reason_of, np.flatnonzero(is_used).tolist())
+        (sentence(why, catalogue, language), *_cells(why)) for why in map(reason_of, np.flatnonzero(is_used).tolist())
     ]
     columns = {
         "learner": learners.gather(rows),
@@ -64,7 +66,7 @@ def frame_of_one(found: Iterable[Recommendation], learner: str | None) -> pl.Dat
     """With the columns of `as_frame`."""
     schema = {"learner": str, "item": str, "rank": int, "score": pl.Float32, "title": str}
     rows = [
-        (learner, each.item, rank, each.score, each.title, each.reason, *astuple(each.why), each.url)
+        (learner, each.item, rank, each.score, each.title, each.reason, *_cells(each.why), each.url)
         for rank, each in enumerate(found, 1)
     ]
     frame = pl.DataFrame(rows, schema | dict.fromkeys((*REASON_COLUMNS, "url"), str), orient="row")

@@ -6,7 +6,8 @@ from typing import Any
 import nextlesson as nl
 from nextlesson.cli import options
 from nextlesson.cli.inputs import Hints, Inputs
-from nextlesson.cli.terminal import counted, notice, printable
+from nextlesson.cli.terminal import notice, printable
+from nextlesson.plurals import counted
 
 MOST_FILES_SHOWN = 12
 

@@ -12,8 +12,9 @@ import typer
 import nextlesson as nl
 from nextlesson.cli import options
 from nextlesson.cli.inputs import Group, Hints, Repeated
-from nextlesson.cli.terminal import counted, notice
+from nextlesson.cli.terminal import notice
 from nextlesson.compiled import interpret_loops
+from nextlesson.plurals import counted
 
 if TYPE_CHECKING:
     import polars as pl

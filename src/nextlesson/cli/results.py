@@ -7,8 +7,9 @@ from typing import BinaryIO
 
 import polars as pl
 
-from nextlesson.cli.terminal import counted, notice, printable
+from nextlesson.cli.terminal import notice, printable
 from nextlesson.files import write_atomically
+from nextlesson.plurals import counted
 
 MOST_ROWS_AS_TABLE = 200
 MOST_ROWS_PER_SHEET = 2**20 - 1

@@ -12,8 +12,9 @@ from nextlesson.cli.inputs import Hints, OptionalInputs
 from nextlesson.cli.inspect import counts_in_words, tell_of
 from nextlesson.cli.place import Place
 from nextlesson.cli.serve import RetentionDays
-from nextlesson.cli.terminal import counted, notice, progress_bar
+from nextlesson.cli.terminal import notice, progress_bar
 from nextlesson.files import OWNER_ONLY
+from nextlesson.plurals import counted
 from nextlesson.service.settings import Settings
 
 
@@ -32,7 +33,7 @@ def import_files(inputs: OptionalInputs, hints: Hints, place: Place, retention_d
         with progress_bar() as progress:
             oldest = Settings(retention_days=retention_days).oldest()
             outcome = importing.finish(store, incoming, oldest, lambda done: progress("Storing", done))
-    notice(f"Imported. Events: {counts_in_words(outcome)}.")
+    notice(f"Imported. Events: {counts_in_words(outcome)}." if files.events else "Imported the tables.")
 
 
 def export(

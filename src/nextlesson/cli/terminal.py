@@ -57,7 +57,3 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     with Progress(console=Console(stderr=True), transient=True, refresh_per_second=5) as bar:
         task = bar.add_task("Starting", total=1)
         yield lambda step, done: bar.update(task, description=step, completed=done)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -129,9 +129,9 @@ def _top(scores: Floats, items: Ints, best: Floats, scratch: Ints) -> int:
         return min(passed, len(items))
     # For so few, counting how many beat each one vectorises, and is faster than any sort.
     for at in range(passed):
-        ahead, value = np.int32(0), values[at]
+        ahead, value, own = np.int32(0), values[at], scratch[at]
         for other in range(passed):
-            ahead = np.int32(ahead + ((values[other] > value) | ((values[other] == value) & (other < at))))
+            ahead = np.int32(ahead + ((values[other] > value) | ((values[other] == value) & (scratch[other] < own))))
         if ahead < len(items):
             items[ahead], best[ahead] = scratch[at], value
     return min(passed, len(items))
@@ -141,14 +141,14 @@ def _top(scores: Floats, items: Ints, best: Floats, scratch: Ints) -> int:
 def _floor(scores: Floats, wanted: int) -> np.float32:
     """A value that at least `wanted` scores reach, if so many are eligible, and not many more."""
     lowest = np.float32(np.finfo(np.float32).min)
-    lanes = 2 * wanted + 28
+    lanes = (2 * wanted + 59) // 32 * 32  # whole vectors
     if len(scores) < 2 * lanes or lanes > 512:
         return lowest
     peaks = np.full(lanes, lowest, np.float32)
     for start in range(0, len(scores), lanes):
-        part = scores[start : start + lanes]
-        for lane in range(len(part)):
-            peaks[lane] = part[lane] if part[lane] > peaks[lane] else peaks[lane]
+        for lane in range(min(lanes, len(scores) - start)):
+            score, peak = scores[np.uint64(start + lane)], peaks[lane]
+            peaks[lane] = score if score > peak else peak
     floor = lowest
     for peak in peaks:
         if peak > floor:

@@ -64,6 +64,8 @@ class NewItems:
         count, step = len(self._catalogue), max(1, _BLOCK_CELLS // len(self.items))
         popularity = self._popularity / max(self._popularity.sum(), 1e-9)
         before, strength = self._catalogue.listed_after, self._order_strength
+        titles = self._catalogue.column("title")
+        is_named = titles.is_not_null().to_numpy()[self.items] | (not titles.count())  # else perhaps a mistyped id
         parts, prior = [], np.zeros(len(self.items), np.float32)
         for start in range(0, count, step):
             rows: Ints = np.arange(start, min(start + step, count))
@@ -76,6 +78,7 @@ class NewItems:
                 before_new, before_rows = before[before_new], before[before_rows]
                 is_ahead, is_behind = before_new == rows[:, None], before_rows[:, None] == self.items
                 links += strength * 3 / (1 + distance) ** 1.5 * (is_ahead + is_behind / 2)
+            links *= is_named
             floor = (
                 np.partition(links, -MOST_LINKS, axis=1)[:, -MOST_LINKS, None] if len(self.items) > MOST_LINKS else 0
             )

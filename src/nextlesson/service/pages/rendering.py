@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from nextlesson import __version__
+from nextlesson.plurals import counted
 from nextlesson.service.worker import Worker
 
 _POLICY = (
@@ -40,10 +41,6 @@ def is_same_origin(request: Request) -> bool:
 def link(path: str, **query: object) -> str:
     given = {name: value for name, value in query.items() if value not in (None, "", [])}
     return f"{path}?{urlencode(given, doseq=True)}" if given else path
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def ago(moment: float) -> str:
