@@ -325,7 +325,7 @@ def test_every_question_knows_a_learner_by_any_spelling(service, who):
 def test_a_stored_model_holds_no_learner(service, database, academy):
     trained = versions.load(Store(address_of(service.data, database)), 1)
     assert (len(trained.roster), len(trained.log.events.items)) == (0, 0)
-    exact = set(nl.read(academy.events).events["time"]) - set(range(1_767_225_600, 1_830_000_000, 3600))
+    exact = {time for time in nl.read(academy.events).events["time"] if time % 3600}
     assert not exact & set(trained.scorer.arrays["trending/times"].tolist())
     service.command("backup", "-o", "models.backup")
     with sqlite3.connect(service.folder / "models.backup") as backup:

@@ -82,10 +82,8 @@ def write_whole(frame: pl.DataFrame, path: Path) -> None:
 
 def _deal(task: dict[str, Any], folder: Path, count: int) -> dict[str, int]:
     rows = pl.scan_parquet(task["file"], glob=False).slice(int(task["start"]), ROWS_PER_TASK)
-    rows = rows.select(name for name in COLUMNS if name in rows.collect_schema())
-    _write_shares(
-        frame := rows.collect(), count, lambda share: folder / f"share-{share}" / f"{task['number']:08}.parquet"
-    )
+    frame = rows.select(name for name in COLUMNS if name in rows.collect_schema()).collect()
+    _write_shares(frame, count, lambda share: folder / f"share-{share}" / f"{task['number']:08}.parquet")
     return {"rows": len(frame)}
 
 

@@ -90,9 +90,8 @@ def _train_share(shares: Shares, options: Mapping[str, Any], orders: Orders) -> 
             raise InputError(problem)
         schema, *_ = team.each(schema)  # the first member's
         if (own := shares.learners(team.rank)) is not None:
-            data = replace(
-                data, learners=own.with_columns(spelt_as_in(data.events["learner"].unique(), own["learner"]))
-            )
+            ids = spelt_as_in(data.events["learner"].unique(), own["learner"])
+            data = replace(data, learners=own.with_columns(learner=ids))
         trained = fit_log(
             data, data.encoded(schema, team), data.roster(), "auto", orders.settings, orders.text_model, run
         )
@@ -109,6 +108,5 @@ def _read_share(shares: Shares, number: int, options: Mapping[str, Any]) -> tupl
         raise InputError("The log has too few learners to be shared out. Train it without --cluster.")
     data = read(events, **{name: given for name, given in options.items() if name != "learners" or number == 0})
     shares.deal_learners(data.learners)
-    return replace(data, learners=None), AttributeSchema() if data.learners is None else AttributeSchema.infer(
-        data.learners
-    )
+    schema = AttributeSchema() if data.learners is None else AttributeSchema.infer(data.learners)
+    return replace(data, learners=None), schema

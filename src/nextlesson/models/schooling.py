@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 ERAS = 13
 WEIGHT_DECAY, USUAL_EXAMPLES = 0.4, 70_000  # a larger log needs less decay, and a smaller one more passes
 PEAK_RATE = 0.01
-BATCH, LARGEST_BATCH, LARGEST_ON_DEVICE, STEPS_AT_LARGER_BATCH = 512, 1_024, 2_048, 500
+BATCH, LARGEST_BATCH, STEPS_AT_LARGER_BATCH = 512, 1_024, 500
+LARGEST_ON_DEVICE = 2_048  # a step costs a GPU about the same whatever its size
 FEWEST_STEPS, FEWEST_PER_MEMBER = 60, 32
 EPOCHS, MOST_EPOCHS, MOST_VISITS = 2, 8, 3_000_000
 SEEN_AGAIN, SEEN_LATE = 0.12, 1.2  # shares of the epochs, when the log is extended
@@ -162,11 +163,8 @@ def _carried_over(fresh: Arrays, start: Start) -> Arrays:
 def _epochs(examples: int) -> float:
     """A small log needs more passes, and a huge one fewer: past `MOST_VISITS`, less than one."""
     most = MOST_VISITS / examples
-    return float(
-        min(
-            np.clip(EPOCHS * (USUAL_EXAMPLES / examples) ** 0.4, EPOCHS, MOST_EPOCHS), max(most, most**0.5 * (most < 1))
-        )
-    )
+    wanted = np.clip(EPOCHS * (USUAL_EXAMPLES / examples) ** 0.4, EPOCHS, MOST_EPOCHS)
+    return float(min(wanted, most if most >= 1 else most**0.5))
 
 
 def _spread_out(examples: Ints, random: np.random.Generator) -> Ints:

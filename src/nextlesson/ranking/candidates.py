@@ -141,7 +141,7 @@ def _top(scores: Floats, items: Ints, best: Floats, scratch: Ints) -> int:
 def _floor(scores: Floats, wanted: int) -> np.float32:
     """A value that at least `wanted` scores reach, if so many are eligible, and not many more."""
     lowest = np.float32(np.finfo(np.float32).min)
-    lanes = (2 * wanted + 59) // 32 * 32  # whole vectors
+    lanes = 2 * wanted + 28
     if len(scores) < 2 * lanes or lanes > 512:
         return lowest
     peaks = np.full(lanes, lowest, np.float32)

@@ -19,7 +19,7 @@ from nextlesson.ranking.holdout import Holdout, holdouts
 
 def learn(log: Log, run: Run, settings: WideSettings, without: Collection[str], *, is_narrowed: bool) -> Arrays:
     """The network is trained once: it goes on to each holdout while its copy is asked about it on the side."""
-    hidden, quiet = holdouts(log, run.random()), Run(run.seed)
+    hidden, quiet = holdouts(log, run.random()), Run(run.seed)  # progress is told from the caller's thread only
     parts = [np.min([each.ends for each in hidden[number:]], axis=0) for number in range(len(hidden))]
     parts.append(log.histories.ends)
     marks = np.linspace(0.6, 1, len(parts))
@@ -40,6 +40,7 @@ def learn(log: Log, run: Run, settings: WideSettings, without: Collection[str], 
 
     hearings: list[Future[Hearing]] = []
     with log.team.sideline() as aside:
+        # The texts are the same for every holdout, and are worked on while PyTorch loads.
         texts = {name: aside.submit(SIGNALS[name].fit, log, Settings(), quiet) for name in {"content"} - {*without}}
         schooling = Schooling(log, settings, run, parts[0])
         network = schooling.extend(parts[0], run.part(0, marks[0]))
