@@ -15,7 +15,7 @@ from ray_cluster import two_nodes
 from servers import Service
 
 import nextlesson as nl
-from nextlesson.api import model_file
+from nextlesson import persistence
 from nextlesson.store import versions
 from nextlesson.store.database import Store, address_of
 from nextlesson.store.state import state_in
@@ -192,7 +192,7 @@ def interfaces_on(events, items, model_path):
 
 def put_live(service, model_path):
     """The model that is trained already, to save training it again."""
-    store, trained = Store(address_of(service.data, None)), model_file.load(model_path)
+    store, trained = Store(address_of(service.data, None)), persistence.load(model_path)
     with store.writing() as connection:
         number = versions.begin(connection, "first", state_in(connection))
     versions.save(store, number, trained)

@@ -167,7 +167,7 @@ class Service:
     def trainer(self):
         def found():
             children = psutil.Process(self.process.pid).children(recursive=True)
-            return next((each for each in children if "nextlesson.service.trainer" in each.cmdline()), None)
+            return next((each for each in children if "nextlesson.service.retraining.trainer" in each.cmdline()), None)
 
         wait_for(lambda: any(run["status"] == "training" for run in self.runs()))  # the one before has then ended
         return wait_for(found)

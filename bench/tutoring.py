@@ -13,7 +13,7 @@ from faithfulness import share_of_true_reasons
 from harness import SHARED, publish, run_sections, short, table
 
 import nextlesson as nl
-from nextlesson.ranking.path import rank
+from nextlesson.pipeline.rank import rank
 
 SEEDS = (0, 1, 2)
 

@@ -1,7 +1,7 @@
 """Fills the cache of compiled loops before the tests start."""
 
 import nextlesson as nl
-from nextlesson.sources.academy import generate_academy
+from nextlesson.demo.academy import generate_academy
 
 if __name__ == "__main__":
     academy = generate_academy(learners=200)

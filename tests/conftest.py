@@ -9,8 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 from servers import Postgres
 
 import nextlesson as nl
-from nextlesson.ranking.registry import MODELS
-from nextlesson.sources.academy import generate_academy
+from nextlesson.demo.academy import generate_academy
+from nextlesson.models.registry import MODELS
 
 
 @pytest.fixture(scope="session")

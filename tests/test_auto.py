@@ -4,7 +4,7 @@ import pytest
 from logs import events_of, items
 
 import nextlesson as nl
-from nextlesson.ranking.holdout import holdouts
+from nextlesson.data.validation_split import holdouts
 
 
 def test_it_beats_popular_on_the_academy(academy_model):

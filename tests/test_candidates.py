@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from logs import events_of
 
 import nextlesson as nl
-from nextlesson.ranking.candidates import NONE, best_eligible
+from nextlesson.models.top_k import NONE, best_eligible
 
 TOOK_THE_FIRST_ITEM = nl.read(events_of({"ana": "a"})).encoded().learners
 

@@ -12,8 +12,8 @@ from ray_cluster import two_nodes
 from servers import wait_for
 
 import nextlesson as nl
-from nextlesson.api import model_file
-from nextlesson.sources.academy import generate_academy
+from nextlesson import persistence
+from nextlesson.demo.academy import generate_academy
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +84,7 @@ def models(folder, cluster):
     )
     data = nl.read(folder / "whole.parquet", items=folder / "items.parquet", learners=folder / "learners.parquet")
     nl.train(data).save(folder / "one.model")
-    return [model_file.load(folder / f"{name}.model") for name in ("one", "cluster")]
+    return [persistence.load(folder / f"{name}.model") for name in ("one", "cluster")]
 
 
 def test_the_counting_signals_are_those_of_one_machine(models):

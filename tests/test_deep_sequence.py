@@ -7,11 +7,11 @@ import torch
 from logs import chains, events_of, items
 
 import nextlesson as nl
-from nextlesson.models.contract import Run
-from nextlesson.models.deep_sequence import DeepSequence, DeepSequenceSettings, paper_bags
+from nextlesson.models.base import Run
 from nextlesson.models.neural import training
 from nextlesson.models.neural.attribute_inputs import AttributeInputs
 from nextlesson.models.neural.backend import NUMPY
+from nextlesson.models.neural.deep_sequence import DeepSequence, DeepSequenceSettings, paper_bags
 
 # The items a, b and c, and the default embedding.
 TABLE = np.array([[12, 0], [0, 24], [6, 6], [5, 7]], np.float32)

@@ -10,10 +10,10 @@ import pytest
 from logs import events_of
 
 import nextlesson as nl
-from nextlesson.evaluation.exam import set_exam
 from nextlesson.evaluation.metrics import list_metrics, mean_of
-from nextlesson.evaluation.protocols import PROTOCOLS
-from nextlesson.ranking.registry import MODELS
+from nextlesson.evaluation.splits import PROTOCOLS
+from nextlesson.evaluation.test_set import set_exam
+from nextlesson.models.registry import MODELS
 
 YARDSTICK = Path(__file__).parents[2] / "shared" / "bench" / "yardstick.py"
 

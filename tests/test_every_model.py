@@ -9,7 +9,7 @@ from logs import ART, LAW, events_of, items
 from polars.testing import assert_frame_equal
 
 import nextlesson as nl
-from nextlesson.ranking.registry import MODELS
+from nextlesson.models.registry import MODELS
 
 EVERYTHING = [*ART, *LAW, "new"]
 IMPERSONAL = {"popular", "trending", "starters"}

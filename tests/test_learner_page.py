@@ -13,7 +13,7 @@ from pages import CHROMIUM, Console, faults_of, field, text_of
 from playwright.sync_api import expect
 from servers import Service
 
-from nextlesson.service.pages.console.impact import Difference
+from nextlesson.service.console.impact import Difference
 
 NO_STORAGE = """if (self !== top) {
   Object.defineProperty(self, "sessionStorage", {get() { throw new Error("blocked"); }});

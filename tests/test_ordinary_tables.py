@@ -7,7 +7,7 @@ import pytest
 from logs import items
 
 import nextlesson as nl
-from nextlesson.api import model_file
+from nextlesson import persistence
 
 
 @pytest.fixture
@@ -116,6 +116,6 @@ def test_no_one_is_named_in_the_model_file(write, tmp_path):
         learners=write(learners, "learners.csv"),
     )
     nl.train(data, "starters").save(tmp_path / "model")
-    stored = model_file.load(tmp_path / "model")
+    stored = persistence.load(tmp_path / "model")
     assert stored.roster.columns == ["learner", "job"]
     assert "quux" not in str([stored.roster.rows(), stored.shelf.catalogue.table.rows()]).lower()

@@ -7,7 +7,7 @@ from logs import ART, LAW, chains, events_of, items
 from scipy.sparse import csr_array
 
 import nextlesson as nl
-from nextlesson.models.knn import similarities
+from nextlesson.models.baselines.knn import similarities
 
 RATERS = ["deep-sequence", "youtube", "autorec", "din", "ddpg"]
 

@@ -14,7 +14,7 @@ MARS = Path(__file__).parents[2] / "shared" / "data" / "mars-en"
 
 
 def test_every_language_has_every_reason_with_known_fields():
-    languages = tomllib.loads(files("nextlesson.tutoring").joinpath("wording.toml").read_text("utf-8"))
+    languages = tomllib.loads(files("nextlesson.pipeline").joinpath("wording.toml").read_text("utf-8"))
     assert languages.keys() >= {"en", "fr", "es"}
     for wording in languages.values():
         assert wording.keys() == languages["en"].keys()

@@ -10,9 +10,9 @@ import pytest
 from logs import ART, LAW, chains, events_of, items
 
 import nextlesson as nl
-from nextlesson.models import transitions
-from nextlesson.models.contract import Run, Settings
-from nextlesson.models.wide_sequence import WideSequence, WideSettings
+from nextlesson.models.base import Run, Settings
+from nextlesson.models.neural.wide_sequence import WideSequence, WideSettings
+from nextlesson.models.signals import transitions
 
 
 def follows_the_chain(model, row):

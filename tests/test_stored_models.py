@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 import nextlesson as nl
-from nextlesson.api.model_file import FORMAT_VERSION
-from nextlesson.ranking.registry import MODELS
-from nextlesson.sources.academy import generate_academy
+from nextlesson.demo.academy import generate_academy
+from nextlesson.models.registry import MODELS
+from nextlesson.persistence import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")
 ASKED = ["learner-1", "learner-2", "learner-20", "stranger"]

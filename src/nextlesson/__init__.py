@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 from nextlesson.errors import InputError, ModelFileError, NextlessonError, TrainingError
 
 if TYPE_CHECKING:
-    from nextlesson.api.answers import Recommendation
-    from nextlesson.api.recommender import Recommender, load, train
     from nextlesson.data.dataset import Dataset
+    from nextlesson.evaluation.evaluate import evaluate
     from nextlesson.evaluation.results import Evaluation
-    from nextlesson.evaluation.running import evaluate
-    from nextlesson.ranking.quality import Quality
+    from nextlesson.pipeline.results import Recommendation
+    from nextlesson.pipeline.wording import Reason
+    from nextlesson.recommender import Recommender, load, train
     from nextlesson.sources.inspection import inspect
     from nextlesson.sources.reading import read
-    from nextlesson.tutoring.suggestions import suggest_prerequisites
-    from nextlesson.tutoring.wording import Reason
+    from nextlesson.training.suggested_prerequisites import suggest_prerequisites
+    from nextlesson.training.validation import Quality
 
 __version__ = "0.1.0"
 __all__ = [
@@ -41,16 +41,16 @@ __all__ = [
 _HOMES = {
     "Dataset": "data.dataset",
     "Evaluation": "evaluation.results",
-    "Quality": "ranking.quality",
-    "Reason": "tutoring.wording",
-    "Recommendation": "api.answers",
-    "Recommender": "api.recommender",
-    "evaluate": "evaluation.running",
+    "Quality": "training.validation",
+    "Reason": "pipeline.wording",
+    "Recommendation": "pipeline.results",
+    "Recommender": "recommender",
+    "evaluate": "evaluation.evaluate",
     "inspect": "sources.inspection",
-    "load": "api.recommender",
+    "load": "recommender",
     "read": "sources.reading",
-    "suggest_prerequisites": "tutoring.suggestions",
-    "train": "api.recommender",
+    "suggest_prerequisites": "training.suggested_prerequisites",
+    "train": "recommender",
 }
 
 if not TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import Any, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 import nextlesson as nl
-from nextlesson.ranking.registry import scorer_type
+from nextlesson.models.registry import scorer_type
 
 
 class Config(BaseModel):

@@ -11,7 +11,7 @@ import nextlesson as nl
 from nextlesson.cli.terminal import notice, progress_bar
 
 if TYPE_CHECKING:
-    from nextlesson.sources.academy import Academy
+    from nextlesson.demo.academy import Academy
 
 MARKER = "GENERATED.txt"
 SHOWN = 5
@@ -19,7 +19,7 @@ SHOWN = 5
 
 def demo(folder: Annotated[Path, typer.Option(help="Where to leave the example files.")] = Path("demo")) -> None:
     """Generate a small academy, train on it, and show some learners' next courses."""
-    from nextlesson.sources.academy import generate_academy
+    from nextlesson.demo.academy import generate_academy
 
     academy = generate_academy()
     _write(academy, folder)

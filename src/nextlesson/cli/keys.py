@@ -8,7 +8,7 @@ import typer
 
 import nextlesson as nl
 from nextlesson.cli.inputs import spread
-from nextlesson.cli.place import Place
+from nextlesson.cli.store_options import Place
 from nextlesson.cli.terminal import notice
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Make, list and revoke the service's keys.")

@@ -24,7 +24,7 @@ def xapi(
     timeout: Timeout = 60,
 ) -> None:
     """Copy a learning record store's statements. Run it again to resume, or to fetch what is new."""
-    from nextlesson.sources.pull.record_store import pull_statements
+    from nextlesson.sources.connectors.record_store import pull_statements
 
     options.check_output(output)
     added, malformed = pull_statements(
@@ -47,7 +47,7 @@ def moodle(
 ) -> None:
     """Fetch Moodle's catalogue, so that hidden and deleted courses are not offered."""
     from nextlesson.cli.results import deliver
-    from nextlesson.sources.pull.moodle_catalogue import pull_catalogue
+    from nextlesson.sources.connectors.moodle_catalogue import pull_catalogue
 
     options.check_output(output)
     deliver(pull_catalogue(site, token, activities, timeout, counter("courses")), output)

@@ -52,8 +52,8 @@ class Answering(Group):
         return model
 
     def deliver(self, found: "Sequence[nl.Recommendation] | pl.DataFrame", learner: str | None = None) -> None:
-        from nextlesson.api.answers import frame_of_one
         from nextlesson.cli.results import deliver
+        from nextlesson.pipeline.results import frame_of_one
 
         deliver(frame_of_one(found, learner) if isinstance(found, Sequence) else found, self.output)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from nextlesson.cli.inputs import Hints, OptionalInputs
 from nextlesson.cli.inspect import tell_of
-from nextlesson.cli.place import Place, setting
+from nextlesson.cli.store_options import Place, setting
 from nextlesson.cli.terminal import notice
 from nextlesson.service.settings import Settings
 
@@ -38,11 +38,11 @@ def serve(
     given = {name: value for name, value in locals().items() if name in Settings.__dataclass_fields__}
     settings = Settings(data=str(place.data), database=place.database, **given)
 
-    from nextlesson.service import running
+    from nextlesson.service import server
     from nextlesson.store import importing, keys
 
     configured = settings.checked_key(os.environ.get(keys.FROM_ENVIRONMENT, "").strip())
-    with closing(running.listen(settings)) as listener, closing(place.open(may_create=True)) as store:
+    with closing(server.listen(settings)) as listener, closing(place.open(may_create=True)) as store:
         incoming = None
         if files := inputs.files(hints):
             incoming = importing.prepare(store, files)
@@ -51,7 +51,7 @@ def serve(
             importing.begin(store, incoming)
         if secret := keys.ensure_first(store, configured):
             print(f"Admin key, shown only this once: {secret}", flush=True)
-        notice(f"Serving on {running.url_of(listener)}")
-        running.import_meanwhile(store, incoming, settings)
+        notice(f"Serving on {server.url_of(listener)}")
+        server.import_meanwhile(store, incoming, settings)
         del incoming
-        running.run(listener, settings)
+        server.run(listener, settings)

@@ -10,8 +10,8 @@ import nextlesson as nl
 from nextlesson.cli import options
 from nextlesson.cli.inputs import Hints, OptionalInputs
 from nextlesson.cli.inspect import counts_in_words, tell_of
-from nextlesson.cli.place import Place
 from nextlesson.cli.serve import RetentionDays
+from nextlesson.cli.store_options import Place
 from nextlesson.cli.terminal import notice, progress_bar
 from nextlesson.files import OWNER_ONLY
 from nextlesson.plurals import counted
@@ -43,7 +43,7 @@ def export(
 ) -> None:
     """Write one of the store's tables, as `train` and `import` read it; or everyone's current lists."""
     from nextlesson.cli.results import deliver
-    from nextlesson.service.lists import all_lists
+    from nextlesson.service.serving.all_lists import all_lists
     from nextlesson.store import backups
 
     with closing(place.open()) as store:

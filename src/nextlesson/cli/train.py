@@ -11,7 +11,7 @@ from nextlesson.cli import options
 from nextlesson.cli.inputs import Hints, Inputs
 from nextlesson.cli.inspect import read_aloud
 from nextlesson.cli.terminal import notice, progress_bar
-from nextlesson.ranking.registry import MODELS
+from nextlesson.models.registry import MODELS
 
 
 def train(

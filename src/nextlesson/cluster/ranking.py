@@ -8,14 +8,14 @@ from typing import Any
 
 import ray.data
 
-from nextlesson.api import model_file
-from nextlesson.api.recommender import Recommender
-from nextlesson.api.trained import Trained
-from nextlesson.api.updating import with_events, with_sides
+from nextlesson import persistence
 from nextlesson.cluster.connection import connected
-from nextlesson.cluster.shares import Shares, dealt, parquet_files, write_whole
+from nextlesson.cluster.shards import Shares, dealt, parquet_files, write_whole
 from nextlesson.errors import InputError
+from nextlesson.recommender import Recommender
 from nextlesson.sources.reading import Sides, read, read_changes
+from nextlesson.training.fit import Trained
+from nextlesson.training.updates import with_events, with_sides
 
 MOST_EVENTS_PER_TASK = 2_000_000
 TASKS_PER_NODE = 4
@@ -29,7 +29,7 @@ def recommend_all(
     if output.exists() or not output.resolve().parent.is_dir():
         raise InputError(f"Cannot make the folder {output}. Give a new name, in a folder that exists.")
     files = parquet_files(sources)
-    model_file.load(model)
+    persistence.load(model)
     with connected(address) as nodes:
         count = max(TASKS_PER_NODE * nodes, 1 + sum(files.values()) // MOST_EVENTS_PER_TASK)
         with dealt(files, count, output) as shares:
@@ -46,13 +46,13 @@ def _prepare(
     task: dict[str, int], shares: Shares, model: Path, tables: Mapping[str, Any], options: Mapping[str, Any]
 ) -> dict[str, int]:
     """The side tables are read once: the model takes in the items and prerequisites, and the learners are dealt out."""
-    trained = model_file.load(model)
+    trained = persistence.load(model)
     if any(tables.values()):
         given = tables["items"], tables["learners"], tables["prerequisites"]
         sides = read_changes(*given, trained.shelf.catalogue.table, trained.roster, {**trained.reading, **options})
         shares.deal_learners(sides.learners)
         trained = with_sides(trained, replace(sides, learners=None))
-    model_file.save(trained, shares.folder / "model")
+    persistence.save(trained, shares.folder / "model")
     return task
 
 
@@ -74,4 +74,4 @@ def _rank_share(
 @lru_cache(maxsize=1)
 def _loaded(model: Path) -> Trained:
     """A worker process takes one share after another."""
-    return model_file.load(model)
+    return persistence.load(model)

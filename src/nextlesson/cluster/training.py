@@ -12,17 +12,17 @@ from numpy.typing import ArrayLike, NDArray
 from ray.train.torch import TorchTrainer
 from torch import distributed
 
-from nextlesson.api import model_file
-from nextlesson.api.trained import fit_log, new_run
+from nextlesson import persistence
 from nextlesson.cluster.connection import connected
-from nextlesson.cluster.shares import Shares, dealt, parquet_files
+from nextlesson.cluster.shards import Shares, dealt, parquet_files
 from nextlesson.data.attributes import AttributeSchema
 from nextlesson.data.dataset import Dataset
-from nextlesson.data.team import Team
+from nextlesson.data.process_group import Team
 from nextlesson.errors import InputError, NextlessonError
 from nextlesson.files import OWNER_ONLY, write_atomically
-from nextlesson.ranking.registry import settings_of
+from nextlesson.models.registry import settings_of
 from nextlesson.sources.reading import read, spelt_as_in
+from nextlesson.training.fit import fit_log, new_run
 
 T = TypeVar("T")
 MOST_RESTARTS = 3
@@ -99,7 +99,7 @@ def _train_share(shares: Shares, options: Mapping[str, Any], orders: Orders) -> 
         (shares.folder / "refusal").write_text(str(error), "utf-8")
         return
     if team.rank == 0:
-        model_file.save(trained.without_learners(), shares.folder / "model")
+        persistence.save(trained.without_learners(), shares.folder / "model")
 
 
 def _read_share(shares: Shares, number: int, options: Mapping[str, Any]) -> tuple[Dataset, AttributeSchema]:

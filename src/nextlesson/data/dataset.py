@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from nextlesson.data.account import Account
 from nextlesson.data.attributes import AttributeSchema
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.event_types import EVENT_TYPES, EventType, event_weights
 from nextlesson.data.histories import Histories
+from nextlesson.data.import_report import Account
 from nextlesson.data.log import Log, Queries
 from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
-from nextlesson.data.team import SOLO, Team
+from nextlesson.data.process_group import SOLO, Team
 
 EVENT_SCHEMA = pl.Schema(
     {"learner": pl.String(), "item": pl.String(), "time": pl.Float64(), "type": EventType, "rating": pl.Float32()}

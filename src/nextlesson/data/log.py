@@ -10,7 +10,7 @@ from nextlesson.data.arrays import Flags, Floats, Ints, Rows, offsets_of
 from nextlesson.data.attributes import AttributeSchema, AttributeValues
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.histories import Histories
-from nextlesson.data.team import SOLO, Team
+from nextlesson.data.process_group import SOLO, Team
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextlesson.models.contract import AnyScorer
-from nextlesson.tutoring.shelf import Shelf
+from nextlesson.models.base import AnyScorer
+from nextlesson.pipeline.catalogue_index import Shelf
 
 MOST_ITEMS = 3_000
 NEIGHBOURS = 6

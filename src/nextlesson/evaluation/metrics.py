@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from nextlesson.data.arrays import Floats, Ints
-from nextlesson.ranking.candidates import NONE
-from nextlesson.ranking.quality import hits, ndcg
+from nextlesson.models.top_k import NONE
+from nextlesson.training.validation import hits, ndcg
 
 POPULAR_SHARE = 0.1
 

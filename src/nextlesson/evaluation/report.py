@@ -7,11 +7,11 @@ import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from nextlesson.data.arrays import Floats
-from nextlesson.evaluation.exam import UNKNOWN
 from nextlesson.evaluation.item_map import item_map
-from nextlesson.evaluation.protocols import PROTOCOLS
+from nextlesson.evaluation.splits import PROTOCOLS
+from nextlesson.evaluation.test_set import UNKNOWN
 from nextlesson.files import OWNER_ONLY, StrPath, write_atomically
-from nextlesson.ranking.candidates import NONE
+from nextlesson.models.top_k import NONE
 
 if TYPE_CHECKING:
     from nextlesson.evaluation.results import Evaluation

@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 
 from nextlesson.data.arrays import Floats, Ints
-from nextlesson.evaluation.exam import UNKNOWN, Exam
 from nextlesson.evaluation.metrics import Estimate, mean_of
-from nextlesson.evaluation.protocols import PROTOCOLS
 from nextlesson.evaluation.slices import Slice
+from nextlesson.evaluation.splits import PROTOCOLS
+from nextlesson.evaluation.test_set import UNKNOWN, Exam
 from nextlesson.files import StrPath
-from nextlesson.models.contract import AnyScorer
+from nextlesson.models.base import AnyScorer
 
 BASELINE = "popular"
 FEWEST_LEARNERS = 30

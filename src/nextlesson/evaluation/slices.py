@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nextlesson.data.arrays import Flags
-from nextlesson.evaluation.exam import Exam
+from nextlesson.evaluation.test_set import Exam
 
 FEWEST_LEARNERS = 5  # a smaller group's figure would be about individuals
 MOST_VALUES = 12

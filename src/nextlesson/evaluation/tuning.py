@@ -7,14 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from nextlesson.api.trained import new_run
 from nextlesson.data.dataset import Dataset
 from nextlesson.errors import InputError, TrainingError
-from nextlesson.evaluation.exam import set_exam
-from nextlesson.evaluation.protocols import choose_protocol, split
-from nextlesson.evaluation.running import sit
-from nextlesson.models.contract import Progress, Run, Tuned
-from nextlesson.ranking.registry import scorer_type
+from nextlesson.evaluation.evaluate import sit
+from nextlesson.evaluation.splits import choose_protocol, split
+from nextlesson.evaluation.test_set import set_exam
+from nextlesson.models.base import Progress, Run, Tuned
+from nextlesson.models.registry import scorer_type
+from nextlesson.training.fit import new_run
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""One scorer per file, all under `contract.Scorer`. `ranking.registry` gives each its name."""
+"""One scorer per file, all subclasses of `base.Scorer`. `registry` gives each its name."""

@@ -8,11 +8,11 @@ from pydantic import Field
 
 from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
 from nextlesson.data.log import Log, Queries
-from nextlesson.models.bags import Bags
-from nextlesson.models.contract import Credit, Proposal, Run, Scorer, Tuned
-from nextlesson.models.matrices import blend, interest_bags
-from nextlesson.models.neural_mf import NeuralMf, NeuralMfSettings
-from nextlesson.models.svd import Svd, SvdSettings
+from nextlesson.models.base import Credit, Proposal, Run, Scorer, Tuned
+from nextlesson.models.baselines.svd import Svd, SvdSettings
+from nextlesson.models.features.bags import Bags
+from nextlesson.models.features.matrices import blend, interest_bags
+from nextlesson.models.neural.neural_mf import NeuralMf, NeuralMfSettings
 
 SEED_INTEREST = np.log(2)  # a seed counts in the profile as one view would
 

@@ -17,13 +17,13 @@ from threadpoolctl import threadpool_limits
 
 from nextlesson import __version__
 from nextlesson.errors import InputError, ModelFileError, StoreError
-from nextlesson.service import running
-from nextlesson.service.front import Front
-from nextlesson.service.guard import Failures
+from nextlesson.service import page_routes as pages
+from nextlesson.service import server
+from nextlesson.service.http.auth import Failures
+from nextlesson.service.http.middleware import Front
+from nextlesson.service.http.routes import admin, events, lists, operations, tables
 from nextlesson.service.limits import MOST_BODY_BYTES
 from nextlesson.service.logs import log_failure, start_logging
-from nextlesson.service.pages import routing as pages
-from nextlesson.service.routes import admin, events, lists, operations, tables
 from nextlesson.service.settings import Settings
 from nextlesson.service.worker import Worker
 
@@ -35,7 +35,7 @@ def from_environment() -> ASGIApp:
     gc.set_threshold(10_000)  # often enough to keep memory flat, and rarely within one batch
     threadpool_limits(1, "blas")  # a batch is too small to share, and idle BLAS threads spin
     sys.setswitchinterval(0.001)  # background threads hand back the interpreter sooner
-    worker = Worker(Settings(**json.loads(os.environ[running.SETTINGS])))
+    worker = Worker(Settings(**json.loads(os.environ[server.SETTINGS])))
     return Front(application(worker), worker)
 
 

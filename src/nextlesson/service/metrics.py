@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from nextlesson.service.running import SHARED_FOLDER
+from nextlesson.service.server import SHARED_FOLDER
 from nextlesson.store import versions
 from nextlesson.store.database import Store
 from nextlesson.store.state import state_in

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from nextlesson.errors import StoreError
-from nextlesson.service.answering import answering
-from nextlesson.service.live import Live
+from nextlesson.service.ingest.receivers import Receivers
 from nextlesson.service.logs import log, log_failure
-from nextlesson.service.receiving import Receivers
-from nextlesson.service.retraining import Retraining
+from nextlesson.service.retraining.scheduler import Retraining
+from nextlesson.service.serving.list_requests import answering
+from nextlesson.service.serving.model_manager import Live
 from nextlesson.service.settings import Settings
 from nextlesson.store import learners, tickets, versions
 from nextlesson.store.database import Store, address_of

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from nextlesson.data.account import Account
 from nextlesson.data.dataset import EVENT_SCHEMA
 from nextlesson.data.event_types import OUTCOMES, EventType
-from nextlesson.sources.harvest import ACTIVITY, STAFF, UNCOMPLETE, ActivityType, Harvest
+from nextlesson.data.import_report import Account
 from nextlesson.sources.id_map import IdMap
 from nextlesson.sources.identities import course_aliases, one_id_per_course, one_id_per_learner
+from nextlesson.sources.import_buffer import ACTIVITY, STAFF, UNCOMPLETE, ActivityType, Harvest
 from nextlesson.sources.options import Level
 
 logger = logging.getLogger(__name__)

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from nextlesson.data.account import FileAccount
+from nextlesson.data.import_report import FileAccount
 from nextlesson.errors import InputError
 from nextlesson.sources.formats import RECORD_FORMATS, TABLE_FORMATS, plain
-from nextlesson.sources.harvest import BROKEN, Harvest
-from nextlesson.sources.opening import Opened, Source, open_source
+from nextlesson.sources.import_buffer import BROKEN, Harvest
+from nextlesson.sources.io.opening import Opened, Source, open_source
+from nextlesson.sources.io.records import Records, as_table
+from nextlesson.sources.io.tables import OVERFLOW, ROW, Table, UnrecognisedError
 from nextlesson.sources.options import Options
-from nextlesson.sources.records import Records, as_table
-from nextlesson.sources.tables import OVERFLOW, ROW, Table, UnrecognisedError
 
 logger = logging.getLogger(__name__)
 

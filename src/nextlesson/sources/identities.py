@@ -9,7 +9,7 @@ from nextlesson.errors import InputError
 from nextlesson.sources.formats.canvas_tables import SECTION, SIS
 from nextlesson.sources.formats.moodle_tables import ENROLMENT_METHOD
 from nextlesson.sources.formats.xapi import HASHED
-from nextlesson.sources.harvest import Harvest
+from nextlesson.sources.import_buffer import Harvest
 
 logger = logging.getLogger(__name__)
 _NEEDS = {ENROLMENT_METHOD: "Moodle's `enrol` table", SECTION: "Canvas's sections.csv"}

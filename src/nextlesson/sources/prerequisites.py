@@ -9,7 +9,7 @@ import polars as pl
 
 from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
 from nextlesson.errors import InputError
-from nextlesson.sources.tables import Table
+from nextlesson.sources.io.tables import Table
 
 MOST_GROUPS = 1_000  # per item, once nested conditions are multiplied out
 PREVIOUS_ACTIVITY = -1

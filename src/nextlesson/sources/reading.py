@@ -15,9 +15,9 @@ from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
 from nextlesson.sources.assembling import assemble
 from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
 from nextlesson.sources.gathering import gather
-from nextlesson.sources.harvest import Harvest
 from nextlesson.sources.id_map import read_id_map
-from nextlesson.sources.opening import Source
+from nextlesson.sources.import_buffer import Harvest
+from nextlesson.sources.io.opening import Source
 from nextlesson.sources.options import Given, Options
 from nextlesson.sources.platform_ids import listed_item
 from nextlesson.sources.prerequisites import FROM_AVAILABILITY, availability_prerequisites, listed_prerequisites

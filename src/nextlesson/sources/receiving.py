@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 
-from nextlesson.data.account import FileAccount
 from nextlesson.data.dataset import Dataset
+from nextlesson.data.import_report import FileAccount
 from nextlesson.errors import InputError
 from nextlesson.sources.formats import caliper, xapi
 from nextlesson.sources.formats.xapi_statement import Activity, Statement
-from nextlesson.sources.harvest import Harvest
+from nextlesson.sources.import_buffer import Harvest
 from nextlesson.sources.options import Options
 from nextlesson.sources.reading import read_harvest
 

@@ -9,13 +9,13 @@ import polars as pl
 from nextlesson.data.attributes import names_people, unusable_columns
 from nextlesson.data.catalogue import RESERVED_COLUMNS
 from nextlesson.errors import InputError
-from nextlesson.sources import spellings
+from nextlesson.sources.columns import spellings
+from nextlesson.sources.columns.times import ADVICE, read_times
 from nextlesson.sources.gathering import PassedOver, without_ragged_rows
-from nextlesson.sources.opening import Source, open_source
+from nextlesson.sources.io.opening import Source, open_source
+from nextlesson.sources.io.records import Records, as_table
+from nextlesson.sources.io.tables import Table, key_of
 from nextlesson.sources.options import Options
-from nextlesson.sources.records import Records, as_table
-from nextlesson.sources.tables import Table, key_of
-from nextlesson.sources.times import ADVICE, read_times
 
 logger = logging.getLogger(__name__)
 FEWEST_MATCHES = 0.05

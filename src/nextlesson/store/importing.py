@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from nextlesson.data.account import Account
 from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
 from nextlesson.data.event_types import event_weights
+from nextlesson.data.import_report import Account
 from nextlesson.errors import InputError
 from nextlesson.sources.id_map import read_id_map
-from nextlesson.sources.opening import Source
+from nextlesson.sources.io.opening import Source
 from nextlesson.sources.options import Options
 from nextlesson.sources.prerequisites import FROM_AVAILABILITY
 from nextlesson.sources.reading import read, read_changes

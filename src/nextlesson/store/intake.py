@@ -12,7 +12,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from nextlesson.data.event_types import OUTCOMES
-from nextlesson.sources.harvest import ActivityType
+from nextlesson.sources.import_buffer import ActivityType
 from nextlesson.store import catalogue, identities, impact, schema
 from nextlesson.store.database import Row, among, as_json, bump, fetch, insert_new, upsert
 from nextlesson.store.days import DAY

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from nextlesson.errors import InputError
 from nextlesson.sources.limits import MOST_COLUMNS
-from nextlesson.store import identities, impact, schema, wishes
+from nextlesson.store import identities, impact, preferences, schema
 from nextlesson.store.catalogue import Cells, merged_cells, table_of
 from nextlesson.store.database import Store, among, upsert
 from nextlesson.store.intake import TYPES
@@ -87,7 +87,7 @@ def record(store: Store, asked: str) -> dict[str, Any]:
             "learner": learner,
             "aliases": sorted(identities.aliases_of(connection, [learner]) - {learner}),
             "attributes": json.loads(cells or "{}"),
-            "wishes": msgspec.to_builtins(wishes.of(store, [learner])[0]),
+            "wishes": msgspec.to_builtins(preferences.of(store, [learner])[0]),
             "shown": impact.of(connection, learner),
             "events": [{**event, "type": TYPES[event["type"]]} for event in events],
         }

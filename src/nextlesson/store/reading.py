@@ -14,7 +14,7 @@ from nextlesson.data.event_types import event_weights
 from nextlesson.data.histories import Histories
 from nextlesson.errors import InputError
 from nextlesson.sources.assembling import with_completions_taken_back
-from nextlesson.sources.harvest import UNCOMPLETE, ActivityType
+from nextlesson.sources.import_buffer import UNCOMPLETE, ActivityType
 from nextlesson.sources.inspection import FEWEST_ITEMS, FEWEST_LEARNERS
 from nextlesson.sources.reading import in_audiences
 from nextlesson.store import catalogue, learners, schema

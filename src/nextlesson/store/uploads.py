@@ -8,8 +8,8 @@ import msgspec
 import polars as pl
 import sqlalchemy as sa
 
-from nextlesson.data.account import Account
 from nextlesson.data.dataset import Dataset
+from nextlesson.data.import_report import Account
 from nextlesson.store import tickets
 from nextlesson.store.importing import Files, Incoming
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from nextlesson.api import model_file
-from nextlesson.api.trained import Trained
+from nextlesson import persistence
 from nextlesson.errors import InputError
 from nextlesson.store import schema
 from nextlesson.store.database import Store, among, as_json, insert_new
 from nextlesson.store.state import State, state_in
+from nextlesson.training.fit import Trained
 
 TRAINING, LIVE, KEPT, REJECTED, FAILED, INTERRUPTED, RETIRED = (
     "training",
@@ -120,7 +120,7 @@ def request_training(connection: sa.Connection) -> None:
 
 def save(store: Store, version: int, trained: Trained) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        model_file.save(trained.without_learners(), path := Path(folder, "model"))
+        persistence.save(trained.without_learners(), path := Path(folder, "model"))
         with path.open("rb") as file:
             for number, content in enumerate(iter(lambda: file.read(PART_BYTES), b"")):
                 with store.writing() as connection:
@@ -132,7 +132,7 @@ def load(store: Store, version: int) -> Trained:
     with tempfile.TemporaryDirectory() as folder:
         with (path := Path(folder, f"model {version}")).open("wb") as file, store.reading() as connection:
             file.writelines(connection.scalars(parts))
-        return model_file.load(path)
+        return persistence.load(path)
 
 
 def save_insights(connection: sa.Connection, version: int, insights: dict[str, Any]) -> None:

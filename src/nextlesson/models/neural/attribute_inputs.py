@@ -5,7 +5,7 @@ import numpy as np
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Floats, Ints
 from nextlesson.data.attributes import AttributeSchema, AttributeValues
-from nextlesson.models.bags import Bags
+from nextlesson.models.features.bags import Bags
 
 EMBEDDING_WIDTH = 16
 MOST_ONE_HOT_VALUES = 8

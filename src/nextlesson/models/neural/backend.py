@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from nextlesson.data.arrays import Arrays, Floats, Ints
-from nextlesson.models.bags import Bags
+from nextlesson.models.features.bags import Bags
 
 Tensor = Any  # a numpy array when answering, a torch tensor when training
 Weights = Mapping[str, Tensor]

@@ -8,8 +8,8 @@ import numpy as np
 
 from nextlesson.data.arrays import Arrays, Floats, Ints
 from nextlesson.data.log import Log, Queries
-from nextlesson.models.bags import Bags
-from nextlesson.models.contract import S, Scorer
+from nextlesson.models.base import S, Scorer
+from nextlesson.models.features.bags import Bags
 from nextlesson.models.neural.attribute_inputs import AttributeInputs
 from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, normal
 

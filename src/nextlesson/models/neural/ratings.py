@@ -8,8 +8,8 @@ import numpy as np
 
 from nextlesson.data.arrays import Arrays, Floats, Ints, nested, unnested
 from nextlesson.data.log import Log, Queries
-from nextlesson.models.context import rating_scale
-from nextlesson.models.contract import Run, S, Scorer
+from nextlesson.models.base import Run, S, Scorer
+from nextlesson.models.features.context import rating_scale
 from nextlesson.models.neural.backend import (
     NUMPY,
     Backend,
@@ -19,7 +19,7 @@ from nextlesson.models.neural.backend import (
     new_layers,
     perceptron,
 )
-from nextlesson.models.neural.schedule import Schedule
+from nextlesson.models.neural.settings import Schedule
 
 if TYPE_CHECKING:
     from nextlesson.models.neural.training import TorchBackend

@@ -13,13 +13,13 @@ from torch.optim.adamw import adamw  # the optimiser classes spend a second impo
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Arrays, Floats, Ints
 from nextlesson.data.histories import Histories
-from nextlesson.data.team import SOLO, Team
-from nextlesson.models.bags import Bags
-from nextlesson.models.contract import Run
+from nextlesson.data.process_group import SOLO, Team
+from nextlesson.models.base import Run
+from nextlesson.models.features.bags import Bags
 from nextlesson.models.neural.backend import LEAK, Activation, Backend, Tensor, Weights
 from nextlesson.models.neural.devices import CPU
-from nextlesson.models.neural.rows import RowTable
-from nextlesson.models.neural.schedule import Schedule
+from nextlesson.models.neural.settings import Schedule
+from nextlesson.models.neural.sparse_adam import RowTable
 
 Loss = Callable[["TorchBackend", Weights, Ints], Tensor]
 """The mean loss over the examples with the given numbers."""

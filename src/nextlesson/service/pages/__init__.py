@@ -1,1 +1,1 @@
-"""Pages for people: the administrator's console, and the learner's page with its two ways in."""
+"""What the console and the learner's page share: templates, assets and signed tokens."""

@@ -12,9 +12,9 @@ from nextlesson.sources.formats import (
     openedx,
     xapi,
 )
-from nextlesson.sources.harvest import Harvest
-from nextlesson.sources.records import Records
-from nextlesson.sources.tables import Table
+from nextlesson.sources.import_buffer import Harvest
+from nextlesson.sources.io.records import Records
+from nextlesson.sources.io.tables import Table
 
 RECORD_FORMATS: Sequence[tuple[str, Callable[[dict[str, Any]], bool], Callable[[Records, Harvest], None]]] = (
     ("xAPI", xapi.recognises, xapi.read),

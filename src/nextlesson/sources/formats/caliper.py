@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nextlesson.sources.formats import canvas_events
-from nextlesson.sources.formats.deeds import Deed, dig, hand_over_each, text_at
-from nextlesson.sources.harvest import BROKEN, STAFF, Harvest
+from nextlesson.sources.formats.parsed_events import Deed, dig, hand_over_each, text_at
+from nextlesson.sources.import_buffer import BROKEN, STAFF, Harvest
+from nextlesson.sources.io.records import Records
 from nextlesson.sources.platform_ids import canvas_id
-from nextlesson.sources.records import Records
 
 Entity = dict[str, Any]
 _CANVAS = "com.instructure.canvas"

@@ -3,10 +3,10 @@
 from typing import Any
 
 from nextlesson.sources.formats.canvas_tables import NOT_YET_ENROLLED, SIS, STUDENT
-from nextlesson.sources.formats.deeds import Deed, dig, hand_over_each, text_at
-from nextlesson.sources.harvest import IMPERSONATED, INVITED, STAFF, Harvest
+from nextlesson.sources.formats.parsed_events import Deed, dig, hand_over_each, text_at
+from nextlesson.sources.import_buffer import IMPERSONATED, INVITED, STAFF, Harvest
+from nextlesson.sources.io.records import Records
 from nextlesson.sources.platform_ids import canvas_id
-from nextlesson.sources.records import Records
 
 _PATHS = {
     "assignment": "assignments",

@@ -3,12 +3,12 @@
 import polars as pl
 
 from nextlesson.errors import InputError
-from nextlesson.sources import spellings
+from nextlesson.sources.columns import spellings
+from nextlesson.sources.columns.times import platform_times
 from nextlesson.sources.formats.kinds import having, lookup
-from nextlesson.sources.harvest import BROKEN, DELETED, INVITED, STAFF, Harvest, first_reason
+from nextlesson.sources.import_buffer import BROKEN, DELETED, INVITED, STAFF, Harvest, first_reason
+from nextlesson.sources.io.tables import Table
 from nextlesson.sources.platform_ids import CANVAS_SHARD
-from nextlesson.sources.tables import Table
-from nextlesson.sources.times import platform_times
 
 SIS = "sis"  # the realm of the institution's own ids, which are unrelated to Canvas's numbers
 SECTION = "SIS section "  # stands for a course until sections.csv says which

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from nextlesson.sources.harvest import LOOKUP, Harvest
-from nextlesson.sources.tables import Table
+from nextlesson.sources.import_buffer import LOOKUP, Harvest
+from nextlesson.sources.io.tables import Table
 
 Reader = Callable[[Table, Harvest], None]
 

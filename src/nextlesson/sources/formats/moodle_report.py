@@ -6,10 +6,10 @@ from dataclasses import replace
 import polars as pl
 
 from nextlesson.errors import InputError
+from nextlesson.sources.columns.times import read_times
 from nextlesson.sources.formats.moodle_tables import hand_over
-from nextlesson.sources.harvest import BROKEN, UNCOMPLETE, Harvest, first_reason
-from nextlesson.sources.tables import Table
-from nextlesson.sources.times import read_times
+from nextlesson.sources.import_buffer import BROKEN, UNCOMPLETE, Harvest, first_reason
+from nextlesson.sources.io.tables import Table
 
 # Each column's names in English, Spanish, French, German and Portuguese, and its place counted from the Description.
 _COLUMNS = {

@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from nextlesson.sources.columns.times import platform_times
 from nextlesson.sources.formats.kinds import having, lookup
-from nextlesson.sources.harvest import BROKEN, IMPERSONATED, NO_LEARNER, NOISE, UNCOMPLETE, Harvest, first_reason
-from nextlesson.sources.tables import Table
-from nextlesson.sources.times import platform_times
+from nextlesson.sources.import_buffer import BROKEN, IMPERSONATED, NO_LEARNER, NOISE, UNCOMPLETE, Harvest, first_reason
+from nextlesson.sources.io.tables import Table
 
 FRONT_PAGE = "1"
 NOBODY = ("0", "1", "-1")  # not logged in, the guest, and the system

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from nextlesson.sources.formats.deeds import DEED, Deed, hand_over
-from nextlesson.sources.harvest import NOISE, Harvest
+from nextlesson.sources.formats.parsed_events import DEED, Deed, hand_over
+from nextlesson.sources.import_buffer import NOISE, Harvest
+from nextlesson.sources.io.records import Records, per_distinct
 from nextlesson.sources.platform_ids import edx_block, edx_course
-from nextlesson.sources.records import Records, per_distinct
 
 # `now_failed` is left out: it fires whenever a grade is recalculated in mid-course. `load_video` is automatic.
 _TYPES = {

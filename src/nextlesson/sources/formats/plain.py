@@ -5,11 +5,11 @@ import logging
 import polars as pl
 
 from nextlesson.data.event_types import event_type
-from nextlesson.sources import spellings
-from nextlesson.sources.formats.plain_columns import Columns
-from nextlesson.sources.harvest import BROKEN, STAFF, ActivityType, Harvest, first_reason
-from nextlesson.sources.tables import Table, UnrecognisedError, on_all_cores
-from nextlesson.sources.times import read_times
+from nextlesson.sources.columns import spellings
+from nextlesson.sources.columns.roles import Columns
+from nextlesson.sources.columns.times import read_times
+from nextlesson.sources.import_buffer import BROKEN, STAFF, ActivityType, Harvest, first_reason
+from nextlesson.sources.io.tables import Table, UnrecognisedError, on_all_cores
 
 logger = logging.getLogger(__name__)
 Faults = dict[str, pl.Series]  # by column, the rows in which it cannot be read

@@ -8,12 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from nextlesson.sources.formats.deeds import DEED, dig, hand_over
+from nextlesson.sources.formats.parsed_events import DEED, dig, hand_over
 from nextlesson.sources.formats.xapi_meaning import VOIDING, meaning
 from nextlesson.sources.formats.xapi_statement import Page, Statement
-from nextlesson.sources.harvest import BROKEN, Harvest
+from nextlesson.sources.import_buffer import BROKEN, Harvest
+from nextlesson.sources.io.records import BATCH, Records, per_distinct
 from nextlesson.sources.platform_ids import address_hashes, site_of
-from nextlesson.sources.records import BATCH, Records, per_distinct
 
 logger = logging.getLogger(__name__)
 HASHED = "sha1"  # the realm of a learner who is known only by the hash of an e-mail address

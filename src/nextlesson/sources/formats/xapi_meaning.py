@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from nextlesson.sources.formats.deeds import Deed
 from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
+from nextlesson.sources.formats.parsed_events import Deed
 from nextlesson.sources.formats.xapi_statement import Activity, Around, Result
-from nextlesson.sources.harvest import BROKEN, UNCOMPLETE
+from nextlesson.sources.import_buffer import BROKEN, UNCOMPLETE
 from nextlesson.sources.platform_ids import edx_block, edx_course, moodle_item
 
 VOIDING = "voiding statement"

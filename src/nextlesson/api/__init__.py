@@ -1,1 +1,0 @@
-"""The Recommender and its file: ids and titles on the outside, arrays on the inside."""

@@ -1,0 +1,1 @@
+"""The generated academy that `nextlesson demo` and the tests use."""

@@ -1,0 +1,103 @@
+"""Training each model on an exam's log, and marking its lists."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from nextlesson.data.arrays import Floats, Ints
+from nextlesson.data.dataset import Dataset
+from nextlesson.errors import InputError
+from nextlesson.evaluation.metrics import Estimate, catalogue_metrics, list_metrics, mean_of, rating_metrics
+from nextlesson.evaluation.results import BASELINE, Evaluation, Result
+from nextlesson.evaluation.slices import slices_of
+from nextlesson.evaluation.splits import choose_protocol
+from nextlesson.evaluation.test_set import Exam, set_exam
+from nextlesson.models.base import Progress, Run
+from nextlesson.models.registry import MODELS, settings_of
+from nextlesson.models.top_k import NONE
+from nextlesson.pipeline.diversify import checked_variety
+from nextlesson.pipeline.eligibility import People
+from nextlesson.pipeline.rank import checked_length, rate
+from nextlesson.training.fit import fit_scorer, new_run
+
+
+def evaluate(
+    data: Dataset,
+    models: Sequence[str] | str = ("auto",),
+    *,
+    protocol: str | None = None,
+    k: int = 10,
+    seed: int = 0,
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+    variety: float = 0,
+    text_model: str | None = None,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Compare models with "most popular" on a part of the log that is hidden from them.
+
+    `models` may be "all". `settings` maps a model's name to its settings. The protocol is `replay` where the log has
+    times, else `last`.
+    """
+    named = [models] if isinstance(models, str) else list(models)
+    names = list(dict.fromkeys([*(each for name in named for each in (MODELS if name == "all" else [name])), BASELINE]))
+    if stray := set(settings or ()) - set(names):
+        raise InputError(f"There are settings for {stray.pop()!r}, which is not among the models to evaluate.")
+    changes = {name: (settings or {}).get(name) for name in names}
+    for name in names:
+        settings_of(name, changes[name])  # so that a typo in the last name does not wait for the first model
+    run, k, protocol = new_run(data, seed, progress), checked_length(k), choose_protocol(data, protocol)
+    exam = set_exam(data, protocol, seed, text_model)
+    results = [
+        sit(
+            exam,
+            name,
+            changes[name],
+            k,
+            run.part(number / len(names), (number + 1) / len(names), name),
+            checked_variety(variety),
+        )
+        for number, name in enumerate(names)
+    ]
+    return Evaluation(protocol, k, exam, results, slices_of(exam), _rating_baselines(exam))
+
+
+def sit(exam: Exam, name: str, changes: Mapping[str, Any] | None, k: int, run: Run, variety: float = 0) -> Result:
+    started = time.perf_counter()
+    scorer = fit_scorer(exam.log, name, changes, run)
+    trained = time.perf_counter()
+    items = exam.shelf.offer(scorer, People(exam.queries, exam.badges), k, exam.limits, variety).items
+    ranked = time.perf_counter()
+
+    by_question, learners = list_metrics(items, exam.answers, k, exam.limits.among), exam.learners
+    metrics = {metric: mean_of(values, learners) for metric, values in by_question.items()}
+    metrics |= catalogue_metrics(items, exam.log.popularity)
+    rows, rated, ratings = _rated(exam)
+    if scorer.predicts_ratings and len(rows):
+        # An item that the model has never heard of gets the mean, so every model is marked on the same ratings.
+        predicted, is_known = np.full(len(rows), np.nanmean(exam.log.step_ratings)), rated >= 0
+        predicted[is_known] = rate(scorer, exam.queries[rows[is_known]], rated[is_known])
+        metrics |= rating_metrics(predicted - ratings, learners[rows])
+    empty = int((items[:, 0] == NONE).sum())
+    return Result(name, metrics, by_question, items, empty, trained - started, ranked - trained, scorer)
+
+
+def _rated(exam: Exam) -> tuple[Ints, Ints, Floats]:
+    """Question, item and rating of each answer that has one."""
+    is_rated = ~np.isnan(exam.ratings)
+    return np.nonzero(is_rated)[0], exam.answers[is_rated], exam.ratings[is_rated]
+
+
+def _rating_baselines(exam: Exam) -> dict[str, dict[str, Estimate]]:
+    (rows, items, ratings), (_, known_items, known) = _rated(exam), exam.log.histories.latest_ratings()
+    if not len(rows) or not len(known):
+        return {}
+    counts, mean = np.bincount(known_items, minlength=exam.log.item_count), known.mean(dtype=np.float64)
+    item_means = np.where(counts > 0, np.bincount(known_items, known, len(counts)) / counts.clip(min=1), mean)
+    guesses = {
+        "global mean": mean,
+        "median": np.median(known),
+        "item mean": np.where(items >= 0, item_means[items.clip(min=0)], mean),
+    }
+    return {name: rating_metrics(guess - ratings, exam.learners[rows]) for name, guess in guesses.items()}

@@ -1,0 +1,80 @@
+"""A split as arrays: the queries to put to a model, and the answers to compare its lists with."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from nextlesson.data.arrays import Floats, Ints
+from nextlesson.data.dataset import Dataset, histories_of, positions
+from nextlesson.data.log import Log, Queries
+from nextlesson.evaluation.splits import PROTOCOLS, split
+from nextlesson.models.top_k import NONE, Limits
+from nextlesson.pipeline.catalogue_index import Shelf
+from nextlesson.training.fit import shelf_of
+
+UNKNOWN = -2  # an answer that the training data never names, or that is not on offer: no model can find it
+
+
+@dataclass(frozen=True)
+class Exam:
+    training: Dataset
+    log: Log
+    people: pl.DataFrame  # a row per question: the learner and their attributes
+    queries: Queries
+    answers: Ints  # a row per question, padded with NONE
+    ratings: Floats  # beside the answers; NaN for none
+    limits: Limits
+    shelf: Shelf
+    badges: Ints
+
+    @cached_property
+    def learners(self) -> Ints:
+        """For each question, a number that is the same for questions to the same learner."""
+        return self.people["learner"].rank("dense").to_numpy().astype(np.int64) - 1
+
+
+def set_exam(data: Dataset, protocol: str, seed: int, text_model: str | None = None) -> Exam:
+    training, found = split(data, protocol, seed)
+    log = training.encoded()
+    shelf = shelf_of(training, log, training.roster(), text_model)
+    rows = found.answers.sort("question", "n").with_columns(
+        pl.col("question").rank("dense") - 1, place=pl.int_range(pl.len()).over("question")
+    )
+    at = rows["question"].to_numpy(), rows["place"].to_numpy()
+    shape = (at[0].max() + 1, at[1].max() + 1)
+    answers, ratings = np.full(shape, NONE), np.full(shape, np.nan)
+    answers[at] = positions(rows["item"], log.catalogue.ids).fill_null(UNKNOWN).to_numpy()
+    ratings[at] = rows["rating"].to_numpy()
+
+    questions = rows.filter(pl.col("place") == 0)
+    people = questions.select("learner").join(data.roster(), on="learner", how="left", maintain_order="left")
+    asked = people["learner"].unique(maintain_order=True)
+    learners = positions(people["learner"], asked).to_numpy()
+
+    visible = found.visible.with_columns(row=positions(found.visible["learner"], asked))
+    visible = visible.filter(pl.col("row").is_not_null(), positions(visible["item"], log.catalogue.ids).is_not_null())
+    # Histories hold events by learner and then by number, so a sorted search finds where each one stops.
+    keys = np.sort(visible["row"].to_numpy() << 32 | visible["n"].to_numpy())
+    ends = np.searchsorted(keys, learners << 32 | questions["stop"].cast(pl.Int64).to_numpy())
+    histories = histories_of(visible, asked, log.catalogue, data.weights)[learners].until(ends)
+
+    period = [end if isinstance(end := each.events["time"].max(), float) else time.time() for each in (training, data)]
+    barred = log.catalogue.unavailable(period[0]) & log.catalogue.unavailable(period[1])
+    answers[(answers >= 0) & barred[answers.clip(min=0)]] = UNKNOWN
+    limits = Limits(barred)
+    if count := PROTOCOLS[protocol].sampled_items:
+        touched = histories_of(data.events, asked, log.catalogue, data.weights)[learners]
+        among, random = np.full((len(learners), 1 + count), NONE), np.random.default_rng([seed, 1])
+        among[:, 0] = answers[:, 0].clip(min=NONE)
+        for row, (start, end) in enumerate(zip(touched.starts, touched.ends, strict=True)):
+            drawn = random.choice(log.item_count, min(log.item_count, count + end - start), replace=False)
+            others = drawn[~np.isin(drawn, touched.events.items[start:end])][:count]
+            among[row, 1 : 1 + len(others)] = others
+        limits = Limits(barred, among)
+    if PROTOCOLS[protocol].ranks_new_items_only:
+        limits = Limits(barred | ~shelf.is_new)
+    queries = Queries(histories, log.schema.encode(people))
+    return Exam(training, log, people, queries, answers, ratings, limits, shelf, shelf.gates.badges(people))

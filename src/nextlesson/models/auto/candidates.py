@@ -1,0 +1,115 @@
+"""What the network and the signals say about a batch: a mix that covers every item, and details on the best few.
+
+In a large catalogue the search is narrowed: the signals' neighbour lists name a pool, and the network scores only that.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nextlesson.data.arrays import Floats, Ints
+from nextlesson.data.log import Queries
+from nextlesson.models.features.context import context_of
+from nextlesson.models.features.recency import recency_bags
+from nextlesson.models.neural.wide_sequence import WideSequence
+from nextlesson.models.signals.base import Signal
+from nextlesson.models.signals.content import Content
+from nextlesson.models.signals.series import Series
+from nextlesson.models.signals.starters import Starters
+from nextlesson.models.signals.transitions import Transitions
+from nextlesson.models.signals.trending import DAY, Trending
+from nextlesson.models.top_k import NONE, picked
+
+SIGNALS: Mapping[str, type[Signal]] = {
+    "transitions": Transitions,
+    "trending": Trending,
+    "starters": Starters,
+    "content": Content,
+    "series": Series,
+}
+MIX, NETWORK = 0, 1  # the first two features
+NETWORK_SHARE_FOR_NEWCOMERS = 0.2
+SHORTLIST, POOL = 50, 150
+
+
+@dataclass(frozen=True)
+class Sources:
+    network: WideSequence
+    signals: Mapping[str, Signal]
+    is_narrowed: bool
+
+    @property
+    def width(self) -> int:
+        """How many eligible items `Evidence.weigh` wants."""
+        return POOL if self.is_narrowed else SHORTLIST
+
+
+class Weighed(NamedTuple):
+    """A row of candidates per query, by falling mix."""
+
+    items: Ints
+    mix: Floats
+    chances: Floats  # the network's
+    places: Ints | None = None  # where each stood before, if the order has changed
+
+    def shortlist(self) -> "Weighed":
+        return Weighed(self.items[:, :SHORTLIST], self.mix[:, :SHORTLIST], self.chances[:, :SHORTLIST])
+
+
+class Evidence:
+    def __init__(self, sources: Sources, queries: Queries) -> None:
+        self._sources, self._queries = sources, queries
+        self._views = recency_bags(queries.histories, count := sources.network.item_count)
+        self._chances = None if sources.is_narrowed else sources.network.score(queries)
+        self.mix = np.zeros((len(queries), count), np.float32) if self._chances is None else self._chances.copy()
+        for signal in sources.signals.values():
+            signal.vote(queries, self._views, self.mix)
+
+        self.is_newcomer = queries.histories.lengths == 0
+        self._starting = np.flatnonzero(self.is_newcomer & ("starters" in sources.signals))
+        if len(rows := self._starting):
+            self.mix[rows] = (1 - NETWORK_SHARE_FOR_NEWCOMERS) * sources.signals["starters"].score(queries[rows])
+            if self._chances is not None:
+                self.mix[rows] += NETWORK_SHARE_FOR_NEWCOMERS * self._chances[rows]
+
+    def weigh(self, candidates: Ints) -> Weighed:
+        """`candidates` are the best eligible items of `mix`, in its order."""
+        mix = picked(self.mix, candidates)
+        if self._chances is not None:
+            return Weighed(candidates, mix, picked(self._chances, candidates))
+        chances = np.zeros_like(mix)
+        chances[:, :POOL] = self._sources.network.score_among(self._queries, candidates[:, :POOL])
+        chances[self._starting] *= NETWORK_SHARE_FOR_NEWCOMERS
+        mix += chances
+        order = np.arange(len(mix))[:, None], np.argsort(-mix, axis=1, kind="stable")
+        return Weighed(candidates[order], mix[order], chances[order], order[1])
+
+    def describe(self, shortlist: Weighed) -> tuple[Floats, Floats]:
+        """Features by query and candidate, and the context by query."""
+        signals, items = self._sources.signals.values(), np.array(shortlist.items, np.int32, order="C")
+        if (is_padding := items == NONE).any():  # stand in a taken or barred item, which cannot also be on the list
+            items[is_padding] = self.mix.argmin(axis=1)[np.nonzero(is_padding)[0]]
+
+        features = np.ones((*items.shape, 2 + sum(signal.feature_count for signal in signals)), np.float32)
+        features[:, :, MIX] += 2_000 * shortlist.mix
+        features[:, :, NETWORK] += 20_000 * shortlist.chances
+        first = 2
+        for signal in signals:
+            signal.describe(self._queries, self._views, items, features, first)
+            first += signal.feature_count
+        np.log(features, out=features)
+
+        context = context_of(self._queries.histories, self._sources.network.arrays["rating_scale"])
+        return features, np.concatenate(
+            [context, features[:, :1, MIX] / 2, *self._staleness()], axis=1, dtype=np.float32
+        )
+
+    def _staleness(self) -> list[Floats]:
+        """How long before the end of the log the learner was last seen, and whether it was after the end."""
+        trending = self._sources.signals.get("trending")
+        if not isinstance(trending, Trending) or not len(self._sources.network.arrays["eras"]):
+            return []
+        days = (trending.now - trending.moments(self._queries)[:, None]) / DAY
+        return [np.arcsinh(np.maximum(days, 0)) / 2, (days < 0).astype(np.float32)]

@@ -1,0 +1,129 @@
+"""`auto` as a scorer."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from nextlesson.data.arrays import Arrays, Flags, Floats, Ints, nested, unnested
+from nextlesson.data.log import Log, Queries, Recent
+from nextlesson.models.auto import fitting, ranker
+from nextlesson.models.auto.candidates import MIX, SHORTLIST, SIGNALS, Evidence, Sources
+from nextlesson.models.base import AnyScorer, Credit, Proposal, Run, Scorer, Settings
+from nextlesson.models.baselines.popular import Popular
+from nextlesson.models.neural.backend import Weights
+from nextlesson.models.neural.next_item import softmax
+from nextlesson.models.neural.wide_sequence import WideSequence, WideSettings
+from nextlesson.models.signals.base import Signal
+from nextlesson.models.signals.transitions import Transitions
+from nextlesson.models.top_k import NONE
+from nextlesson.training.validation import Quality
+
+LARGE_CATALOGUE = 10_000
+POPULARITY_IN_MIX = 0.5  # about what the trends and the network give an item for its share of all events
+
+
+class AutoSettings(WideSettings):
+    without: tuple[Literal["transitions", "trending", "starters", "content", "series", "ranker"], ...] = ()
+    narrowed: bool | None = None  # the network scores only what the signals propose; by default, in a large catalogue
+
+
+class Auto(Scorer[AutoSettings]):
+    settings_type = AutoSettings
+
+    @classmethod
+    def learn(cls, log: Log, settings: AutoSettings, run: Run) -> Arrays:
+        is_large = log.item_count > LARGE_CATALOGUE and "transitions" not in settings.without
+        is_narrowed = is_large if settings.narrowed is None else settings.narrowed
+        arrays = fitting.learn(log, run, settings, settings.without, is_narrowed=is_narrowed)
+        return arrays | {"is_narrowed": np.array([is_narrowed])}
+
+    def score(self, queries: Queries) -> Floats:
+        return self.propose(queries).scores
+
+    def propose(self, queries: Queries, barred: Flags | None = None) -> Proposal:
+        if self.quality.serves_popular:
+            return Popular(self.settings, self.arrays, self.schema).propose(queries)
+        evidence = Evidence(self._sources, queries)
+        return Proposal(evidence.mix, lambda candidates: self._rescore(evidence, candidates), self._sources.width)
+
+    @cached_property
+    def quality(self) -> Quality:
+        """Lists that lost to "most popular" on held-out choices are not served."""
+        ndcg, popular_ndcg, questions, margin = self.arrays["quality"].tolist()
+        quality = Quality(ndcg, popular_ndcg, int(questions), margin)
+        return replace(quality, serves_popular=quality.is_telling and ndcg < popular_ndcg)
+
+    def following(self, recent: Recent) -> Self:
+        counts = np.bincount(recent.steps.items, minlength=len(self.arrays["popularity"])).astype(np.float32)
+        followed = self._with_signals(lambda signal: signal.following(recent))
+        return followed.with_arrays({"popularity": self.arrays["popularity"] + counts})
+
+    def blurred(self) -> Self:
+        return self._with_signals(lambda signal: signal.blurred())
+
+    def uses_history(self, queries: Queries) -> Flags:
+        return super().uses_history(queries) & (not self.quality.serves_popular)
+
+    @property
+    def uses_attributes(self) -> bool:
+        return not self.quality.serves_popular
+
+    def credit(self, queries: Queries, items: Ints) -> Credit:
+        transitions = self._sources.signals.get("transitions")
+        if not isinstance(transitions, Transitions):
+            return super().credit(queries, items)
+        return transitions.credit(queries, items, self._popularity_in_mix[items])
+
+    def credit_attributes(self, queries: Queries, items: Ints) -> Ints | None:
+        starters = self._sources.signals.get("starters")
+        return None if starters is None else starters.credit_attributes(queries, items)
+
+    @property
+    def item_vectors(self) -> Floats:
+        return self._sources.network.item_vectors
+
+    def similarity(self, item: int) -> Floats:
+        """The mean of three cosines: of the embeddings, of who took the items, and of their text."""
+        parts: list[AnyScorer] = [self._sources.network, *self._sources.signals.values()]
+        cosines = np.array([found for part in parts if (found := part.similarity(item)) is not None])
+        return np.where(np.isnan(cosines).all(axis=0), np.nan, np.nansum(cosines, axis=0) / len(cosines))
+
+    def _with_signals(self, change: Callable[[Signal], Signal]) -> Self:
+        changed = (nested(name, change(signal).arrays) for name, signal in self._sources.signals.items())
+        return self.with_arrays({name: array for arrays in changed for name, array in arrays.items()})
+
+    def _rescore(self, evidence: Evidence, candidates: Ints) -> Floats:
+        """Chances that add up to one over the shortlist. Items past it keep the mix's order, below all of those."""
+        weighed = evidence.weigh(candidates)
+        shortlist, mix = weighed.shortlist(), weighed.mix + np.float32(1e-30)
+        logits = np.log(mix[:, :SHORTLIST])
+        if trust := self.arrays["trust"].item():
+            features, context = evidence.describe(shortlist)
+            corrected = features[:, :, MIX] + trust * ranker.corrections(self._ranker, features, context)
+            logits = np.where(evidence.is_newcomer[:, None], logits, corrected)
+        chances = softmax(np.where(shortlist.items == NONE, np.float32(-1e30), logits))
+        if candidates.shape[1] > SHORTLIST:
+            rest = mix[:, SHORTLIST:] / mix[:, SHORTLIST - 1, None] * chances.min(axis=1, keepdims=True)
+            chances = np.concatenate([chances, rest], axis=1)
+        if weighed.places is not None:
+            chances[np.arange(len(chances))[:, None], weighed.places] = chances.copy()
+        return chances
+
+    @cached_property
+    def _sources(self) -> Sources:
+        network = WideSequence(self.settings, unnested("network", self.arrays), self.schema, self.device)
+        stored = {name: unnested(name, self.arrays) for name in SIGNALS}
+        signals = {name: SIGNALS[name](Settings(), arrays, self.schema) for name, arrays in stored.items() if arrays}
+        return Sources(network, signals, bool(self.arrays.get("is_narrowed", False)))
+
+    @cached_property
+    def _popularity_in_mix(self) -> Floats:
+        shares: Floats = POPULARITY_IN_MIX * self.arrays["popularity"] / self.arrays["popularity"].sum()
+        return shares
+
+    @cached_property
+    def _ranker(self) -> Weights:
+        return ranker.averaged(unnested("ranker", self.arrays))

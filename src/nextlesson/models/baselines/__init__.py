@@ -1,0 +1,1 @@
+"""Popularity, neighbours, TF-IDF and matrix factorisation."""

@@ -1,0 +1,90 @@
+"""Bayesian personalised ranking: factors under which taken items score above untaken ones."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Arrays, Floats, Ints
+from nextlesson.data.histories import Histories
+from nextlesson.data.log import Log, Queries
+from nextlesson.models.base import Run, Scorer, Settings, Tuned
+from nextlesson.models.features.bags import Bags
+from nextlesson.models.features.matrices import interest_bags
+from nextlesson.models.neural.backend import normal
+
+
+class BprSettings(Settings):
+    factors: Annotated[int, Tuned((16, 32, 64, 128))] = Field(default=64, ge=1, le=1024)
+    epochs: Annotated[int, Tuned((20, 60, 150))] = Field(default=60, ge=1)
+    learning_rate: Annotated[float, Tuned((0.02, 0.05, 0.1))] = Field(default=0.05, gt=0)
+    penalty: Annotated[float, Tuned((0.002, 0.005, 0.01, 0.03))] = Field(default=0.01, ge=0)
+
+
+class Bpr(Scorer[BprSettings]):
+    settings_type = BprSettings
+
+    @classmethod
+    def learn(cls, log: Log, settings: BprSettings, run: Run) -> Arrays:
+        random, taken = run.random(), _profiles(log.histories)
+        rows, is_known = taken.rows, np.bincount(taken.members, minlength=log.item_count) > 0
+        learners = normal(random, (len(log.histories), settings.factors), 0.01)
+        factors, bias = normal(random, (log.item_count, settings.factors), 0.1), np.zeros(log.item_count, np.float32)
+        for epoch in range(settings.epochs):
+            order, others = random.permutation(len(rows)), random.integers(log.item_count, size=len(rows))
+            triples = np.column_stack([rows[order], taken.members[order], others])
+            _epoch(triples, *taken[:2], learners, factors, bias, settings.learning_rate, settings.penalty)
+            run.progress("Ranking pairs", (epoch + 1) / settings.epochs)
+        factors *= is_known[:, None]
+
+        # Learners' own factors are not kept: a linear map from the history stands in, for unseen learners too.
+        pooled = taken.pooled(factors).astype(np.float64)
+        fold_in = np.linalg.solve(pooled.T @ pooled + np.eye(settings.factors), pooled.T @ learners)
+        return {"factors": factors, "bias": bias, "fold_in": fold_in.astype(np.float32)}
+
+    def score(self, queries: Queries) -> Floats:
+        factors = self.arrays["factors"]
+        tastes = _profiles(queries.histories).pooled(factors) @ self.arrays["fold_in"]
+        scores: Floats = tastes @ factors.T + self.arrays["bias"]
+        scores[~tastes.any(axis=1)] = np.nan
+        return scores
+
+    @property
+    def item_vectors(self) -> Floats:
+        return self.arrays["factors"]
+
+
+def _profiles(histories: Histories) -> Bags:
+    taken = interest_bags(histories)
+    return taken._replace(weights=(np.diff(taken.offsets)[taken.rows, None] ** -0.75).astype(np.float32))
+
+
+@compiled
+def _epoch(
+    triples: Ints,
+    offsets: Ints,
+    taken: Ints,
+    learners: Floats,
+    factors: Floats,
+    bias: Floats,
+    rate: float,
+    penalty: float,
+) -> None:
+    for at in range(len(triples)):
+        row, liked, other = triples[at, 0], triples[at, 1], triples[at, 2]
+        own = taken[offsets[row] : offsets[row + 1]]
+        if own[min(np.searchsorted(own, other), len(own) - 1)] == other:
+            continue
+        taste, above, below = learners[row], factors[liked], factors[other]
+        margin = bias[liked] - bias[other]
+        for factor in range(len(taste)):
+            margin += taste[factor] * (above[factor] - below[factor])
+        step, keep = np.float32(rate / (1 + math.exp(margin))), np.float32(1 - rate * penalty)
+        bias[liked], bias[other] = keep * bias[liked] + step, keep * bias[other] - step
+        for factor in range(len(taste)):
+            before = taste[factor]
+            taste[factor] = keep * before + step * (above[factor] - below[factor])
+            above[factor] = keep * above[factor] + step * before
+            below[factor] = keep * below[factor] - step * before

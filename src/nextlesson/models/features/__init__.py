@@ -1,0 +1,1 @@
+"""Histories and item texts as the inputs that models read."""

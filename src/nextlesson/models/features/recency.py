@@ -1,0 +1,71 @@
+"""A history seen in several ways at once, from its newest item alone to the whole of it."""
+
+import math
+
+import numpy as np
+
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Flags, Floats, Ints
+from nextlesson.data.histories import Histories
+from nextlesson.models.features.bags import Bags
+
+VIEWS = ("newest", "second newest", "last visited", "recent", "sitting", "whole")
+NEWEST, SECOND_NEWEST, LAST_VISITED, RECENT, SITTING, WHOLE = range(len(VIEWS))
+MOST_EVENTS = 200
+MOST_ITEMS = 40
+DECAY_PER_NEW_ITEM = 0.65
+DECAY_PER_EVENT = 0.85
+SITTING_SECONDS = 3600.0
+
+
+def recency_bags(histories: Histories, item_count: int) -> Bags:
+    """An empty history holds the one extra item `item_count`, which stands for "nothing yet"."""
+    known = vars(histories).setdefault("recency_bags", {})  # the network, the signals and the reasons all ask
+    if item_count not in known:
+        events, spans = histories.events, (histories.starts, histories.ends)
+        known[item_count] = Bags(
+            *_weigh(*spans, events.items, events.times, events.weights, events.is_first, item_count)
+        )
+    bags: Bags = known[item_count]
+    return bags
+
+
+@compiled
+def _weigh(
+    starts: Ints, ends: Ints, items: Ints, times: Floats, strengths: Floats, is_first: Flags, item_count: int
+) -> tuple[Ints, Ints, Floats]:
+    room = 0
+    for row in range(len(starts)):
+        room += max(1, min(ends[row] - starts[row], MOST_ITEMS))
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    members, weights = np.empty(room, np.int32), np.zeros((room, WHOLE + 1), np.float32)
+    entry_of = np.full(item_count, -1, np.int64)
+    used = 0
+    for row in range(len(starts)):
+        begin, last = used, ends[row] - 1
+        new_items, recent, sitting = 0, 1.0, 1.0
+        for at in range(last, max(starts[row], ends[row] - MOST_EVENTS) - 1, -1):
+            if entry_of[items[at]] < begin:
+                if used - begin == MOST_ITEMS:
+                    break
+                entry_of[items[at]], members[used] = used, items[at]
+                used += 1
+            entry = entry_of[items[at]]
+            if is_first[at]:
+                if new_items <= SECOND_NEWEST:
+                    weights[entry, new_items] = 1
+                weights[entry, RECENT] = recent
+                new_items, recent = new_items + 1, recent * DECAY_PER_NEW_ITEM
+            elapsed = times[last] - times[at]
+            in_sitting = sitting / (1 + elapsed / SITTING_SECONDS) if elapsed > 0 else sitting
+            weights[entry, SITTING] = max(weights[entry, SITTING], in_sitting)
+            weights[entry, WHOLE] += strengths[at]
+            sitting *= DECAY_PER_EVENT
+        if used == begin:
+            members[used], weights[used] = item_count, 1
+            used += 1
+        weights[begin, LAST_VISITED] = 1
+        for entry in range(begin, used):
+            weights[entry, WHOLE] = math.log1p(weights[entry, WHOLE]) / math.sqrt(used - begin)
+        offsets[row + 1] = used
+    return offsets, members[:used], weights[:used]

@@ -1,0 +1,101 @@
+"""The deep sequence-aware candidate generator, as published."""
+
+from typing import Annotated, Literal, get_args
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
+from nextlesson.data.histories import Histories
+from nextlesson.data.log import Log, Queries
+from nextlesson.models.base import Run, Tuned
+from nextlesson.models.baselines.bpr import Bpr, BprSettings
+from nextlesson.models.features.bags import Bags
+from nextlesson.models.neural.backend import (
+    NUMPY,
+    Activation,
+    Backend,
+    Tensor,
+    Weights,
+    new_layer,
+    new_layers,
+    through_layers,
+)
+from nextlesson.models.neural.next_item import NextItemNetwork, trained_items
+from nextlesson.models.neural.ratings import RatesPairs
+from nextlesson.models.neural.settings import Schedule
+
+MOST_ITEMS = 200  # of a longer history only the newest are read, which keeps training linear in the events
+
+
+class DeepSequenceSettings(Schedule):
+    embedding: Annotated[int, Tuned((16, 32, 64, 128))] = Field(default=32, ge=1, le=1024)
+    layers: Annotated[tuple[PositiveInt, ...], Tuned(((64, 32, 16), (128, 64), (128,)))] = Field(
+        default=(64, 32, 16), min_length=1
+    )
+    activation: Annotated[Activation, Tuned(get_args(Activation))] = "relu"
+    start_from: Annotated[Literal["random", "bpr"], Tuned(("random", "bpr"))] = "random"
+
+
+class DeepSequence(RatesPairs[DeepSequenceSettings], NextItemNetwork[DeepSequenceSettings]):
+    settings_type = DeepSequenceSettings
+    averages = 2  # how many of `paper_bags`' weightings it reads
+
+    @classmethod
+    def learn_ranking(cls, log: Log, settings: DeepSequenceSettings, run: Run) -> Arrays:
+        from nextlesson.models.neural.training import fit
+
+        network, random = cls(settings, {}, log.schema), run.random()
+        weights = network.new_embeddings(log, settings.embedding, 0.1, random)
+        if settings.start_from == "bpr":
+            weights["items"][:-1] = Bpr.learn(log, BprSettings(factors=settings.embedding), run.part(0, 0))["factors"]
+        inputs = cls.averages * settings.embedding + network.attribute_inputs.width
+        weights |= new_layers(random, "layer", (inputs, *settings.layers))
+        weights |= new_layer(random, "output", settings.layers[-1], log.item_count)
+        weights["output.bias"] = np.log1p(log.popularity)
+        return trained_items(log) | fit(weights, network.loss_on(log), len(log.steps.items), settings, random, run)
+
+    def logits(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor:
+        return backend.linear(self._last_layer(backend, weights, queries), weights, "output")
+
+    def pair_vectors(self, queries: Queries, items: Ints) -> Floats:
+        learner, item = self._last_layer(NUMPY, self.arrays, queries), self.arrays["output"][items]
+        return np.concatenate([learner, item, learner * item], axis=1)
+
+    def _last_layer(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor:
+        offsets, members, ways = paper_bags(queries.histories, len(weights["output"]))
+        history = Bags(offsets, members, np.ascontiguousarray(ways[:, : self.averages]))
+        inputs = backend.join(self.first_layer(backend, weights, queries, history))
+        return through_layers(backend, weights, "layer", inputs, self.settings.activation)
+
+
+def paper_bags(histories: Histories, item_count: int) -> Bags:
+    """Two weightings: the average (equation 5), and the average weighted by order (equations 6 and 7).
+
+    A bag holds no padding, which is all that the paper's mask achieves.
+    """
+    events = histories.events
+    return Bags(*_weigh(histories.starts, histories.ends, events.items, events.is_first, item_count))
+
+
+@compiled
+def _weigh(starts: Ints, ends: Ints, items: Ints, is_first: Flags, item_count: int) -> tuple[Ints, Ints, Floats]:
+    room = len(starts) + np.minimum(ends - starts, MOST_ITEMS).sum()
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    members, weights = np.empty(room, np.int32), np.ones((room, 2), np.float32)
+    for row in range(len(starts)):
+        begin, length, at = offsets[row], 0, ends[row] - 1
+        while at >= starts[row] and length < MOST_ITEMS:
+            if is_first[at]:
+                members[begin + length] = items[at]
+                length += 1
+            at -= 1
+        for age in range(length):
+            order = length - 1 - age
+            weights[begin + age, 0] = 1 / length
+            weights[begin + age, 1] = 1 / (length - order + 1) / length
+        if length == 0:
+            members[begin] = item_count
+        offsets[row + 1] = begin + max(1, length)
+    return offsets, members[: offsets[-1]], weights[: offsets[-1]]

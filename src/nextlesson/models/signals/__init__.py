@@ -1,0 +1,1 @@
+"""Count-based scorers, which also generate candidates and features for `auto`."""

@@ -1,0 +1,39 @@
+"""Scorers that can also serve `auto`: they add to its mix of candidates, and describe each candidate to its ranker."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from nextlesson.data.arrays import Floats, Ints
+from nextlesson.data.log import Queries
+from nextlesson.models.base import Scorer, Settings
+from nextlesson.models.features.bags import Bags
+from nextlesson.models.features.recency import recency_bags
+
+
+class Signal(Scorer[Settings]):
+    """Every signal keeps the number of items in `arrays["item_count"]`."""
+
+    feature_count: ClassVar[int]
+
+    @abstractmethod
+    def vote(self, queries: Queries, views: Bags, mix: Floats) -> None:
+        """Add to each item's score something like the chance, on this evidence, that it comes next."""
+
+    @abstractmethod
+    def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
+        """Add to `features[query, candidate, first:first + feature_count]`.
+
+        Nothing is negative. The ranker reads log(1 + x), so 1 is about where a value starts to matter.
+        """
+
+    @property
+    def item_count(self) -> int:
+        return int(self.arrays["item_count"].item())
+
+    def score(self, queries: Queries) -> Floats:
+        mix = np.zeros((len(queries), self.item_count), np.float32)
+        self.vote(queries, recency_bags(queries.histories, self.item_count), mix)
+        mix[mix == 0] = np.nan
+        return mix

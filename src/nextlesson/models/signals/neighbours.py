@@ -1,0 +1,143 @@
+"""Signals that keep a short list of neighbours for each item, and read a history through them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Floats, Ints
+from nextlesson.data.log import Queries
+from nextlesson.models.features.bags import Bags
+from nextlesson.models.signals.base import Signal
+
+Reading = tuple[int, int, float]
+"""A view of the history, a channel of the neighbours, and a factor for the sum of their products."""
+
+
+class NeighbourSignal(Signal):
+    """Its arrays are `Bags` with a bag of neighbours per item, and a column of weights per channel."""
+
+    votes: ClassVar[Sequence[Reading]]
+    features: ClassVar[Sequence[Reading]]
+    likeness: ClassVar[int]  # the channel that says how alike two items are
+
+    def vote(self, queries: Queries, views: Bags, mix: Floats) -> None:
+        _vote(*views, *self._neighbours, *self._votes, mix)
+
+    def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
+        _describe(*views, *self._neighbours, *self._features, candidates, features, first)
+
+    def strongest(self, views: Bags, items: Ints) -> tuple[Ints, Ints, Floats]:
+        """For each listed item: the taken item that voted most for it; their link; and that vote, the next, and all."""
+        return _strongest(*views, *self._neighbours, *self._votes, items)
+
+    def similarity(self, item: int) -> Floats:
+        offsets, members, weights = self._neighbours
+        similarity = np.full(self.item_count, np.nan, np.float32)
+        similarity[members[offsets[item] : offsets[item + 1]]] = weights[
+            offsets[item] : offsets[item + 1], self.likeness
+        ]
+        return similarity
+
+    @cached_property
+    def _neighbours(self) -> Bags:
+        return Bags.from_arrays(self.arrays)
+
+    @cached_property
+    def _votes(self) -> tuple[Ints, Ints, Floats]:
+        return _columns(self.votes)
+
+    @cached_property
+    def _features(self) -> tuple[Ints, Ints, Floats]:
+        return _columns(self.features)
+
+
+def _columns(readings: Sequence[Reading]) -> tuple[Ints, Ints, Floats]:
+    views, channels, factors = zip(*readings, strict=True)
+    return np.array(views, np.uint8), np.array(channels, np.uint8), np.array(factors, np.float32)
+
+
+@compiled
+def _vote(
+    offsets: Ints, members: Ints, weights: Floats,
+    neighbour_offsets: Ints, neighbours: Ints, strengths: Floats,
+    views: Ints, channels: Ints, factors: Floats,
+    mix: Floats,
+) -> None:  # fmt: skip
+    for row in range(len(offsets) - 1):
+        scores = mix[row]
+        for entry in range(offsets[row], offsets[row + 1]):
+            item = members[entry]
+            if item == len(scores):
+                continue
+            for reading in range(len(views)):
+                if weights[entry, views[reading]] > 0.02:
+                    weight, channel = weights[entry, views[reading]] * factors[reading], channels[reading]
+                    for link in range(np.uint64(neighbour_offsets[item]), np.uint64(neighbour_offsets[item + 1])):
+                        scores[np.uint32(neighbours[link])] += weight * strengths[link, channel]
+
+
+@compiled
+def _strongest(
+    offsets: Ints, members: Ints, weights: Floats,
+    neighbour_offsets: Ints, neighbours: Ints, strengths: Floats,
+    views: Ints, channels: Ints, factors: Floats,
+    listed: Ints,
+) -> tuple[Ints, Ints, Floats]:  # fmt: skip
+    item_count = len(neighbour_offsets) - 1
+    voters, links = np.full(listed.shape, -1, np.int32), np.zeros(listed.shape, np.int64)
+    votes, place_of = np.zeros((3, *listed.shape), np.float32), np.full(item_count + 1, -1, np.int32)
+    for row in range(len(listed)):
+        for place, item in enumerate(listed[row]):
+            place_of[item] = place  # padding lands on the spare last entry
+        for entry in range(offsets[row], offsets[row + 1]):
+            voter = members[entry]
+            for link in range(
+                np.uint64(neighbour_offsets[voter]), np.uint64(neighbour_offsets[min(voter + 1, item_count)])
+            ):
+                place = place_of[np.uint32(neighbours[link])]
+                if place >= 0:
+                    vote = np.float32(0)
+                    for reading in range(len(views)):
+                        vote += weights[entry, views[reading]] * factors[reading] * strengths[link, channels[reading]]
+                    votes[1, row, place] = max(votes[1, row, place], min(vote, votes[0, row, place]))
+                    votes[2, row, place] += vote
+                    if vote > votes[0, row, place]:
+                        votes[0, row, place], voters[row, place], links[row, place] = vote, voter, link
+        for item in listed[row]:
+            place_of[item] = -1
+    return voters, links, votes
+
+
+@compiled
+def _describe(
+    offsets: Ints, members: Ints, weights: Floats,
+    neighbour_offsets: Ints, neighbours: Ints, strengths: Floats,
+    views: Ints, channels: Ints, factors: Floats,
+    candidates: Ints, features: Floats, first: int,
+) -> None:  # fmt: skip
+    item_count, width = len(neighbour_offsets) - 1, candidates.shape[1]
+    place_of = np.full(item_count, -1, np.int32)
+    hits = np.empty(width + 1, np.uint64)
+    for row in range(len(offsets) - 1):
+        for place in range(width):
+            place_of[candidates[row, place]] = place
+        for entry in range(offsets[row], offsets[row + 1]):
+            item, found = members[entry], 0
+            if item == item_count:
+                continue
+            # Unsigned indices and no branch: this scan is most of the time that `auto` spends on a long history.
+            for link in range(np.uint64(neighbour_offsets[item]), np.uint64(neighbour_offsets[item + 1])):
+                hits[np.uint32(found)] = link
+                found += place_of[np.uint32(neighbours[link])] >= 0
+            for reading in range(len(views)):
+                weight = weights[entry, views[reading]] * factors[reading]
+                if weight != 0:
+                    channel, column = channels[reading], np.uint32(first + reading)
+                    for link in hits[:found]:
+                        candidate = np.uint32(place_of[np.uint32(neighbours[link])])
+                        features[row, candidate, column] += weight * strengths[link, channel]
+        for place in range(width):
+            place_of[candidates[row, place]] = -1

@@ -1,0 +1,63 @@
+"""The catalogue's own order: the parts of a series tend to be listed, and numbered, one after another."""
+
+import math
+
+import numpy as np
+
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Arrays, Floats, Ints
+from nextlesson.data.log import Log, Queries
+from nextlesson.models.base import Run, Settings
+from nextlesson.models.features.bags import Bags
+from nextlesson.models.features.recency import LAST_VISITED, NEWEST
+from nextlesson.models.signals.base import Signal
+
+_STEPS = (1, 2, -1)
+
+
+class Series(Signal):
+    feature_count = 8
+
+    @classmethod
+    def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
+        """Its votes are as strong as this log shows the order to be followed, beyond what chance would give."""
+        steps = log.steps
+        moves = np.diff(steps.items)[steps.places[1:] > 0]
+        followed = log.team.sum([np.count_nonzero(moves == step) for step in _STEPS]) / (log.team.sum(len(moves)) + 20)
+        votes = 0.1 * np.maximum(0, followed - 1 / max(1, log.item_count))
+        return {"votes": votes.astype(np.float32), "item_count": np.array([log.item_count])}
+
+    def vote(self, queries: Queries, views: Bags, mix: Floats) -> None:
+        _vote(*views, self.arrays["votes"], mix)
+
+    def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
+        _describe(*views, self.item_count, candidates, features, first)
+
+
+@compiled
+def _vote(offsets: Ints, members: Ints, weights: Floats, votes: Floats, mix: Floats) -> None:
+    for row in range(len(mix)):
+        for entry in range(offsets[row], offsets[row + 1]):
+            for number, step in enumerate(_STEPS):
+                if members[entry] < mix.shape[1] and 0 <= members[entry] + step < mix.shape[1]:
+                    weight = weights[entry, NEWEST] + weights[entry, LAST_VISITED]
+                    mix[row, members[entry] + step] += votes[number] * weight
+
+
+@compiled
+def _describe(
+    offsets: Ints, members: Ints, weights: Floats, item_count: int, candidates: Ints, features: Floats, first: int
+) -> None:
+    taken_by = np.full(item_count + 2, -1)
+    for row in range(len(candidates)):
+        for entry in range(offsets[row], offsets[row + 1]):
+            taken_by[members[entry]] = row
+            for view, column in ((NEWEST, first), (LAST_VISITED, first + 3)):
+                if weights[entry, view] > 0:
+                    for place, item in enumerate(candidates[row]):
+                        distance = np.float32(item - members[entry])
+                        features[row, place, column + (distance < 0)] += 20 / (distance * distance) if distance else 0
+                        features[row, place, column + 2] += math.sqrt(abs(distance))
+        for place, item in enumerate(candidates[row]):
+            features[row, place, first + 6] += 6 * (taken_by[item - 1] == row)
+            features[row, place, first + 7] += 6 * (taken_by[item + 1] == row)

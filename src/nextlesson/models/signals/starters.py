@@ -1,0 +1,141 @@
+"""What newcomers begin with: always, lately, and among people with the same attributes."""
+
+from typing import Self
+
+import numpy as np
+
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
+from nextlesson.data.log import Log, Queries, Recent, Steps
+from nextlesson.models.base import FEWEST_PEOPLE, Run, Settings
+from nextlesson.models.features.bags import Bags
+from nextlesson.models.signals.base import Signal
+
+FIRST_ITEMS = 5
+NOTABLE_LIFT = 1.5
+HALF_LIFE = 0.03  # as a share of the log
+MOST_LATELY, LATELY_DOUBT = 0.6, 400.0  # a trend counts for more, the more recent newcomers it rests on
+DOUBT = 30.0  # a group's own counts weigh as much as everyone's once it has this many learners
+
+
+class Starters(Signal):
+    feature_count = 2
+
+    @classmethod
+    def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
+        steps, count = log.steps, log.item_count
+        is_early = steps.places < FIRST_ITEMS
+        weights = _earliness(steps)
+        always = steps.shares(weights, count) + 0.02 * steps.shares(np.ones(len(weights)), count) + 1e-9
+
+        tokens = log.learners.attributes.tokens[steps.rows[is_early]]
+        entries, slots = np.nonzero(tokens >= 0)
+        keys = tokens[entries, slots] * np.int64(count) + steps.items[is_early][entries]
+        own = _summed(keys, weights[is_early][entries], np.ones(len(keys)))
+        pairs, counts, people = _summed(*map(log.team.joined, own))
+        groups, items = pairs // count, pairs % count
+        # A group's share of an item over everyone's is (count / always + DOUBT) / (size + DOUBT). The divisor is
+        # the same for all items, so only the items that the group has begun with need storing.
+        lifts = Bags.of(groups, items, np.log1p(counts / always[items] / DOUBT)[:, None], len(log.schema.tokens))
+        return {
+            "always": always,
+            "chances": _with_trend(always, steps),
+            "is_common": people >= FEWEST_PEOPLE,
+            "item_count": np.array([count]),
+            **lifts._asdict(),
+        }
+
+    def following(self, recent: Recent) -> Self:
+        return self.with_arrays({"chances": _with_trend(self.arrays["chances"], recent.steps)})
+
+    def score(self, queries: Queries) -> Floats:
+        """The chance of each item being among a newcomer's first."""
+        chances = np.tile(self.arrays["chances"], (len(queries), 1))
+        _lift(queries.attributes.tokens, *Bags.from_arrays(self.arrays), chances)
+        return chances
+
+    def vote(self, queries: Queries, views: Bags, mix: Floats) -> None:
+        """Nothing: the network already proposes what suits the attributes."""
+
+    def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
+        chances = self.score(queries) if self.schema.tokens else self.arrays["chances"][None]
+        _describe(self.arrays["always"], chances, candidates, features, first)
+
+    def credit_attributes(self, queries: Queries, items: Ints) -> Ints:
+        return _most_lifting(
+            queries.attributes.tokens,
+            *Bags.from_arrays(self.arrays),
+            self.arrays["always"],
+            self.arrays["is_common"],
+            items,
+        )
+
+    def uses_history(self, queries: Queries) -> Flags:
+        return np.zeros(len(queries), np.bool_)
+
+    @property
+    def uses_attributes(self) -> bool:
+        return True
+
+
+def _summed(keys: Ints, first: Floats, second: Floats) -> tuple[Ints, Floats, Floats]:
+    distinct, which = np.unique(keys, return_inverse=True)
+    return distinct, np.bincount(which, first).astype(np.float64), np.bincount(which, second).astype(np.float64)
+
+
+def _earliness(steps: Steps) -> Floats:
+    weights: Floats = (steps.places < FIRST_ITEMS) / np.minimum(steps.lengths, FIRST_ITEMS) ** 0.7
+    return weights
+
+
+def _with_trend(chances: Floats, steps: Steps) -> Floats:
+    fading = 0.5 ** (steps.ages / HALF_LIFE)
+    newcomers = float(steps.team.sum(fading[steps.places == 0].sum()))
+    lately = np.float32(min(MOST_LATELY, newcomers / (newcomers + LATELY_DOUBT)))
+    return (1 - lately) * chances + lately * steps.shares(_earliness(steps) * fading, len(chances))
+
+
+@compiled
+def _describe(always: Floats, chances: Floats, candidates: Ints, features: Floats, first: int) -> None:
+    """`chances` has a row for each query, or one for all."""
+    for row in range(len(candidates)):
+        for place, item in enumerate(candidates[row]):
+            features[row, place, first] += 1000 * always[item]
+            features[row, place, first + 1] += 1000 * chances[row % len(chances), item]
+
+
+@compiled
+def _most_lifting(
+    tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, always: Floats, is_common: Flags, listed: Ints
+) -> Ints:
+    found, best = np.full(listed.shape, -1, np.int32), np.full(listed.shape, NOTABLE_LIFT)
+    for row in range(len(tokens)):
+        for token in tokens[row]:
+            own, lifts = items[offsets[token] : offsets[token + 1]], log_lifts[offsets[token] : offsets[token + 1], 0]
+            if token < 0 or len(own) == 0:
+                continue
+            usual = 1.0  # the group's mean lift, which the stored ones are not divided by
+            for at in range(len(own)):
+                usual += always[own[at]] * np.expm1(lifts[at])
+            for place, item in enumerate(listed[row]):
+                at = min(np.searchsorted(own, item), len(own) - 1)
+                if own[at] == item and is_common[offsets[token] + at] and np.exp(lifts[at]) / usual > best[row, place]:
+                    found[row, place], best[row, place] = token, np.exp(lifts[at]) / usual
+    return found
+
+
+@compiled
+def _lift(tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, chances: Floats) -> None:
+    for row in range(len(tokens)):
+        known = 0
+        for token in tokens[row]:
+            known += token >= 0
+        for token in tokens[row]:
+            if token >= 0:
+                for entry in range(offsets[token], offsets[token + 1]):
+                    # Attributes overlap in what they say, so their lifts are damped rather than multiplied outright.
+                    chances[row, items[entry]] *= np.exp(log_lifts[entry, 0] / known**0.75)
+        if known:
+            total = chances[row].sum()
+            for item in range(chances.shape[1]):
+                chances[row, item] /= total

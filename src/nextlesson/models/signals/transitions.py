@@ -1,0 +1,193 @@
+"""Counts of what learners take after, before and together with each item."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from nextlesson.compiled import compiled, cores
+from nextlesson.data.arrays import Arrays, Floats, Ints, offsets_of, row_numbers
+from nextlesson.data.log import Log, Queries
+from nextlesson.data.process_group import Team
+from nextlesson.models.base import FEWEST_PEOPLE, Credit, Run, Settings
+from nextlesson.models.features.bags import Bags
+from nextlesson.models.features.recency import LAST_VISITED, NEWEST, RECENT, SECOND_NEWEST, SITTING, WHOLE, recency_bags
+from nextlesson.models.signals.neighbours import NeighbourSignal
+
+# Channels, from an item to its neighbour.
+(
+    NEXT,  # the share of next new items that are the neighbour
+    NEXT_LATELY,  # the same, with old events fading
+    NEXT_AFTER_VISIT,  # the same, from whichever item was visited last
+    LEADS,  # the share of the neighbour's learners who came from this item
+    LATER,  # 1 / distance, forwards
+    EARLIER,  # 1 / distance, backwards
+    COSINE,
+    BOTH,  # how many learners took both; kept apart from the others
+) = range(8)
+STANDS_OUT = 3.0  # times the next strongest vote, and popularity's, for an item to be named as the reason
+MOST_NEIGHBOURS, FEWEST_NEIGHBOURS = 200, 40
+MOST_LINKS = 4_000_000  # in all, so that a large catalogue keeps fewer neighbours per item
+NEAR = 10  # the longest distance that LATER and EARLIER count
+TOGETHER = 50  # and that COSINE counts, which keeps the work linear in the events
+STEPS_PER_BLOCK = 20_000  # of the items that are counted at a time
+LATELY_HALF_LIFE = 0.1  # as a share of the log
+Counts = tuple[Ints, Ints, Floats]  # how many neighbours each item has; who they are; and their channels
+
+
+class Transitions(NeighbourSignal):
+    votes = (
+        (NEWEST, NEXT, 0.2),
+        (NEWEST, NEXT_LATELY, 0.2),
+        (LAST_VISITED, NEXT_AFTER_VISIT, 0.3),
+        (RECENT, LATER, 0.2),
+        (RECENT, EARLIER, 0.1),
+        (SITTING, COSINE, 0.01),
+        (WHOLE, COSINE, 0.004),
+        (WHOLE, LEADS, 0.02),
+    )
+    features = (
+        *((view, NEXT, 200) for view in (NEWEST, SECOND_NEWEST)),
+        (NEWEST, NEXT_LATELY, 200),
+        *((view, NEXT_AFTER_VISIT, 200) for view in (LAST_VISITED, SITTING)),
+        *((view, LEADS, 200) for view in (NEWEST, WHOLE)),
+        *((view, LATER, 200) for view in (NEWEST, RECENT, SITTING)),
+        *((view, EARLIER, 200) for view in (NEWEST, RECENT)),
+        *((view, COSINE, 50) for view in (LAST_VISITED, RECENT, SITTING, WHOLE)),
+    )
+    feature_count = len(features)
+    likeness = COSINE
+
+    @classmethod
+    def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
+        steps, count = log.steps, log.item_count
+        later = np.flatnonzero(steps.places > 0)
+        visited = log.histories.events.items[steps.at[later] - 1]
+        lately = 0.5 ** (steps.ages / LATELY_HALF_LIFE)
+        by_item, by_visit = grouped(steps.items, np.arange(len(steps.items)), count), grouped(visited, later, count)
+        count_block = partial(_count, steps.items, steps.places, steps.lengths, lately, *by_item, *by_visit)
+        offsets, members, counts = _counted(log.team, by_item[0], count_block)
+
+        sources = row_numbers(np.diff(offsets))
+        counts[:, LEADS] = counts[:, NEXT] / (
+            log.team.sum(np.bincount(steps.items[later], minlength=count))[members] + 2
+        )
+        # The constants shrink the shares of an item that few have taken.
+        for channel, doubt in ((NEXT, 2), (NEXT_LATELY, 1), (NEXT_AFTER_VISIT, 2), (LATER, 5), (EARLIER, 5)):
+            counts[:, channel] /= np.bincount(sources, counts[:, channel], count)[sources] + doubt
+        norms = np.sqrt(log.team.sum(np.bincount(steps.items, steps.lengths**-0.5, count)) + 1)
+        counts[:, COSINE] /= norms[sources] * norms[members]
+        links = Bags(offsets, members, np.ascontiguousarray(counts[:, :BOTH]))
+        return {**links._asdict(), "is_common": counts[:, BOTH] >= FEWEST_PEOPLE, "item_count": np.array([count])}
+
+    def credit(self, queries: Queries, items: Ints, popular: Floats | float = 0.0) -> Credit:
+        """`popular` is what each item would have scored with no history at all."""
+        strengths = self.arrays["weights"]
+        if not len(strengths):
+            return super().credit(queries, items)
+        voters, links, (best, second, total) = self.strongest(recency_bags(queries.histories, self.item_count), items)
+        stands_out = (best > STANDS_OUT * np.maximum(second, popular)) & self.arrays["is_common"][links]
+        is_sequel = strengths[links, LATER] > strengths[links, EARLIER]
+        return Credit(np.where(stands_out, voters, -1), is_sequel, np.zeros_like(stands_out), total < popular)
+
+
+@compiled
+def grouped(keys: Ints, values: Ints, count: int) -> tuple[Ints, Ints]:
+    """Where each key's values start, and the values in the order of their keys."""
+    offsets, ordered = np.zeros(count + 2, np.int64), np.empty_like(values)
+    for key in keys:
+        offsets[key + 2] += 1
+    offsets = offsets.cumsum()
+    for at, key in enumerate(keys):
+        ordered[offsets[key + 1]] = values[at]
+        offsets[key + 1] += 1
+    return offsets[:-1], ordered
+
+
+def _counted(team: Team, loads: Ints, count_block: Callable[..., Counts]) -> Bags:
+    """Blocks of items side by side. In a team, each block is summed over the members before it is cut short."""
+    count, loads = len(loads) - 1, team.sum(loads) // (STEPS_PER_BLOCK * team.size)
+    blocks = list(pairwise([*np.unique(loads[:-1], return_index=True)[1].tolist(), count]))
+    nothing = np.zeros((0, 1), np.int64), np.zeros(0, np.int32), np.zeros((0, BOTH + 1), np.float32)
+
+    most_kept = min(MOST_NEIGHBOURS, max(FEWEST_NEIGHBOURS, MOST_LINKS // count))
+
+    def alone(block: tuple[int, int], most: int = most_kept) -> Counts:
+        return count_block(*block, most, *nothing)
+
+    def with_others(block: tuple[int, int]) -> Counts:
+        parts = [part for rank, part in enumerate(team.each(alone(block, count))) if rank != team.rank]
+        sizes, members, sums = zip(*parts, strict=True)
+        offsets = np.array(list(map(offsets_of, sizes))) + offsets_of(np.array(list(map(len, members))))[:-1, None]
+        return count_block(*block, most_kept, offsets, np.concatenate(members), np.concatenate(sums))
+
+    with ThreadPoolExecutor(cores()) as pool:
+        found = list(pool.map(alone, blocks) if team.size == 1 else map(with_others, blocks))
+    lengths, members, counts = map(np.concatenate, zip(*found, strict=True))
+    return Bags(offsets_of(lengths), members, counts)
+
+
+@compiled
+def _count(
+    items: Ints, places: Ints, lengths: Ints, lately: Floats,
+    step_offsets: Ints, steps: Ints, visit_offsets: Ints, after_visits: Ints,
+    first: int, end: int, most: int, other_offsets: Ints, others: Ints, other_sums: Floats,
+) -> Counts:  # fmt: skip
+    """One item at a time, so that memory holds only the neighbours that are kept. `other...` are others' counts."""
+    count = len(step_offsets) - 1
+    pairs = (step_offsets[end] - step_offsets[first]) * 2 * TOGETHER + visit_offsets[end] - visit_offsets[first]
+    room, used = min((end - first) * min(count, most), pairs + len(others)), 0
+    sizes, members, kept = (
+        np.zeros(end - first, np.int64),
+        np.empty(room, np.int32),
+        np.empty((room, BOTH + 1), np.float32),
+    )
+    sums, met = np.zeros((count, BOTH + 1), np.float32), np.empty(count + 1, np.int32)
+    last_met_by = np.full(count, -1, np.int32)
+    for item in range(first, end):
+        found = 0
+        for step in steps[step_offsets[item] : step_offsets[item + 1]]:
+            closeness = np.float32(lengths[step] ** -0.5)
+            for distance in range(-min(places[step], TOGETHER), min(lengths[step] - places[step], TOGETHER + 1)):
+                if distance == 0:
+                    continue
+                other = np.uint32(items[step + distance])
+                met[np.uint32(found)], found, last_met_by[other] = other, found + (last_met_by[other] != item), item
+                sums[other, COSINE] += closeness
+                sums[other, BOTH] += 1
+                if abs(distance) <= NEAR:
+                    sums[other, LATER if distance > 0 else EARLIER] += 1 / abs(distance)
+                if distance == 1:
+                    sums[other, NEXT] += 1
+                    sums[other, NEXT_LATELY] += lately[step + 1]
+        for step in after_visits[visit_offsets[item] : visit_offsets[item + 1]]:
+            other = np.uint32(items[step])
+            met[found], found, last_met_by[other] = other, found + (last_met_by[other] != item), item
+            sums[other, NEXT_AFTER_VISIT] += 1
+        for offsets in other_offsets:
+            for entry in range(offsets[item - first], offsets[item - first + 1]):
+                other = np.uint32(others[entry])
+                met[found], found, last_met_by[other] = other, found + (last_met_by[other] != item), item
+                sums[other] += other_sums[entry]
+        for neighbour in _strongest(met[:found], sums, most):
+            members[used], kept[used] = neighbour, sums[neighbour]
+            used, sizes[item - first] = used + 1, sizes[item - first] + 1
+        for neighbour in met[:found]:
+            sums[neighbour] = 0
+    return sizes, members[:used].copy(), kept[:used].copy()
+
+
+@compiled
+def _strongest(met: Ints, sums: Floats, most: int) -> Ints:
+    """In the catalogue's order. Strengths are rounded and ties go by number, so the order of adding does not show."""
+    if len(met) <= most:
+        return np.sort(met)
+    keys = np.empty(len(met), np.int64)
+    for at, neighbour in enumerate(met):
+        strength = 0.0
+        for channel in range(BOTH):
+            strength += sums[neighbour, channel]
+        keys[at] = -(np.int64(strength * 997 + 0.37) << 24) + neighbour
+    return np.sort((np.partition(keys, most)[:most] & 0xFFFFFF).astype(np.int32))

@@ -1,0 +1,147 @@
+"""What others were taking: over the whole log, lately, and around the time of the learner's last event."""
+
+import math
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
+from nextlesson.data.log import Log, Queries, Recent
+from nextlesson.models.base import Run, Settings
+from nextlesson.models.features.bags import Bags
+from nextlesson.models.features.context import last_times
+from nextlesson.models.signals.base import Signal
+
+HALF_LIVES = (0.003, 0.02, 0.1)  # as shares of the log, so that they suit a busy platform and a quiet one
+MOST_MOMENTS = 200_000
+HOUR, DAY = 3_600.0, 86_400.0
+BLUR = 32  # steps
+_SHARE_COUNT = 3 + len(HALF_LIVES)
+_DISTANCES = np.arange(1200)
+# How much a step counts by its distance from a moment: the very near, and the broad surroundings. Each sums to about 1.
+_KERNELS = np.stack([(_DISTANCES < 200) * 3 / (3 + _DISTANCES) / 13, np.exp(-_DISTANCES / 400) / 400], 1, dtype="f")
+
+
+class Trending(Signal):
+    feature_count = _SHARE_COUNT + 7
+
+    @classmethod
+    def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
+        steps = log.steps
+        fair = steps.lengths**-0.5  # one busy learner is not a trend
+        is_latest = (steps.places == steps.lengths - 1) & (steps.places > 0)
+        weightings = [
+            np.ones(len(fair)),
+            fair**2,
+            is_latest,
+            *(fair * 0.5 ** (steps.ages / life) for life in HALF_LIVES),
+        ]
+        shares = np.stack([steps.shares(weights, log.item_count) for weights in weightings], axis=1)
+
+        times, items, born = log.histories.events.times[:0], steps.items[:0], np.zeros(log.item_count)
+        if log.is_timed:
+            times, stride = log.histories.events.times[steps.at], 1 + log.team.sum(len(fair)) // MOST_MOMENTS
+            born += log.team.span(times)[1]
+            np.minimum.at(born, steps.items, times)
+            born = log.team.joined(born[None]).min(axis=0)
+            # Thinned and ordered by what a step is, not where it is stored, so that any split of the log agrees.
+            lots = (times.view(np.int64) + steps.items * np.int64(7_919) + steps.places) * 0x5851F42D4C957F2D >> 33
+            is_kept = lots % stride == 0
+            times, items, lots = (log.team.joined(each[is_kept]) for each in (times, steps.items, lots))
+            order = np.lexsort((items, lots, times))
+            times, items = times[order], items[order]
+        return {
+            "shares": shares,
+            "times": times,
+            "items": items,
+            "born": born,
+            "item_count": np.array([log.item_count]),
+        }
+
+    def vote(self, queries: Queries, views: Bags, mix: Floats) -> None:
+        _vote(self.moments(queries), self.arrays["times"], self.arrays["items"], self._lately, mix)
+
+    def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
+        times, items, born, shares = (self.arrays[name] for name in ("times", "items", "born", "shares"))
+        _describe(self.moments(queries), times, items, born, shares, candidates, features, first)
+
+    def following(self, recent: Recent) -> Self:
+        shares = self.arrays["shares"].copy()
+        if not len(self.arrays["times"]):
+            shares[:, 1] = recent.fading_into(shares[:, 1], HALF_LIVES[-2])
+            return self.with_arrays({"shares": shares})
+        for column, life in enumerate(HALF_LIVES, _SHARE_COUNT - len(HALF_LIVES)):
+            shares[:, column] = recent.fading_into(shares[:, column], life)
+        times, items = (
+            np.append(self.arrays["times"], recent.times),
+            np.append(self.arrays["items"], recent.steps.items),
+        )
+        order = np.argsort(times, kind="stable")
+        return self.with_arrays({"shares": shares, "times": times[order], "items": items[order]})
+
+    def blurred(self) -> Self:
+        """On a quiet platform the timeline is one learner's sitting after another. Each stretch loses its order."""
+        times, items = self.arrays["times"], self.arrays["items"]
+        stretches = np.arange(len(times)) // BLUR
+        middles = times[np.minimum(stretches * BLUR + BLUR // 2, len(times) - 1)]
+        order = np.lexsort((np.random.default_rng(0).permutation(self.item_count)[items], stretches))
+        return self.with_arrays(
+            {"times": middles // HOUR * HOUR, "items": items[order], "born": self.arrays["born"] // HOUR * HOUR}
+        )
+
+    def uses_history(self, queries: Queries) -> Flags:
+        return np.zeros(len(queries), np.bool_)
+
+    @cached_property
+    def _lately(self) -> Floats:
+        return 0.2 * self.arrays["shares"][:, -2] if len(self.arrays["times"]) else 0.1 * self.arrays["shares"][:, 1]
+
+    @cached_property
+    def now(self) -> float:
+        """The end of the log. Answers do not depend on the clock."""
+        return float(self.arrays["times"][-1]) if len(self.arrays["times"]) else 0.0
+
+    def moments(self, queries: Queries) -> Floats:
+        """A history with no times is taken to have just happened."""
+        return last_times(queries.histories, self.now + 1)
+
+
+@compiled
+def _vote(moments: Floats, times: Floats, items: Ints, lately: Floats, mix: Floats) -> None:
+    for row in range(len(moments)):
+        scores, middle = mix[row], np.searchsorted(times, moments[row], side="right")
+        for item in range(len(scores)):
+            scores[item] += lately[item]
+        for at in range(max(0, middle - len(_KERNELS)), min(len(times), middle + len(_KERNELS))):
+            distance = at - middle if at >= middle else middle - 1 - at
+            scores[items[at]] += np.float32(0.2) * (_KERNELS[distance, 0] + _KERNELS[distance, 1])
+
+
+@compiled
+def _describe(
+    moments: Floats, times: Floats, items: Ints, born: Floats, shares: Floats,
+    candidates: Ints, features: Floats, first: int,
+) -> None:  # fmt: skip
+    around = np.zeros((len(born), 4), np.float32)
+    timed = first + _SHARE_COUNT
+    for row in range(len(moments)):
+        for place, item in enumerate(candidates[row]):
+            for share in range(_SHARE_COUNT if len(times) else _SHARE_COUNT - len(HALF_LIVES)):
+                features[row, place, first + share] += 1000 * shares[item, share]
+        if len(times) == 0:
+            continue
+        for item in candidates[row]:
+            around[item] = 0
+        middle = np.searchsorted(times, moments[row], side="right")
+        for at in range(max(0, middle - len(_KERNELS)), min(len(times), middle + len(_KERNELS))):
+            distance, side = (at - middle, 2) if at >= middle else (middle - 1 - at, 0)
+            around[items[at], side] += _KERNELS[distance, 0]
+            around[items[at], side + 1] += _KERNELS[distance, 1]
+        for place, item in enumerate(candidates[row]):
+            for column in range(4):
+                features[row, place, timed + column] += 200 * around[item, column]
+            age = (min(moments[row], times[-1]) - born[item]) / DAY
+            features[row, place, timed + (4 if age >= 0 else 5)] += math.sqrt(2 * abs(age))
+            features[row, place, timed + 6] += math.sqrt(2 * max(0.0, times[-1] - born[item]) / DAY)

@@ -1,0 +1,127 @@
+"""A trained model as one safetensors file: plain arrays, and a JSON header with the format's version."""
+
+import hashlib
+import io
+import json
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import safetensors
+import safetensors.numpy
+
+from nextlesson.data.arrays import Arrays, nested, offsets_of, unnested
+from nextlesson.data.attributes import Attribute, AttributeSchema
+from nextlesson.data.catalogue import Catalogue
+from nextlesson.data.histories import Events, Histories
+from nextlesson.errors import ModelFileError
+from nextlesson.files import OWNER_ONLY, StrPath, write_atomically
+from nextlesson.models.registry import MODELS, scorer_type, settings_of
+from nextlesson.pipeline.catalogue_index import Shelf
+from nextlesson.pipeline.content_similarity import Sentences
+from nextlesson.pipeline.log_statistics import Usage
+from nextlesson.training.fit import Trained
+from nextlesson.training.validation import Quality
+
+FORMAT_VERSION = 1
+
+
+def save(trained: Trained, path: StrPath) -> None:
+    scorer, shelf, histories = trained.scorer, trained.shelf, trained.log.compacted()
+    header = {
+        "model": trained.name,
+        "settings": scorer.settings.model_dump(mode="json"),
+        "attributes": [asdict(attribute) for attribute in scorer.schema.attributes],
+        "weights": dict(trained.weights),
+        "reading": dict(trained.reading),
+        "text_model": shelf.sentences and shelf.sentences.model,
+        "quality": asdict(trained.quality),
+        "usage": shelf.usage.as_json(),
+    }
+    arrays = {
+        "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
+        "catalogue": _packed(shelf.catalogue.table),
+        "prerequisites": _packed(shelf.prerequisites),
+        "roster": _packed(trained.roster),
+        "popularity": shelf.popularity,
+        **({"sentences": shelf.sentences.vectors} if shelf.sentences else {}),
+        "lengths": histories.lengths,
+        **nested("events", vars(histories.events)),
+        **nested("scorer", scorer.arrays),
+    }
+    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    stamp = {"nextlesson": json.dumps({"format": FORMAT_VERSION, "sha256": _digest(arrays, arrays.__getitem__)})}
+    with write_atomically(path, OWNER_ONLY) as file:
+        file.write(safetensors.numpy.save(arrays, stamp))
+
+
+def load(path: StrPath) -> Trained:
+    arrays = _verified_arrays(Path(path))
+    header = json.loads(arrays["header"].tobytes())
+    name = header["model"]
+    if name not in MODELS:
+        raise ModelFileError(f"{path} holds a {name!r} model, which this release lacks. Upgrade nextlesson.")
+    schema = AttributeSchema(tuple(Attribute(**attribute) for attribute in header["attributes"]))
+    offsets = offsets_of(arrays["lengths"])
+    log = Histories(Events(**unnested("events", arrays)), offsets[:-1], offsets[1:])
+    catalogue = Catalogue(pl.read_parquet(arrays["catalogue"].tobytes()))
+    roster = pl.read_parquet(arrays["roster"].tobytes())
+    return Trained(
+        name=name,
+        scorer=scorer_type(name)(settings_of(name, header["settings"]), unnested("scorer", arrays), schema),
+        shelf=Shelf(
+            catalogue=catalogue,
+            popularity=arrays["popularity"],
+            prerequisites=pl.read_parquet(arrays["prerequisites"].tobytes()),
+            usage=Usage.from_json(header["usage"]) if "usage" in header else Usage.of(log, catalogue, schema, roster),
+            sentences=Sentences(header["text_model"], arrays["sentences"]) if header["text_model"] else None,
+        ),
+        log=log,
+        roster=roster,
+        weights=header["weights"],
+        reading=header["reading"],
+        quality=Quality(**header["quality"]),
+    )
+
+
+def _verified_arrays(path: Path) -> Arrays:
+    if not path.is_file():
+        raise ModelFileError(f"There is no model file at {path}. Make one with `nextlesson train`.")
+    damaged = f"{path} is damaged, or is not a nextlesson model. Restore it from a copy, or train again."
+    try:
+        path.open("rb").close()  # safetensors reports a lack of permission as a missing file
+        with safetensors.safe_open(path, framework="numpy") as file:
+            stamp = json.loads((file.metadata() or {})["nextlesson"])
+            if stamp["format"] != FORMAT_VERSION:
+                raise ModelFileError(
+                    f"{path} has format version {stamp['format']}, and this release reads version {FORMAT_VERSION}. "
+                    "Upgrade nextlesson, or train again."
+                )
+            arrays: Arrays = {}
+            if stamp["sha256"] != _digest(file.keys(), lambda name: arrays.setdefault(name, file.get_tensor(name))):
+                raise ModelFileError(damaged)
+    except OSError as error:
+        raise ModelFileError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
+        raise ModelFileError(damaged) from None
+    return arrays
+
+
+def _digest(names: Iterable[str], array_of: Callable[[str], np.ndarray]) -> str:
+    """One array is hashed while the next is being read."""
+    digest = hashlib.sha256()
+    with ThreadPoolExecutor(1) as hasher:
+        for name in sorted(names):
+            array = array_of(name)
+            hasher.submit(digest.update, f"{name} {array.dtype} {array.shape}".encode())
+            hasher.submit(digest.update, array.reshape(-1).data)
+    return digest.hexdigest()
+
+
+def _packed(table: pl.DataFrame) -> np.ndarray:
+    buffer = io.BytesIO()
+    table.write_parquet(buffer, statistics=False)
+    return np.frombuffer(buffer.getvalue(), np.uint8)

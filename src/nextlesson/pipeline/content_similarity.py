@@ -1,0 +1,109 @@
+"""How alike items' texts are, and how well they match some words. With no download, or with a text model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from nextlesson.data.arrays import Floats, Ints
+from nextlesson.data.catalogue import Catalogue
+from nextlesson.models.features.matrices import as_matrix
+from nextlesson.models.features.sentences import sentence_vectors
+from nextlesson.models.features.text import term_bags, term_weights, words_of
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+DESCRIBED_CHARACTERS = 400
+LEAST_COVERED = 0.4
+LEAST_MEANING = 0.25
+
+
+@dataclass(frozen=True)
+class Sentences:
+    model: str
+    vectors: Floats  # by item
+
+    @classmethod
+    def of(cls, model: str, catalogue: Catalogue) -> "Sentences":
+        return cls(model, sentence_vectors(model, _texts(catalogue).to_list()))
+
+    def updated(self, before: Catalogue, after: Catalogue) -> "Sentences":
+        """Only the texts that are new or have changed are encoded."""
+        texts, vectors = _texts(after), np.resize(self.vectors, (len(after), self.vectors.shape[1]))
+        changed = texts.ne_missing(_texts(before).extend_constant(None, len(after) - len(before))).arg_true()
+        if len(changed):
+            vectors[changed] = sentence_vectors(self.model, texts.gather(changed).to_list())
+        return Sentences(self.model, vectors)
+
+
+class Likeness:
+    def __init__(self, catalogue: Catalogue, sentences: Sentences | None) -> None:
+        self._catalogue, self._sentences = catalogue, sentences
+
+    def between(self, rows: Ints, columns: Ints) -> Floats:
+        """Cosines from 0 to 1. A text model's are averaged with those of the words, which know the local jargon."""
+        by_words: Floats = (self._terms[rows] @ self._terms[columns].T).toarray()
+        return (
+            by_words
+            if self._sentences is None
+            else (by_words + (self._centred[rows] @ self._centred[columns].T).clip(0)) / 2
+        )
+
+    def to_words(self, text: str) -> Floats:
+        """By item, with 1 for the best match."""
+        scores, terms = np.zeros(len(self._catalogue), np.float32), self._term_weights
+        words = pl.select(words_of(pl.lit(text))).item().unique(maintain_order=True)[:30]
+        covered, asked = np.zeros(len(scores)), 0.0
+        for word in words:
+            # A longer word also matches inside others and without its plural: "tables" finds "PivotTable".
+            is_match = (
+                pl.col("term").str.contains(word.removesuffix("s"), literal=True)
+                if len(word) > 4
+                else pl.col("term") == word
+            )
+            found = terms.filter(is_match).group_by("row").agg(pl.col("weight").max())
+            rarity = np.log(1 + len(scores) / max(1, len(found)))
+            scores[found["row"].to_numpy()] += rarity * np.sqrt(found["weight"].to_numpy())
+            covered[found["row"].to_numpy()] += rarity * len(word)
+            asked += rarity * len(word)
+        scores *= covered >= LEAST_COVERED * asked  # sharing "to" with "how to bake bread" is no match
+        scores /= max(scores.max(), 1e-9)
+        if self._sentences is not None:
+            wish = sentence_vectors(self._sentences.model, [text])[0] - self._sentences.vectors.mean(axis=0)
+            meaning = self._centred @ wish / max(np.linalg.norm(wish), 1e-9)
+            scores += (meaning >= LEAST_MEANING) * (meaning / max(meaning.max(), 1e-9)) ** 2
+        best: Floats = scores / max(scores.max(), 1e-9)
+        return best
+
+    @cached_property
+    def _terms(self) -> "csr_array[np.float32]":
+        terms, count = term_bags(self._weights, len(self._catalogue))
+        return as_matrix(terms, max(1, count))
+
+    @cached_property
+    def _weights(self) -> pl.DataFrame:
+        return term_weights(self._catalogue)
+
+    @cached_property
+    def _term_weights(self) -> pl.DataFrame:
+        return self._weights.select("row", "weight", pl.col("term").str.replace(r"^\d+=", ""))
+
+    @cached_property
+    def _centred(self) -> Floats:
+        """All of one catalogue's texts are somewhat alike; only the differences tell."""
+        vectors = (
+            np.zeros((0, 0))
+            if self._sentences is None
+            else self._sentences.vectors - self._sentences.vectors.mean(axis=0)
+        )
+        centred: Floats = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)).astype(np.float32)
+        return centred
+
+
+def _texts(catalogue: Catalogue) -> pl.Series:
+    tags = (catalogue.column(name).str.replace_all("|", ", ", literal=True) for name in catalogue.feature_columns)
+    parts = [catalogue.titles, *tags, catalogue.column("description").str.head(DESCRIBED_CHARACTERS)]
+    return pl.select(pl.concat_str(map(pl.lit, parts), separator=". ", ignore_nulls=True)).to_series()

@@ -1,0 +1,149 @@
+"""Prerequisites and audiences. Both are groups of keys: an item opens to whoever holds a key of each of its groups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from nextlesson.compiled import compiled
+from nextlesson.data.arrays import Flags, Ints, Rows, offsets_of
+from nextlesson.data.attributes import Attribute, AttributeSchema
+from nextlesson.data.audiences import audience_of
+from nextlesson.data.catalogue import Catalogue
+from nextlesson.data.log import Queries
+from nextlesson.data.prerequisites import needs_of
+from nextlesson.data.progress import follow, is_met
+from nextlesson.models.top_k import NONE
+
+
+@dataclass(frozen=True)
+class People:
+    """Queries, with the audiences that each belongs to."""
+
+    queries: Queries
+    badges: Ints  # tokens of `Gates.audiences`, padded with NONE
+
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    def __getitem__(self, rows: Rows) -> "People":
+        if isinstance(rows, slice) and rows == slice(0, len(self)):
+            return self
+        return People(self.queries[rows], self.badges[rows])
+
+
+class Gates:
+    """A key is an item that is met, or, numbered after the items, an audience."""
+
+    def __init__(self, catalogue: Catalogue, prerequisites: pl.DataFrame, is_tracked: Flags) -> None:
+        self.needs = needs_of(prerequisites, catalogue.numbers) if len(prerequisites) else {}
+        self.is_tracked, count = is_tracked, len(catalogue)
+        written = catalogue.column("audience")
+        meant_for = {item: audience_of(catalogue.ids[item], written[item]) for item in written.is_not_null().arg_true()}
+        values: dict[str, list[str]] = {}
+        for name, value in sorted({pair for pairs in meant_for.values() for pair in pairs}):
+            values.setdefault(name, []).append(value)
+        self.audiences = AttributeSchema(
+            tuple(Attribute(name, "categories", each, min(len(each), 64)) for name, each in values.items())
+        )
+
+        by_audience = [
+            (item, [count + self.audiences.tokens[pair] for pair in pairs]) for item, pairs in meant_for.items()
+        ]
+        by_need = [(item, group) for item, groups in self.needs.items() for group in groups]
+        key_count = count + len(self.audiences.tokens)
+        self._all, self._by_audience = (
+            _index(groups, count, key_count) for groups in (by_audience + by_need, by_audience)
+        )
+        self.has_audiences, self.is_open = bool(by_audience), not by_audience and not by_need
+        required = (
+            [sorted({each for group in self.needs.get(item, ()) for each in group}) for item in range(count)]
+            if by_need
+            else []
+        )
+        self._required = (
+            offsets_of(np.array(list(map(len, required)), int)),
+            np.array([each for own in required for each in own], np.int32),
+        )
+
+    def badges(self, learners: pl.DataFrame) -> Ints:
+        """An attribute that the table lacks is unknown, which admits no one."""
+        absent = [each.name for each in self.audiences.attributes if each.name not in learners.columns]
+        return self.audiences.encode(
+            learners.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
+        ).tokens
+
+    def locked(self, people: People, *, audiences_only: bool = False) -> Flags:
+        """By person and item."""
+        index = self._by_audience if audiences_only else self._all
+        return _locked(*_events(people), self.is_tracked, people.badges, *index)
+
+    def openers(self, people: People, items: Ints, preferred: Ints) -> Ints:
+        """For each listed item, a prerequisite of it that the person has met: the preferred one, or else the latest."""
+        if not self.needs:
+            return np.full(items.shape, NONE)
+        return _openers(*_events(people), self.is_tracked, *self._required, items, preferred)
+
+
+def _events(people: People) -> tuple[Ints, Ints, Ints, Ints]:
+    histories = people.queries.histories
+    return histories.starts, histories.ends, histories.events.items, histories.events.types
+
+
+def _index(groups: list[tuple[int, list[int]]], item_count: int, key_count: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """Each key's groups, as offsets and a flat array; each group's item; and how many groups each item has."""
+    keys = np.array([key for _, members in groups for key in members], np.int64)
+    owners = np.repeat(np.arange(len(groups)), [len(members) for _, members in groups])
+    items = np.array([item for item, _ in groups], np.int64)
+    offsets = offsets_of(np.bincount(keys, minlength=key_count))
+    return offsets, owners[np.argsort(keys, kind="stable")], items, np.bincount(items, minlength=item_count)
+
+
+@compiled
+def _locked(
+    starts: Ints, ends: Ints, items: Ints, types: Ints, is_tracked: Flags, badges: Ints,
+    offsets: Ints, groups: Ints, item_of_group: Ints, needed: Ints,
+) -> Flags:  # fmt: skip
+    count, is_gated = len(needed), needed > 0
+    locked = np.empty((len(starts), count), np.bool_)
+    standing, held = np.zeros(count, np.uint8), np.zeros(count, np.int32)
+    group_opened_by, item_counted_by = np.full(len(item_of_group), -1), np.full(count, -1)
+    for row in range(len(starts)):
+        for item in range(count):
+            locked[row, item] = is_gated[item]
+        follow(items, types, starts[row], ends[row], standing)
+        for at in range(starts[row], ends[row] + badges.shape[1]):
+            if at < ends[row]:
+                key = items[at] if is_met(standing[items[at]], is_tracked[items[at]]) else -1
+                standing[items[at]] = 0
+            else:
+                key = count + badges[row, at - ends[row]] if badges[row, at - ends[row]] >= 0 else -1
+            for entry in range(offsets[key], offsets[key + 1]) if key >= 0 else range(0):
+                if group_opened_by[groups[entry]] != row:
+                    group_opened_by[groups[entry]], item = row, item_of_group[groups[entry]]
+                    held[item] = held[item] + 1 if item_counted_by[item] == row else 1
+                    item_counted_by[item], locked[row, item] = row, held[item] < needed[item]
+    return locked
+
+
+@compiled
+def _openers(
+    starts: Ints, ends: Ints, items: Ints, types: Ints, is_tracked: Flags,
+    offsets: Ints, required: Ints, listed: Ints, preferred: Ints,
+) -> Ints:  # fmt: skip
+    openers = np.full(listed.shape, NONE, np.int32)
+    standing, last_event = np.zeros(len(is_tracked), np.uint8), np.zeros(len(is_tracked), np.int64)
+    for row in range(len(starts)):
+        follow(items, types, starts[row], ends[row], standing)
+        for at in range(starts[row], ends[row]):
+            last_event[items[at]] = at
+        for place, item in enumerate(listed[row]):
+            latest = -1
+            for entry in range(offsets[item], offsets[item + 1]) if item != NONE else range(0):
+                need = required[entry]
+                when = ends[row] if need == preferred[row, place] else last_event[need]
+                if is_met(standing[need], is_tracked[need]) and when > latest:
+                    openers[row, place], latest = need, when
+        for at in range(starts[row], ends[row]):
+            standing[items[at]] = 0
+    return openers

@@ -1,0 +1,38 @@
+"""Why an item is not on someone's list."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextlesson.data.progress import UNTOUCHED, is_met, standing_of
+from nextlesson.pipeline.catalogue_index import Shelf
+from nextlesson.pipeline.eligibility import People
+
+
+@dataclass(frozen=True)
+class Obstacles:
+    """With none of them, other items simply rank higher."""
+
+    is_taken: bool
+    is_hidden: bool
+    opens: float | None  # if that is still to come
+    is_closed: bool
+    audience: str | None  # if the person is outside it
+    missing: list[list[int]]  # the groups of prerequisites that are not met
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+
+def obstacles(shelf: Shelf, person: People, item: int, now: float) -> Obstacles:
+    catalogue, gates = shelf.catalogue, shelf.gates
+    standing = standing_of(person.queries.histories, len(catalogue))
+    is_done, is_outside = is_met(standing, gates.is_tracked), gates.locked(person, audiences_only=True)[0, item]
+    return Obstacles(
+        is_taken=bool(standing[item] != UNTOUCHED),
+        is_hidden=bool(catalogue.is_hidden[item]),
+        opens=float(catalogue.opens[item]) if now < catalogue.opens[item] else None,
+        is_closed=bool(now >= catalogue.closes[item]),
+        audience=catalogue.column("audience")[item] if is_outside else None,
+        missing=[group for group in gates.needs.get(item, ()) if not np.any(is_done[group])],
+    )

@@ -1,0 +1,128 @@
+"""The catalogue: items, their map and prerequisites, and those that reach no one."""
+
+import time
+from typing import Annotated, Any, Literal
+
+from fastapi import Form, HTTPException, Response
+
+from nextlesson.data.catalogue import Catalogue
+from nextlesson.service.console import graph
+from nextlesson.service.console.finding import PageNumber, Words, matching_items, paged
+from nextlesson.service.console.session import Console, SignedIn, back_to, section
+from nextlesson.service.http.schemas import Id
+from nextlesson.store import catalogue as stored
+from nextlesson.store import versions
+
+router = section(prefix="/catalogue")
+SIMILAR, GROUPS_PER_PAGE = 8, 8
+FormId = Annotated[Id, Form()]
+
+
+@router.get("")
+def listing(console: SignedIn, q: Words = "", page: PageNumber = 1) -> Response:
+    catalogue, reach = console.worker.live.now().engine.catalogue, _insight(console, "reach")
+    found, ids = matching_items(catalogue, q), catalogue.ids.to_list()
+    if reach:
+        found.sort(key=lambda number: -reach["takers"].get(ids[number], 0))
+    return console.page("catalogue", q=q, found=paged(found, page), catalogue=catalogue, reach=reach, now=time.time())
+
+
+@router.get("/item")
+def one(console: SignedIn, item: Id) -> Response:
+    view = console.worker.live.now()
+    catalogue, needs = view.engine.catalogue, view.trained.shelf.gates.needs
+    number = _number(catalogue, item)
+    return console.page(
+        "item",
+        number=number,
+        catalogue=catalogue,
+        cells={name: cell for name, cell in catalogue.table.row(number, named=True).items() if cell},
+        similar=[each for each in view.engine.similar(item, SIMILAR) if each.why.kind != "popular"],
+        needs=needs.get(number, []),
+        unlocks=[other for other, groups in needs.items() if any(number in group for group in groups)],
+        reach=_insight(console, "reach"),
+        now=time.time(),
+    )
+
+
+@router.post("/hide")
+def hide(console: SignedIn, item: FormId, is_hidden: Annotated[bool, Form()]) -> Response:
+    _number(console.worker.live.now().engine.catalogue, item)
+    with console.worker.store.writing() as connection:
+        stored.withhold(connection, item, is_hidden)
+    return back_to("/catalogue/item", item=item, done="hide" if is_hidden else "show")
+
+
+@router.get("/map")
+def item_map(console: SignedIn) -> Response:
+    return console.page("map", points=_insight(console, "map") or [])
+
+
+@router.get("/prerequisites")
+def prerequisites(console: SignedIn, page: PageNumber = 1) -> Response:
+    shelf = console.worker.live.now().trained.shelf
+    groups = paged(graph.groups_of(shelf.gates.needs), page, GROUPS_PER_PAGE)
+    drawings = [graph.drawn(items, shelf.gates.needs) for items in groups.rows]
+    return console.page(
+        "prerequisites", groups=groups, drawings=drawings, catalogue=shelf.catalogue, box=(graph.WIDTH, graph.HEIGHT)
+    )
+
+
+@router.get("/suggestions")
+def suggestions(console: SignedIn, page: PageNumber = 1) -> Response:
+    known = set(console.worker.live.now().trained.shelf.prerequisites.select("item", "requires").rows())
+    with console.worker.store.reading() as connection:
+        rejected, found = stored.rejected(connection), versions.insight(connection, "suggestions") or []
+    pending = [
+        each
+        for each in found
+        if (pair := (each["item"], each["requires"])) not in known and stored.pair_digest(*pair) not in rejected
+    ]
+    return console.page("suggestions", found=paged(pending, page))
+
+
+@router.post("/prerequisites")
+def decide(
+    console: SignedIn,
+    item: FormId,
+    requires: FormId,
+    decision: Annotated[Literal["accept", "reject", "remove"], Form()],
+) -> Response:
+    with console.worker.store.writing() as connection:
+        if decision == "accept":
+            stored.put_prerequisites(connection, [(item, requires, None)])
+            stored.check_rules(connection)
+        else:
+            stored.remove_prerequisite(connection, item, requires)
+            stored.reject(connection, item, requires)
+    return (
+        back_to("/catalogue/item", item=item, done=decision)
+        if decision == "remove"
+        else back_to("/catalogue/suggestions", done=decision)
+    )
+
+
+@router.get("/unoffered")
+def unoffered(console: SignedIn, page: PageNumber = 1) -> Response:
+    shelf, reach = console.worker.live.now().trained.shelf, _insight(console, "reach")
+    catalogue, now = shelf.catalogue, time.time()
+    is_open = ~catalogue.unavailable(now)
+    found = [
+        number
+        for number, (item, _, _) in enumerate(catalogue.labels if reach else ())
+        if is_open[number] and item in reach["takers"] and item not in reach["offered"]
+    ]
+    return console.page(
+        "unoffered", found=paged(found, page), catalogue=catalogue, reach=reach, needs=shelf.gates.needs
+    )
+
+
+def _insight(console: Console, name: str) -> Any:
+    with console.worker.store.reading() as connection:
+        return versions.insight(connection, name)
+
+
+def _number(catalogue: Catalogue, item: str) -> int:
+    if item not in catalogue.numbers:
+        raise HTTPException(404, "There is no such item.")
+    return catalogue.numbers[item]

@@ -1,0 +1,110 @@
+"""One learner's history and list, and what a list would be."""
+
+import json
+from typing import Annotated, Any
+
+from fastapi import Form, Query, Response
+
+from nextlesson.service.console.finding import PageNumber, Words, items_meant, offered_titles, paged
+from nextlesson.service.console.session import PAGE_ROWS, SignedIn, back_to, section
+from nextlesson.service.http.schemas import Id
+from nextlesson.service.learner import page as learner_page
+from nextlesson.service.serving.engine import Engine
+from nextlesson.store import identities, learners, preferences
+
+router = section(prefix="/learners")
+LISTED, MOST_CHOICES, MOST_VALUES = 10, 8, 200
+_FIELD = "has:"  # starts the name of an attribute's field
+
+
+@router.get("")
+def search(console: SignedIn, q: Words = "", after: Words = "") -> Response:
+    found = learners.search(console.worker.store, q.strip(), after, PAGE_ROWS + 1)
+    return console.page("learners", q=q, after=after, rows=found[:PAGE_ROWS], has_more=len(found) > PAGE_ROWS)
+
+
+@router.get("/one")
+def one(console: SignedIn, learner: Id, why: Words = "", page: PageNumber = 1) -> Response:
+    view, record = console.worker.live.now(), learners.record(console.worker.store, learner)
+    learner = record["learner"]
+    engine, [own] = view.engine_for(learner), preferences.of(console.worker.store, [learner])
+    meant = items_meant(engine.catalogue, why) if why.strip() else None
+    return console.page(
+        "learner",
+        record=record,
+        history=paged(record["events"][::-1], page, 15),
+        items=learner_page.next_for(engine, learner, own, LISTED, "en")[0],
+        is_compared=engine is view.compared,
+        catalogue=engine.catalogue,
+        titles=offered_titles(engine.catalogue),
+        why=why,
+        meant=meant and meant[:MOST_CHOICES],
+        answer=_why_not(engine, learner, own, meant[0]) if meant and len(meant) == 1 else None,
+    )
+
+
+@router.get("/preview")
+def preview(console: SignedIn, learner: Id) -> Response:
+    learner = identities.own_id(console.worker.store, learner)
+    return learner_page.page(console.worker, learner_page.Visit(learner, learner_page.language_of(console.request), ""))
+
+
+@router.get("/export")
+def export(console: SignedIn, learner: Id) -> Response:
+    content = json.dumps(learners.record(console.worker.store, learner), indent=2, ensure_ascii=False)
+    return Response(content, 200, {"Content-Disposition": 'attachment; filename="learner.json"'}, "application/json")
+
+
+@router.post("/erase")
+def erase(console: SignedIn, learner: Annotated[Id, Form()], is_sure: Annotated[bool, Form()]) -> Response:
+    if is_sure:
+        learners.erase(console.worker.store, learner)
+    return back_to("/learners", done="erase" if is_sure else None)
+
+
+@router.get("/what-if")
+def what_if(
+    console: SignedIn,
+    taken: Annotated[list[str], Query(max_length=100, default_factory=list)],
+    add: Words = "",
+    drop: Words = "",
+) -> Response:
+    view = console.worker.live.now()
+    engine, catalogue = view.engine, view.engine.catalogue
+    meant = items_meant(catalogue, add) if add.strip() else None
+    added = [catalogue.labels[meant[0]][0]] if meant and len(meant) == 1 else []
+    taken = [item for item in dict.fromkeys(taken + added) if item in catalogue.numbers and item != drop]
+    choices: dict[str, dict[str, str]] = {}
+    schema, written = view.trained.scorer.schema, view.trained.shelf.usage.groups
+    for (name, value), spelt in zip(schema.tokens, written, strict=True):
+        choices.setdefault(name, {})[value] = spelt or value
+    for name, value in view.trained.shelf.gates.audiences.tokens:
+        choices.setdefault(name, {}).setdefault(value, value)
+    choices |= {each.name: {} for each in schema.numbers}
+    chosen = {name: console.request.query_params.get(_FIELD + name, "") for name in choices}
+    return console.page(
+        "what_if",
+        taken=taken,
+        add="" if added else add,
+        meant=None if added else meant and meant[:MOST_CHOICES],
+        choices={name: dict(list(values.items())[:MOST_VALUES]) for name, values in choices.items()},
+        chosen=chosen,
+        items=engine.recommend(history=taken, attributes=schema.readable(chosen), k=LISTED) if len(catalogue) else [],
+        catalogue=catalogue,
+        titles=offered_titles(catalogue),
+    )
+
+
+def _why_not(engine: Engine, learner: str, own: preferences.Wishes, number: int) -> dict[str, Any]:
+    item = engine.catalogue.labels[number][0]
+    obstacles, is_dismissed, place = engine.why_not(learner, item), item in own.dismissed, None
+    if not obstacles and not is_dismissed:
+        ranking = learner_page.next_for(engine, learner, own, min(len(engine.catalogue), 2_000), "en")[0]
+        place = next((place for place, each in enumerate(ranking, 1) if each.item == item), None)
+    return {
+        "number": number,
+        "obstacles": obstacles,
+        "is_dismissed": is_dismissed,
+        "place": place,
+        "shown": learner_page.LISTED,
+    }

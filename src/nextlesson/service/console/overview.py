@@ -1,0 +1,79 @@
+"""Is it working?"""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import Form, Response
+
+from nextlesson.service.console.session import SignedIn, back_to, section
+from nextlesson.service.pages.rendering import ago
+from nextlesson.service.retraining.scheduler import ask_for_training
+from nextlesson.sources.inspection import FEWEST_ITEMS, FEWEST_LEARNERS
+from nextlesson.store import activity, importing, versions
+from nextlesson.store.days import DAY
+from nextlesson.store.state import state_in
+from nextlesson.training.validation import Quality
+
+router = section()
+DAYS_CHARTED, QUIET_DAYS, RUNS_SHOWN = 60, 3, 10
+SOURCES = {"api": "The events API", importing.SOURCE: "Imported files"}
+
+
+@router.get("/")
+def overview(console: SignedIn) -> Response:
+    with console.worker.store.reading() as connection:
+        state, runs, sources = state_in(connection), versions.listed(connection), activity.sources(connection)
+        live, days = versions.find(connection, state.model), activity.events_per_day(connection, DAYS_CHARTED)
+    if not state.last_seq and not len(console.worker.live.now().engine.catalogue):
+        return back_to("/import")
+    quality = Quality(**live.figures["quality"]) if live else None
+    running = versions.running(runs)
+    return console.page(
+        "overview",
+        live=live,
+        quality=quality,
+        running=running,
+        is_busy=bool(running or state.is_training_wanted or state.importing_until > time.time()),
+        concerns=list(_concerns(live, quality, runs, sources)),
+        is_streamed=any(each["source"] != importing.SOURCE for each in sources),
+        sources=[{**each, "source": SOURCES.get(each["source"], each["source"])} for each in sources],
+        days=days,
+        runs=[(run, Quality(**run.figures["quality"]) if run.figures else None) for run in runs[:RUNS_SHOWN]],
+    )
+
+
+@router.post("/retrain")
+def retrain(console: SignedIn) -> Response:
+    with console.worker.store.writing() as connection:
+        ask_for_training(connection)
+    return back_to("/")
+
+
+@router.post("/rollback")
+def roll_back(console: SignedIn, model: Annotated[int, Form(ge=1, lt=2**31)]) -> Response:
+    with console.worker.store.writing() as connection:
+        versions.roll_back(connection, model)
+    console.worker.live.follow()
+    return back_to("/", done="rollback")
+
+
+def _concerns(
+    live: versions.Version | None,
+    quality: Quality | None,
+    runs: list[versions.Version],
+    sources: Sequence[sa.RowMapping],
+) -> Iterator[str]:
+    if runs and runs[0].status == versions.FAILED:
+        yield f"The last training failed. {runs[0].note}"
+    elif live is None and not runs:
+        yield (
+            f"Lists are “most popular” for now. Personal ones need {FEWEST_LEARNERS} learners "
+            f"who have each taken two items, out of {FEWEST_ITEMS} or more."
+        )
+    if quality and quality.serves_popular:
+        yield "Personal lists did worse than “most popular” on this log, so learners get “most popular” until it grows."
+    for each in sources:
+        if each["source"] != importing.SOURCE and time.time() - each["latest"] > QUIET_DAYS * DAY:
+            yield f"{SOURCES.get(each['source'], each['source'])} last sent events {ago(each['latest'])}."

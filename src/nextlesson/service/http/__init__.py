@@ -1,0 +1,1 @@
+"""The JSON API: authentication, schemas, middleware and routes."""

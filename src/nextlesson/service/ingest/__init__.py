@@ -1,0 +1,1 @@
+"""Storing the events that arrive over HTTP."""

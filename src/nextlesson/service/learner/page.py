@@ -1,0 +1,148 @@
+"""The learner's page. It sets no cookie: a token in each form says whose page it is, so it works in any frame."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Form, Request, Response
+from markupsafe import Markup
+from msgspec.structs import replace
+
+from nextlesson.errors import InputError
+from nextlesson.pipeline.wording import LANGUAGES
+from nextlesson.service.http.auth import Working, guarded
+from nextlesson.service.http.schemas import Embedding
+from nextlesson.service.pages import origins, signing
+from nextlesson.service.pages.rendering import link, own_url, render
+from nextlesson.service.serving.engine import Engine, Listed, as_listed
+from nextlesson.service.worker import Worker
+from nextlesson.store import identities, impact, preferences
+from nextlesson.store.preferences import Wishes
+
+router, api = APIRouter(include_in_schema=False), guarded("embed", "lists")
+PAGE_SECONDS = 2 * 3_600
+LISTED, RESUMED, MOST_GOALS, MOST_DISMISSED_SHOWN = 6, 3, 300, 50
+NEWCOMER_ITEMS = 3  # with fewer, stated interests shape the list
+Field = Annotated[str, Form(max_length=4_000)]
+
+
+@dataclass(frozen=True)
+class Visit:
+    learner: str
+    language: str
+    token: str  # empty for an administrator's preview, which changes and counts nothing
+
+
+def language_of(request: Request, stated: object = None) -> str:
+    """The platform's word, or else the browser's."""
+    wanted = [str(stated or ""), *request.headers.get("accept-language", "").split(",")]
+    return next((code for each in wanted if (code := each.strip()[:2].lower()) in LANGUAGES), "en")
+
+
+def begin_visit(worker: Worker, learner: str, language: str) -> Response:
+    learner = identities.own_id(worker.store, learner)
+    token = signing.sign(worker.store, "page", PAGE_SECONDS, sub=learner, language=language)
+    return page(worker, Visit(learner, language, token))
+
+
+def next_for(engine: Engine, learner: str, own: Wishes, k: int, language: str) -> tuple[list[Listed], bool]:
+    """The list as the learner sees it, and whether they are a newcomer."""
+    if not len(engine.catalogue):
+        return [], False
+    is_newcomer = len(engine.history(learner)) < NEWCOMER_ITEMS
+    interests = own.interests if is_newcomer else None
+    return as_listed(engine.recommend(learner, interests=interests, k=k, language=language)), is_newcomer
+
+
+def page(worker: Worker, visit: Visit, just_dismissed: str | None = None) -> Response:
+    view, learner, language = worker.live.now(), visit.learner, visit.language
+    engine, [own] = view.engine_for(learner), preferences.of(worker.store, [learner])
+    items, is_newcomer = next_for(engine, learner, own, LISTED, language)
+    if visit.token:
+        worker.receivers.show([impact.Showing(learner, engine.model, view.trial, [each.item for each in items])])
+    unfinished = engine.unfinished(learner, k=RESUMED, language=language)
+    goal = engine.titles_for(learner, [own.goal])
+    return render(
+        "learner.html",
+        framed_by=origins.framing(worker.store),
+        language=language,
+        words=LANGUAGES[language],
+        token=visit.token,
+        items=items,
+        is_newcomer=is_newcomer,
+        interests=own.interests,
+        unfinished=unfinished,
+        dismissed=engine.titles_for(learner, own.dismissed[::-1][:MOST_DISMISSED_SHOWN]),
+        just_dismissed=just_dismissed,
+        goal=own.goal if goal else "",
+        goals=goal | dict(engine.goals(learner, MOST_GOALS)),
+        steps=_steps(engine, visit, own.goal) if goal else None,
+    )
+
+
+def notice(worker: Worker, language: str, key: str, status: int, **context: Any) -> Response:
+    shown = {"language": language, "words": LANGUAGES[language], "key": key, "detail": None} | context
+    return render("notice.html", status, origins.framing(worker.store), **shown)
+
+
+@api.post("/v1/embed")
+def embedding(request: Request, worker: Working, asked: Embedding) -> dict[str, str]:
+    """For your server to call: the learner's page as a frame for your site. No key reaches the browser."""
+    token = signing.sign(worker.store, "embed", asked.seconds, sub=asked.learner, language=asked.language)
+    url, title = (
+        link(f"{own_url(request)}/learn", token=token),
+        LANGUAGES[language_of(request, asked.language)]["page_next"],
+    )
+    frame = Markup('<iframe src="{}" title="{}" width="100%" height="720" frameborder="0"></iframe>')
+    return {"url": url, "html": frame.format(url, title)}
+
+
+@router.get("/learn")
+def embedded(request: Request, worker: Working, token: str = "") -> Response:
+    if (claims := _claims(worker, "embed", token)) is None:
+        return notice(worker, language_of(request), "page_expired", 401)
+    return begin_visit(worker, claims["sub"], language_of(request, claims["language"]))
+
+
+@router.post("/learn")
+def act(
+    request: Request,
+    worker: Working,
+    token: Annotated[str, Form()] = "",
+    action: Annotated[Literal["dismiss", "restore", "interests", "goal", "open"], Form()] = "open",
+    value: Field = "",
+) -> Response:
+    if (claims := _claims(worker, "page", token)) is None:
+        return notice(worker, language_of(request), "page_expired", 401)
+    visit = Visit(identities.own_id(worker.store, claims["sub"]), claims["language"], token)
+    is_item = value in worker.live.now().engine.catalogue.numbers
+    with worker.store.writing() as connection:
+        if action == "open":
+            impact.opened(connection, visit.learner, value)
+            return Response(status_code=204)
+        own = preferences.stored_in(connection, visit.learner)
+        others = [each for each in own.dismissed if each != value]
+        changes: dict[str, dict[str, Any]] = {
+            "dismiss": {"dismissed": others + [value] * is_item},
+            "restore": {"dismissed": others},
+            "interests": {"interests": value.strip()[:200]},
+            "goal": {"goal": value if is_item else ""},
+        }
+        preferences.put(connection, visit.learner, replace(own, **changes[action]))
+    return page(worker, visit, value if action == "dismiss" else None)
+
+
+def _claims(worker: Worker, purpose: str, token: str) -> dict[str, Any] | None:
+    """A token dies with its learner's erasure."""
+    claims = signing.verified(worker.store, purpose, token)
+    if claims is None:
+        return None
+    with worker.store.reading() as connection:
+        erased = identities.erased_until(connection, [claims["sub"]]).get(claims["sub"], 0)
+    return None if claims["issued"] <= erased else claims
+
+
+def _steps(engine: Engine, visit: Visit, goal: str) -> list[Listed] | None:
+    try:
+        return as_listed(engine.path(visit.learner, goal, language=visit.language))
+    except InputError:
+        return None

@@ -1,0 +1,105 @@
+"""One training run, as a process of its own. It reads its orders from standard input, and ends when that closes."""
+
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from nextlesson.errors import NextlessonError
+from nextlesson.service.logs import log_failure, start_logging
+from nextlesson.service.retraining import challenger
+from nextlesson.service.retraining.insights import insights_of
+from nextlesson.service.settings import Settings
+from nextlesson.store import identities, reading, schema, versions
+from nextlesson.store.database import Store, address_of
+from nextlesson.store.state import state_in
+from nextlesson.training.fit import fit, new_run
+from nextlesson.training.warm_start import Earlier
+
+PROGRESS_SECONDS = 1
+
+
+def train(store: Store, number: int, settings: Settings) -> None:
+    with store.reading() as connection:
+        [run] = versions.listed(connection, schema.models.c.id == number)
+        live, erased_at = versions.find(connection, state_in(connection).model), identities.latest_erasure(connection)
+    with store.writing() as connection:
+        if not reading.is_enough_to_train(connection):
+            versions.withdraw(connection)
+    with store.reading() as connection:
+        reading.check_enough_to_train(connection)
+    data = reading.dataset(store, run.last_seq)
+    # A model that has learnt from someone who is now erased has to go, whatever comes in its place.
+    rival = live if live and live.started > erased_at else None
+    known, questions = challenger.split(data, rival.last_seq if rival else run.last_seq, number)
+    live_model = rival and versions.load(store, rival.id)
+    earlier = None
+    if rival and live_model and run.cause != "requested" and rival.erasures == run.erasures:
+        seen = known.events.filter(pl.col("seq") <= rival.last_seq)["learner"].value_counts(name="events")
+        earlier = Earlier(live_model, seen)
+    trained = fit(known, "auto", None, settings.text_model, new_run(known, 0, _reporter(store, number)), earlier)
+    until = known.events["time"].quantile(0.999)  # not the latest, which may be a wrong date
+    figures: dict[str, Any] = {
+        "events": len(known.events),
+        "learners": int((trained.log.lengths > 0).sum()),
+        "items": len(trained.shelf.catalogue),
+        "steps": int(trained.log.events.is_first.sum()),
+        "until": until and min(until, run.started),
+        "quality": asdict(trained.quality),
+    }
+    status, note = versions.KEPT, str(trained.quality)
+    if live_model and (verdict := questions.verdict(trained, live_model)):
+        figures["trial"] = asdict(verdict)
+        if verdict.is_clearly_worse:
+            status, note = versions.REJECTED, str(verdict)
+    versions.save(store, number, trained)
+    found = insights_of(trained, known)
+    with store.writing() as connection:
+        versions.save_insights(connection, number, found)
+        versions.finish(connection, number, status, note, figures)
+
+
+def _reporter(store: Store, number: int) -> Callable[[str, float], None]:
+    last = 0.0
+
+    def report(step: str, done: float) -> None:
+        nonlocal last
+        if time.monotonic() - last > PROGRESS_SECONDS:
+            with store.writing() as connection:
+                versions.update_run(connection, number, progress=float(done), note=step)
+            last = time.monotonic()
+
+    return report
+
+
+def _end_with_the_service() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def main() -> None:
+    """On failure, standard output says why."""
+    orders = json.loads(sys.stdin.readline())
+    threading.Thread(target=_end_with_the_service, daemon=True).start()
+    start_logging()
+    settings = Settings(**orders["settings"])
+    try:
+        train(Store(address_of(settings.data, settings.database)), orders["run"], settings)
+    except Exception as error:
+        log_failure("training failed", error)
+        print(
+            error
+            if isinstance(error, NextlessonError)
+            else f"It stopped with {type(error).__name__}; the log says where."
+        )
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

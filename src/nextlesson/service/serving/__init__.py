@@ -1,0 +1,1 @@
+"""The live model, and lists for the learners in the store."""

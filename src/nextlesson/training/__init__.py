@@ -1,0 +1,1 @@
+"""Fitting a model, warm starts, validation, and updates that need no refit."""

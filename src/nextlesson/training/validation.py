@@ -1,0 +1,88 @@
+"""The quick check that closes training: the model beside "most popular", on choices hidden from both."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextlesson.data.arrays import Flags, Floats, Ints
+from nextlesson.data.log import Log
+from nextlesson.data.validation_split import Questions, holdouts
+from nextlesson.models.base import AnyScorer, Run, Settings
+from nextlesson.models.baselines.popular import Popular
+from nextlesson.models.top_k import NONE
+from nextlesson.pipeline.rank import rank
+
+K = 10
+FEWEST_QUESTIONS = 30
+_SIGMAS = 2.58  # 99% rather than 95%, because `auto` reports the best of three ways to rank
+
+
+@dataclass(frozen=True)
+class Quality:
+    """NDCG@10 on held-out choices."""
+
+    ndcg: float
+    popular_ndcg: float
+    questions: int
+    margin: float = 0.0  # within which a difference may be chance
+    serves_popular: bool = False  # the model lost, so "most popular" is served in its place
+
+    @classmethod
+    def of(cls, ndcgs: Floats, popular_ndcgs: Floats, weights: Floats) -> "Quality":
+        shares = weights / max(weights.sum(), 1e-9)
+        gains = ndcgs - popular_ndcgs
+        margin = _SIGMAS * np.linalg.norm(shares * (gains - gains @ shares))
+        return cls(float(ndcgs @ shares), float(popular_ndcgs @ shares), len(weights), float(margin))
+
+    @property
+    def is_telling(self) -> bool:
+        return self.questions >= FEWEST_QUESTIONS
+
+    def __str__(self) -> str:
+        if not self.is_telling:
+            return 'There are too few events to measure the quality against "most popular".'
+        times = f" ({self.ndcg / self.popular_ndcg:.1f}x)" if self.popular_ndcg else ""
+        times = times if abs(self.ndcg - self.popular_ndcg) > self.margin else " (no clear difference)"
+        return (
+            f'NDCG@{K} is {self.ndcg:.3f}, against {self.popular_ndcg:.3f} for "most popular"{times}, '
+            f"on {self.questions:,} held-out choices."
+            + self.serves_popular
+            * ' The lists are "most popular" until a larger log supports better ones.'
+        )
+
+
+def hits(items: Ints, answers: Ints) -> Flags:
+    """Which places of each list hold one of its answers."""
+    is_hit: Flags = (items[:, :, None] == answers[:, None, :]).any(axis=2) & (items != NONE)
+    return is_hit
+
+
+def ndcg(is_hit: Flags, answer_counts: Ints, k: int = K) -> Floats:
+    discounts = 1 / np.log2(np.arange(k) + 2)
+    gains: Floats = is_hit[:, :k] @ discounts[: is_hit.shape[1]] / discounts.cumsum()[np.minimum(answer_counts, k) - 1]
+    return gains
+
+
+def ndcg_of(scorer: AnyScorer, log: Log, questions: Questions) -> Floats:
+    lists = rank(scorer, log.popularity, questions.queries, K)
+    return ndcg(hits(lists.items, questions.answers), (questions.answers != NONE).sum(axis=1))
+
+
+def popular_ndcg_of(log: Log, questions: Questions) -> Floats:
+    return ndcg_of(Popular.fit(log, Settings(), Run()), log, questions)
+
+
+def check(fit: Callable[[Log], AnyScorer], log: Log, run: Run) -> Quality:
+    """Fit a copy of the model without the hidden parts, and ask it about them."""
+    hidden = holdouts(log, run.random())
+    known = log.until(np.min([each.ends for each in hidden], axis=0))
+    asked = [each.questions for each in hidden]
+    if not len(known.steps.at):
+        return Quality(0, 0, 0)
+    scorer = fit(known)
+    return Quality.of(
+        np.concatenate([ndcg_of(scorer, known, questions) for questions in asked]),
+        np.concatenate([popular_ndcg_of(known, questions) for questions in asked]),
+        np.concatenate([questions.weights for questions in asked]),
+    )
