@@ -1,4 +1,4 @@
-"""implicit's ALS, called directly, ranking in the peers' environment. Usage: als.py TRAIN.csv MOST_LEARNERS"""
+"""implicit's ALS, called directly, ranking in the peers' environment. Usage: als.py TRAIN.csv MAX_LEARNERS"""
 
 import statistics
 import sys

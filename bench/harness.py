@@ -29,11 +29,11 @@ def run(*command: object) -> Finished:
     with open(WORK / "last.log", "w") as log:
         process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=log, text=True)
         output, _ = process.stdout.read(), process.stdout.close()
-        _, status, usage = os.wait4(process.pid, 0)
+        _, status, statistics = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         sys.exit(f"{command} failed:\n{(WORK / 'last.log').read_text()}")
-    return Finished(output, time.perf_counter() - started, usage.ru_maxrss / 1024)
+    return Finished(output, time.perf_counter() - started, statistics.ru_maxrss / 1024)
 
 
 def yardstick(*arguments: object) -> str:

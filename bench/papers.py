@@ -59,7 +59,7 @@ def mean(values) -> str:
 
 def claim(name: str, evaluations: list[nl.Evaluation], gains: list[np.ndarray]) -> list[str]:
     """It holds, or fails, only when the paired 95% interval says the same for every seed."""
-    found = [mean_of(gain, each.exam.learners, lowest=-1) for each, gain in zip(evaluations, gains, strict=True)]
+    found = [mean_of(gain, each.test_set.learners, lowest=-1) for each, gain in zip(evaluations, gains, strict=True)]
     holds, fails = all(each.low > 0 for each in found), all(each.high < 0 for each in found)
     margin = statistics.fmean(each.high - each.value for each in found)
     shown = ", ".join(f"{each.value:+.3f}" for each in found)
@@ -82,7 +82,7 @@ def hybrid_paper() -> None:
         for group in rows:
             figures = {metric: [] for metric in ("recall", "precision", "f1", "accuracy")}
             for run in runs:
-                histories = run.exam.queries.histories
+                histories = run.test_set.queries.histories
                 has = (np.bincount(histories.first_touches()[0], minlength=len(histories)) < 5) == (group == "New")
                 for metric, values in figures.items():
                     values.append(run.results[0].by_question[metric][has].mean())
@@ -112,12 +112,12 @@ def sequence_paper() -> None:
         + [" / ".join(found_within(name, model, k) for k in (1, 5, 10)) for name in SETS]
         for model in (*METHODS, "popular")
     ]
-    orders = [["Published, by precision", "deep-sequence, youtube, din, autorec", ""]]
+    job = [["Published, by precision", "deep-sequence, youtube, din, autorec", ""]]
     for name in SETS:
         order = sorted(METHODS, key=lambda model: -ndcg(name, model))
         is_same = [model for model in order if model != "ddpg"] == list(METHODS[:4])
         listed = ", ".join(f"{model} {short(ndcg(name, model))}" for model in order)
-        orders.append([name, listed, "**Holds**" if is_same else "**Fails**"])
+        job.append([name, listed, "**Holds**" if is_same else "**Fails**"])
 
     cold = [[nl.evaluate(read("mars-fr"), METHODS, protocol=protocol)] for protocol in ("cold-25", "cold-50")]
     errors = []
@@ -136,7 +136,7 @@ def sequence_paper() -> None:
         order=table(
             ["Set", "Gain in NDCG@10, by seed", "±", "Claim"], [claim(name, runs[name], gains(name)) for name in SETS]
         ),
-        ranking=table(["Set", "Best first, with NDCG@10", "Claim"], orders),
+        ranking=table(["Set", "Best first, with NDCG@10", "Claim"], job),
         mae=table(["Model", *published, "mars-fr", "mars-fr, 25 cold", "mars-fr, 50 cold"], errors),
     )
 
@@ -175,7 +175,7 @@ def ablation() -> None:
         for name, protocol in splits:
             run = nl.evaluate(read(name), model, protocol=protocol, settings={model: settings})
             ndcgs = run.results[0].by_question["ndcg"]
-            change = mean_of(ndcgs - whole.setdefault((name, protocol), ndcgs), run.exam.learners, lowest=-1)
+            change = mean_of(ndcgs - whole.setdefault((name, protocol), ndcgs), run.test_set.learners, lowest=-1)
             is_clear = change.high < 0 or change.low > 0
             cells.append((f"**{change.value:+.3f}**" if is_clear else f"{change.value:+.3f}") if rows else mean(ndcgs))
         rows.append([label, *cells, f"{time.process_time() - started:.0f} s"])

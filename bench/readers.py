@@ -115,7 +115,9 @@ def edx(log: pl.DataFrame, path: Path, mode: str = "wb") -> None:
 
 def moodle(log: pl.DataFrame, path: Path) -> None:
     page = pl.format("viewed the 'page' activity with course module id '{}'.", "module")
-    deed = pl.when(pl.col("kind") < 3).then(pl.format("viewed the course with id '{}'.", "course")).otherwise(page)
+    parsed_event = (
+        pl.when(pl.col("kind") < 3).then(pl.format("viewed the course with id '{}'.", "course")).otherwise(page)
+    )
     columns = {
         "Course": pl.format("Generated course {}", "course"),
         "Time": pl.col("when").dt.strftime("%-d/%m/%y, %T"),
@@ -124,7 +126,7 @@ def moodle(log: pl.DataFrame, path: Path) -> None:
         "Event context": pl.format("Page: Generated title {}", "module"),
         "Component": pl.lit("Page"),
         "Event name": pl.lit("Course module viewed"),
-        "Description": pl.format("The user with id '{}' {}", "learner", deed),
+        "Description": pl.format("The user with id '{}' {}", "learner", parsed_event),
         "Origin": pl.lit("web"),
         "IP address": pl.lit("192.0.2.7"),
     }

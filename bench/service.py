@@ -22,7 +22,7 @@ from servers import ADMIN_KEY, Postgres, Service, free_port, wait_for
 
 from nextlesson.store import impact
 from nextlesson.store.database import Store, address_of
-from nextlesson.store.state import shared_in
+from nextlesson.store.state import settings_in
 
 SECONDS = 5
 LEARNERS, ITEMS = 82_535, 1_283
@@ -180,8 +180,10 @@ def pages():
         service.call("PUT", "/v1/prerequisites", NEEDS)
         console.post("/impact", data={"form_token": token, "percent": 10}).raise_for_status()
         with Store(address_of(service.data, None)).writing() as connection:
-            trial = shared_in(connection).trial
-            impact.show(connection, [impact.Showing(str(each), "auto-1", trial, "123456") for each in range(LEARNERS)])
+            trial = settings_in(connection).trial
+            impact.show(
+                connection, [impact.Impression(str(each), "auto-1", trial, "123456") for each in range(LEARNERS)]
+            )
         times = {}
         for path in [*PAGES, service.call("POST", "/v1/embed", {"learner": "77"})["url"]]:
             replies = [console.get(path).raise_for_status() for _ in range(5)]

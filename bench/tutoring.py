@@ -46,7 +46,7 @@ def variety() -> None:
     data, rows = read("mars-en"), []
     for amount in (0, 0.3, 1):
         run = nl.evaluate(data, protocol="last", variety=amount)
-        software = run.exam.log.catalogue.column("software").fill_null("").to_numpy()[run.results[0].items]
+        software = run.test_set.log.catalogue.column("software").fill_null("").to_numpy()[run.results[0].items]
         distinct = statistics.fmean(len(set(each)) for each in software)
         rows.append([amount, short(run.results[0].metrics["ndcg"].value), f"{distinct:.1f}"])
     publish("benchmarks.md", variety=table(["Variety", "NDCG@10", "Different programs taught, per list"], rows))
@@ -71,12 +71,12 @@ def speed() -> None:
 
     def bare() -> None:
         """The lists, as a frame of ids and titles, with no rule but "not taken" and no reasons."""
-        items = rank(trained.scorer, trained.shelf.popularity, queries, 10).items.ravel()
+        items = rank(trained.scorer, trained.index.popularity, queries, 10).items.ravel()
         pl.DataFrame(
             [
                 learners.gather(np.arange(len(items)) // 10),
                 ids.gather(items),
-                trained.shelf.catalogue.titles.gather(items),
+                trained.index.catalogue.titles.gather(items),
             ]
         )
 

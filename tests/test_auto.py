@@ -4,7 +4,7 @@ import pytest
 from logs import events_of, items
 
 import nextlesson as nl
-from nextlesson.data.validation_split import holdouts
+from nextlesson.data.validation_split import validation_splits
 
 
 def test_it_beats_popular_on_the_academy(academy_model):
@@ -69,8 +69,8 @@ def test_every_item_of_a_large_catalogue_is_reachable_once():
 
 def test_the_rankers_answers_are_hidden_from_what_it_learns_from(academy_data):
     log = academy_data.encoded()
-    for holdout in holdouts(log, np.random.default_rng(0)):
-        known, questions = log.until(holdout.ends).histories, holdout.questions
+    for split in validation_splits(log, np.random.default_rng(0)):
+        known, questions = log.until(split.ends).histories, split.questions
         assert len(questions.answers) > 100
         for row, (learner, answers) in enumerate(zip(questions.learners, questions.answers, strict=True)):
             for histories, at in ((known, learner), (questions.queries.histories, row)):

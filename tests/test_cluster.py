@@ -99,7 +99,7 @@ def test_the_counting_signals_are_those_of_one_machine(models):
         np.testing.assert_allclose(
             many[name].astype(float), one[name].astype(float), rtol=1e-4, atol=1e-7, err_msg=name
         )
-    assert (len(models[1].roster), models[1].scorer.schema.tokens) == (0, models[0].scorer.schema.tokens)
+    assert (len(models[1].learner_table), models[1].scorer.schema.tokens) == (0, models[0].scorer.schema.tokens)
 
 
 def test_it_is_as_accurate_within_the_interval(models, folder):
@@ -114,7 +114,7 @@ def test_it_is_as_accurate_within_the_interval(models, folder):
 
 def test_the_same_model_gives_the_same_lists_although_a_worker_is_killed(models, folder, cluster):
     given = ("--events", "log", "--learners", "learners.parquet")
-    run(folder, cluster, "recommend", "cluster.model", "--all", *given, "-o", "lists", killing="_rank_share")
+    run(folder, cluster, "recommend", "cluster.model", "--all", *given, "-o", "lists", killing="_rank_shard")
     model = nl.load(folder / "cluster.model").with_tables(learners=folder / "learners.parquet")
     everyone = pl.read_parquet(folder / "whole.parquet")["learner"].unique()
     wanted = model.with_events(folder / "whole.parquet").recommend_all(learners=everyone).sort("learner", "rank")

@@ -12,7 +12,7 @@ from logs import events_of
 import nextlesson as nl
 from nextlesson.evaluation.metrics import list_metrics, mean_of
 from nextlesson.evaluation.splits import PROTOCOLS
-from nextlesson.evaluation.test_set import set_exam
+from nextlesson.evaluation.test_set import make_test_set
 from nextlesson.models.registry import MODELS
 
 YARDSTICK = Path(__file__).parents[2] / "shared" / "bench" / "yardstick.py"
@@ -62,13 +62,13 @@ def test_changing_only_held_out_events_changes_no_model(groups, everything):
         pl.col("item").reverse(), pl.col("time") + 10**6, rating=pl.lit(9, pl.Float32)
     )
     other = nl.evaluate(replace(groups, events=pl.concat([groups.events[:cut], late])), "all")
-    assert not np.array_equal(other.exam.answers, everything.exam.answers)
+    assert not np.array_equal(other.test_set.answers, everything.test_set.answers)
     for one, two in zip(everything.results, other.results, strict=True):
         np.testing.assert_equal(one.scorer.arrays, two.scorer.arrays, err_msg=one.model)
 
 
 def test_one_exclusion_rule_for_every_model(everything):
-    histories = everything.exam.queries.histories
+    histories = everything.test_set.queries.histories
     rows, at = histories.flat()
     assert [result.model for result in everything.results] == list(MODELS)
     for result in everything.results:
@@ -78,34 +78,36 @@ def test_one_exclusion_rule_for_every_model(everything):
 
 def test_evaluation_gives_the_lists_that_serving_would(groups):
     evaluation = nl.evaluate(groups, "svd", protocol="future")
-    served = nl.train(evaluation.exam.training, "svd").recommend_all(learners=evaluation.exam.people["learner"])
+    served = nl.train(evaluation.test_set.training, "svd").recommend_all(learners=evaluation.test_set.people["learner"])
     assert (
         served["item"].to_list()
-        == evaluation.exam.log.catalogue.ids.gather(evaluation.results[0].items.ravel()).to_list()
+        == evaluation.test_set.log.catalogue.ids.gather(evaluation.results[0].items.ravel()).to_list()
     )
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_no_answer_is_in_the_training_log_or_in_its_own_history(protocol, academy_data):
-    exam = set_exam(academy_data, protocol, seed=0)
-    rows, places = np.nonzero(exam.answers >= 0)
-    answers = exam.people[rows].select("learner", item=exam.log.catalogue.ids.gather(exam.answers[rows, places]))
+    test_set = make_test_set(academy_data, protocol, seed=0)
+    rows, places = np.nonzero(test_set.answers >= 0)
+    answers = test_set.people[rows].select(
+        "learner", item=test_set.log.catalogue.ids.gather(test_set.answers[rows, places])
+    )
     assert len(answers) >= 25
-    assert answers.join(exam.training.events, on=["learner", "item"]).is_empty()
+    assert answers.join(test_set.training.events, on=["learner", "item"]).is_empty()
     assert len(answers.join(academy_data.events, on=["learner", "item"], how="semi")) == len(answers)
-    rows, at = exam.queries.histories.flat()
-    assert not (exam.answers[rows] == exam.queries.histories.events.items[at, None]).any()
+    rows, at = test_set.queries.histories.flat()
+    assert not (test_set.answers[rows] == test_set.queries.histories.events.items[at, None]).any()
 
 
 def test_the_papers_protocols_hide_what_they_say(groups):
     extra = pl.DataFrame({"item": [f"unused-{n}" for n in range(100)]})
     data = replace(groups, items=pl.concat([groups.items, extra], how="diagonal"))
-    exam, ids = set_exam(data, "sampled", seed=0), data.encoded().catalogue.ids
-    assert len(exam.answers) == pytest.approx(0.2 * len(data.events), rel=0.05)
-    for learner, among in zip(exam.people["learner"], exam.limits.among, strict=True):
+    test_set, ids = make_test_set(data, "sampled", seed=0), data.encoded().catalogue.ids
+    assert len(test_set.answers) == pytest.approx(0.2 * len(data.events), rel=0.05)
+    for learner, among in zip(test_set.people["learner"], test_set.limits.among, strict=True):
         assert len(set(ids.gather(among[1:])) - set(data.events.filter(learner=learner)["item"])) == 80
-    assert [len(set_exam(data, f"cold-{count}", seed=0).people) for count in (25, 50)] == [25, 50]
-    assert set_exam(data, "prefixes", seed=0).queries.histories.lengths.min() == 1
+    assert [len(make_test_set(data, f"cold-{count}", seed=0).people) for count in (25, 50)] == [25, 50]
+    assert make_test_set(data, "prefixes", seed=0).queries.histories.lengths.min() == 1
 
 
 def test_verdict_slices_and_ratings(academy_data):
@@ -204,7 +206,7 @@ def test_hidden_items_are_not_offered_in_evaluation_either(groups):
     data = replace(groups, items=groups.items.with_columns(hidden=pl.col("item").str.starts_with("law").cast(str)))
     evaluation = nl.evaluate(data, ["popular", "knn"])
     assert (
-        not evaluation.exam.log.catalogue.ids.gather(evaluation.judged.items.clip(min=0).ravel())
+        not evaluation.test_set.log.catalogue.ids.gather(evaluation.judged.items.clip(min=0).ravel())
         .str.starts_with("law")
         .any()
     )

@@ -16,7 +16,7 @@ def scores(found):
 
 def test_equations_1_and_2():
     events = events_of({"ana": "a a b", "bo": "a b b"}).with_columns(
-        type=pl.Series(["VIEW", "COMMENT CREATED", "view", "View", "view", "view"])
+        type=pl.Series(["VIEW", "COMMENT CREATED", "view", "Snapshot", "view", "view"])
     )
     found = scores(nl.train(nl.read(events), "popular").recommend())
     assert found == pytest.approx({"a": log(2) + log(3.5) + log(2), "b": log(2) + log(3)})

@@ -82,8 +82,8 @@ def test_a_login_asks_as_the_specification_says_and_the_launch_shows_that_learne
         "prompt": "none",
         "site": "1",
     }
-    hints = {"login_hint": "learner-1", "lti_message_hint": "a hint & more", "client_id": "client-1"}
-    assert (fixed | hints | {"redirect_uri": f"{service.url}/lti/launch"}).items() <= query.items()
+    read_options = {"login_hint": "learner-1", "lti_message_hint": "a hint & more", "client_id": "client-1"}
+    assert (fixed | read_options | {"redirect_uri": f"{service.url}/lti/launch"}).items() <= query.items()
     assert listed(launch(platform)) == service.items("learner-1", k=6)
     platform.claims = {LTI + "launch_presentation": {"locale": "fr-CA"}, "aud": ["client-1", "other"]}
     assert "Pour la suite" in launch(platform).text

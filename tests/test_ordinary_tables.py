@@ -117,5 +117,5 @@ def test_no_one_is_named_in_the_model_file(write, tmp_path):
     )
     nl.train(data, "starters").save(tmp_path / "model")
     stored = persistence.load(tmp_path / "model")
-    assert stored.roster.columns == ["learner", "job"]
-    assert "quux" not in str([stored.roster.rows(), stored.shelf.catalogue.table.rows()]).lower()
+    assert stored.learner_table.columns == ["learner", "job"]
+    assert "quux" not in str([stored.learner_table.rows(), stored.index.catalogue.table.rows()]).lower()

@@ -106,7 +106,7 @@ def test_a_device_that_is_not_there_is_refused_and_auto_does_without(groups):
 
 
 def test_counting_in_blocks_changes_nothing(groups, monkeypatch):
-    monkeypatch.setattr(transitions, "MOST_NEIGHBOURS", 20)
+    monkeypatch.setattr(transitions, "MAX_NEIGHBOURS", 20)
     whole = transitions.Transitions.learn(groups.encoded(), Settings(), Run())
     monkeypatch.setattr(transitions, "STEPS_PER_BLOCK", 50)
     for name, array in transitions.Transitions.learn(groups.encoded(), Settings(), Run()).items():

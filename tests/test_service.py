@@ -147,14 +147,14 @@ def test_limits_on_a_body(service, route):
         return service.http.post(route, content=content, headers={"content-type": kind}).status_code
 
     assert status(b"[" * 100_000) == status(b'{"a": NaN}') == status(b'["\\ud800"]') == status(b"\xff") == 400
-    assert status(b" " * (limits.MOST_BODY_BYTES + 1)) == status(iter([b" " * 2**20] * 17)) == 413
+    assert status(b" " * (limits.MAX_BODY_BYTES + 1)) == status(iter([b" " * 2**20] * 17)) == 413
     assert status(b"a=b", "application/x-www-form-urlencoded") == 415
 
 
 def test_limits_on_a_batch_and_on_k(service):
-    service.call("POST", "/v1/events", [event("a", "b")] * (limits.MOST_PER_BATCH + 1), status=413)
-    service.call("POST", "/xapi/statements", [{}] * (limits.MOST_PER_BATCH + 1), status=413)
-    for k in (0, limits.MOST_K + 1, "many"):
+    service.call("POST", "/v1/events", [event("a", "b")] * (limits.MAX_PER_BATCH + 1), status=413)
+    service.call("POST", "/xapi/statements", [{}] * (limits.MAX_PER_BATCH + 1), status=413)
+    for k in (0, limits.MAX_K + 1, "many"):
         assert "query.k" in service.call("GET", "/v1/recommendations", learner="a", k=k, status=422)["detail"]
 
 
@@ -240,7 +240,7 @@ def test_keys_are_scoped_revocable_and_never_locked_out(service):
                 client.delete("/v1/learners?learner=a", auth=("any", key)).status_code,
             ]
 
-        assert 429 in {status for _ in range(limits.MOST_FAILURES_PER_MINUTE) for status in statuses("wrong")}
+        assert 429 in {status for _ in range(limits.MAX_FAILURES_PER_MINUTE) for status in statuses("wrong")}
         assert (statuses(reader["key"]), statuses(writer)) == ([200, 403, 403], [403, 200, 403])
         service.command("keys", "revoke", reader["id"])
         assert set(statuses(reader["key"])) <= {401, 429}
@@ -324,7 +324,7 @@ def test_every_question_knows_a_learner_by_any_spelling(service, who):
 
 def test_a_stored_model_holds_no_learner(service, database, academy):
     trained = versions.load(Store(address_of(service.data, database)), 1)
-    assert (len(trained.roster), len(trained.log.events.items)) == (0, 0)
+    assert (len(trained.learner_table), len(trained.log.events.items)) == (0, 0)
     exact = {time for time in nl.read(academy.events).events["time"] if time % 3600}
     assert not exact & set(trained.scorer.arrays["trending/times"].tolist())
     service.command("backup", "-o", "models.backup")

@@ -199,7 +199,7 @@ STATEMENT = json.dumps(x.statement("viewed", x.activity("urn:a")))
         (lambda: f"[{STATEMENT}, {STATEMENT[:50]}", "cut short"),
         (lambda: "[" * 100_000, "nested"),
         (lambda: f'{STATEMENT}\n{{"x": {"[" * 100_000}\n', "nested"),
-        (lambda: f'{STATEMENT}\n{{"x": "{"a" * 2 * limits.MOST_LINE_BYTES}"}}', "line of over 16 MiB"),
+        (lambda: f'{STATEMENT}\n{{"x": "{"a" * 2 * limits.MAX_LINE_BYTES}"}}', "line of over 16 MiB"),
         (lambda: gzip.compress(b"learner,item\n" + b"a,b\n" * 20_000_000, 6), "unpacks to over 300 times"),
         (lambda: "learner,item," + ",".join(map(str, range(3000))) + "\nana,a\n", "columns"),
     ],

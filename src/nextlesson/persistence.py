@@ -20,34 +20,34 @@ from nextlesson.data.histories import Events, Histories
 from nextlesson.errors import ModelFileError
 from nextlesson.files import OWNER_ONLY, StrPath, write_atomically
 from nextlesson.models.registry import MODELS, scorer_type, settings_of
-from nextlesson.pipeline.catalogue_index import Shelf
-from nextlesson.pipeline.content_similarity import Sentences
-from nextlesson.pipeline.log_statistics import Usage
-from nextlesson.training.fit import Trained
+from nextlesson.pipeline.catalogue_index import CatalogueIndex
+from nextlesson.pipeline.content_similarity import TextEmbeddings
+from nextlesson.pipeline.log_statistics import LogStatistics
+from nextlesson.training.fit import ModelArtifact
 from nextlesson.training.validation import Quality
 
 FORMAT_VERSION = 1
 
 
-def save(trained: Trained, path: StrPath) -> None:
-    scorer, shelf, histories = trained.scorer, trained.shelf, trained.log.compacted()
+def save(artifact: ModelArtifact, path: StrPath) -> None:
+    scorer, index, histories = artifact.scorer, artifact.index, artifact.log.compacted()
     header = {
-        "model": trained.name,
+        "model": artifact.name,
         "settings": scorer.settings.model_dump(mode="json"),
         "attributes": [asdict(attribute) for attribute in scorer.schema.attributes],
-        "weights": dict(trained.weights),
-        "reading": dict(trained.reading),
-        "text_model": shelf.sentences and shelf.sentences.model,
-        "quality": asdict(trained.quality),
-        "usage": shelf.usage.as_json(),
+        "weights": dict(artifact.weights),
+        "reading": dict(artifact.reading),
+        "text_model": index.sentences and index.sentences.model,
+        "quality": asdict(artifact.quality),
+        "usage": index.statistics.as_json(),
     }
     arrays = {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
-        "catalogue": _packed(shelf.catalogue.table),
-        "prerequisites": _packed(shelf.prerequisites),
-        "roster": _packed(trained.roster),
-        "popularity": shelf.popularity,
-        **({"sentences": shelf.sentences.vectors} if shelf.sentences else {}),
+        "catalogue": _packed(index.catalogue.table),
+        "prerequisites": _packed(index.prerequisites),
+        "roster": _packed(artifact.learner_table),
+        "popularity": index.popularity,
+        **({"sentences": index.sentences.vectors} if index.sentences else {}),
         "lengths": histories.lengths,
         **nested("events", vars(histories.events)),
         **nested("scorer", scorer.arrays),
@@ -58,7 +58,7 @@ def save(trained: Trained, path: StrPath) -> None:
         file.write(safetensors.numpy.save(arrays, stamp))
 
 
-def load(path: StrPath) -> Trained:
+def load(path: StrPath) -> ModelArtifact:
     arrays = _verified_arrays(Path(path))
     header = json.loads(arrays["header"].tobytes())
     name = header["model"]
@@ -68,19 +68,21 @@ def load(path: StrPath) -> Trained:
     offsets = offsets_of(arrays["lengths"])
     log = Histories(Events(**unnested("events", arrays)), offsets[:-1], offsets[1:])
     catalogue = Catalogue(pl.read_parquet(arrays["catalogue"].tobytes()))
-    roster = pl.read_parquet(arrays["roster"].tobytes())
-    return Trained(
+    learner_table = pl.read_parquet(arrays["roster"].tobytes())
+    return ModelArtifact(
         name=name,
         scorer=scorer_type(name)(settings_of(name, header["settings"]), unnested("scorer", arrays), schema),
-        shelf=Shelf(
+        index=CatalogueIndex(
             catalogue=catalogue,
             popularity=arrays["popularity"],
             prerequisites=pl.read_parquet(arrays["prerequisites"].tobytes()),
-            usage=Usage.from_json(header["usage"]) if "usage" in header else Usage.of(log, catalogue, schema, roster),
-            sentences=Sentences(header["text_model"], arrays["sentences"]) if header["text_model"] else None,
+            statistics=LogStatistics.from_json(header["usage"])
+            if "usage" in header
+            else LogStatistics.of(log, catalogue, schema, learner_table),
+            sentences=TextEmbeddings(header["text_model"], arrays["sentences"]) if header["text_model"] else None,
         ),
         log=log,
-        roster=roster,
+        learner_table=learner_table,
         weights=header["weights"],
         reading=header["reading"],
         quality=Quality(**header["quality"]),

@@ -10,30 +10,30 @@ import polars as pl
 
 from nextlesson import persistence
 from nextlesson.data.dataset import Dataset
-from nextlesson.data.progress import is_met, standing_of
+from nextlesson.data.progress import is_met, progress_of
 from nextlesson.errors import InputError
 from nextlesson.files import StrPath
 from nextlesson.models.base import Progress
 from nextlesson.models.neural.devices import chosen_device
-from nextlesson.models.top_k import NONE, Limits
+from nextlesson.models.top_k import NONE, CandidateFilter
 from nextlesson.pipeline.deduplication import distinct
 from nextlesson.pipeline.diversify import checked_variety
-from nextlesson.pipeline.eligibility import People
+from nextlesson.pipeline.eligibility import LearnerBatch
 from nextlesson.pipeline.explain import Explainer
 from nextlesson.pipeline.interests import interest_list
 from nextlesson.pipeline.paths import route
-from nextlesson.pipeline.query_builder import Asking, Cells, Id
+from nextlesson.pipeline.query_builder import Cells, Id, QueryBuilder
 from nextlesson.pipeline.rank import checked_length, rate
 from nextlesson.pipeline.results import Recommendation, as_frame, as_objects
 from nextlesson.pipeline.unfinished import unfinished
 from nextlesson.pipeline.wording import Entry, Reason
-from nextlesson.training.fit import Trained, fit, new_run
+from nextlesson.training.fit import ModelArtifact, fit, new_run
 from nextlesson.training.validation import Quality
-from nextlesson.training.warm_start import Earlier, events_per_learner
+from nextlesson.training.warm_start import PreviousModel, events_per_learner
 
 if TYPE_CHECKING:
     from nextlesson.sources.io.opening import Source
-    from nextlesson.sources.options import Given
+    from nextlesson.sources.options import ReadArguments
 
 
 class Recommender:
@@ -43,21 +43,21 @@ class Recommender:
     have finished, oldest first; `attributes`, which override the stored ones; and the `language` of the reasons.
     """
 
-    def __init__(self, trained: Trained, asking: Asking | None = None) -> None:
-        self._trained, self._scorer, self._shelf = trained, trained.scorer, trained.shelf
-        self._asking, self._explainer = asking or Asking(trained), Explainer(trained.scorer, trained.shelf)
+    def __init__(self, artifact: ModelArtifact, asking: QueryBuilder | None = None) -> None:
+        self._artifact, self._scorer, self._shelf = artifact, artifact.scorer, artifact.index
+        self._asking, self._explainer = asking or QueryBuilder(artifact), Explainer(artifact.scorer, artifact.index)
 
     def __repr__(self) -> str:
-        return f"Recommender({self.name!r}, {len(self._trained.log):,} learners, {len(self._shelf.catalogue):,} items)"
+        return f"Recommender({self.name!r}, {len(self._artifact.log):,} learners, {len(self._shelf.catalogue):,} items)"
 
     @property
     def name(self) -> str:
-        return self._trained.name
+        return self._artifact.name
 
     @property
     def quality(self) -> Quality:
         """The model beside "most popular", on choices that were hidden from it while it trained."""
-        return self._trained.quality
+        return self._artifact.quality
 
     @property
     def attributes(self) -> list[str]:
@@ -115,7 +115,7 @@ class Recommender:
     ) -> pl.DataFrame:
         """A frame of `learner`, `item`, `rank`, `score`, `title` and `reason`, for `learners` or everyone."""
         (ids, people), limits = self._asking.everyone(learners), self._asking.limits(None, only, exclude, where)
-        rows, which = distinct(people.queries, people.badges)
+        rows, which = distinct(people.queries, people.segments)
         lists = self._shelf.offer(self._scorer, people[rows], checked_length(k), limits, checked_variety(variety))
         codes = self._explainer.codes(people[rows], lists, self._asking.unavailable())
         return as_frame(ids, lists[which], codes[which], self._explainer.reason, self._shelf.catalogue, language)
@@ -125,8 +125,8 @@ class Recommender:
     ) -> list[Recommendation]:
         """The "continue" list: looked at, started or failed, most worth resuming first."""
         person = self._asking.person(learner, (), attributes)
-        items, scores, kinds = unfinished(person.queries.histories, self._shelf.gates.is_tracked)
-        is_shut = self._asking.unwanted(learner) | self._shelf.gates.locked(person)[0]
+        items, scores, kinds = unfinished(person.queries.histories, self._shelf.rules.is_tracked)
+        is_shut = self._asking.unwanted(learner) | self._shelf.rules.locked(person)[0]
         entries = zip(items.tolist(), scores.tolist(), map(Reason, kinds), strict=True)
         return as_objects(
             [each for each in entries if not is_shut[each[0]]][: checked_length(k)], self._shelf.catalogue, language
@@ -136,16 +136,16 @@ class Recommender:
         self, item: Id, k: int = 10, *, learner: Id | None = None, attributes: Cells = None, language: str = "en"
     ) -> list[Recommendation]:
         """The items most like one item, among those open to someone who has finished it."""
-        shelf, number = self._shelf, self._asking.number(item)
+        index, number = self._shelf, self._asking.number(item)
         person = self._asking.person(learner, [item], attributes)
-        lists = shelf.best_of(
-            shelf.similarity(self._scorer, number), person, checked_length(k), self._asking.limits(learner)
+        lists = index.best_of(
+            index.similarity(self._scorer, number), person, checked_length(k), self._asking.limits(learner)
         )
-        is_seen = shelf.may_see(person, np.array([[number]]), self._asking.unavailable()).item()
-        alike = Reason("similar", shelf.catalogue.labels[number][0]) if is_seen else Reason("related")
+        is_seen = index.may_see(person, np.array([[number]]), self._asking.unavailable()).item()
+        alike = Reason("similar", index.catalogue.labels[number][0]) if is_seen else Reason("related")
         reasons = [Reason("popular") if each else alike for each in lists.is_fallback[0]]
         return as_objects(
-            zip(lists.items[0].tolist(), lists.scores[0].tolist(), reasons, strict=True), shelf.catalogue, language
+            zip(lists.items[0].tolist(), lists.scores[0].tolist(), reasons, strict=True), index.catalogue, language
         )
 
     def path(
@@ -181,12 +181,12 @@ class Recommender:
         ratings = rate(self._scorer, self._shelf.as_known(query)[np.zeros(len(numbers), np.int64)], numbers)
         return dict(zip(self._shelf.catalogue.ids.gather(numbers), ratings.tolist(), strict=True))
 
-    def with_events(self, events: "Source | Sequence[Source]", **options: Unpack["Given"]) -> "Recommender":
+    def with_events(self, events: "Source | Sequence[Source]", **options: Unpack["ReadArguments"]) -> "Recommender":
         """The same model, with later events added to the histories. `options` are `read`'s."""
         from nextlesson.sources.reading import read
         from nextlesson.training.updates import with_events
 
-        return Recommender(with_events(self._trained, read(events, **{**self._trained.reading, **options})))
+        return Recommender(with_events(self._artifact, read(events, **{**self._artifact.reading, **options})))
 
     def with_tables(
         self,
@@ -194,28 +194,30 @@ class Recommender:
         items: "Source | None" = None,
         learners: "Source | None" = None,
         prerequisites: "Source | None" = None,
-        **options: Unpack["Given"],
+        **options: Unpack["ReadArguments"],
     ) -> "Recommender":
         """The same model, with items and learners added or changed, or with other prerequisites."""
         from nextlesson.sources.reading import read_changes
-        from nextlesson.training.updates import with_sides
+        from nextlesson.training.updates import with_side_tables
 
-        trained = self._trained
-        known = trained.shelf.catalogue.table, trained.roster
+        artifact = self._artifact
+        known = artifact.index.catalogue.table, artifact.learner_table
         return Recommender(
-            with_sides(trained, read_changes(items, learners, prerequisites, *known, {**trained.reading, **options}))
+            with_side_tables(
+                artifact, read_changes(items, learners, prerequisites, *known, {**artifact.reading, **options})
+            )
         )
 
     def save(self, path: StrPath) -> None:
-        persistence.save(self._trained, path)
+        persistence.save(self._artifact, path)
 
-    def _next(self, person: People, k: int, limits: Limits, variety: float = 0) -> list[Entry]:
+    def _next(self, person: LearnerBatch, k: int, limits: CandidateFilter, variety: float = 0) -> list[Entry]:
         lists = self._shelf.offer(self._scorer, person, k, limits, variety)
         codes = self._explainer.codes(person, lists, self._asking.unavailable())[0]
         entries = zip(lists.items[0].tolist(), lists.scores[0].tolist(), codes.tolist(), strict=True)
         return [(item, score, self._explainer.reason(code)) for item, score, code in entries if item != NONE]
 
-    def _plan(self, person: People, steps: int, limits: Limits) -> list[Entry]:
+    def _plan(self, person: LearnerBatch, steps: int, limits: CandidateFilter) -> list[Entry]:
         """Each step is the best next item for someone who has finished the steps before it."""
         plan: list[Entry] = []
         while len(plan) < steps and (best := self._next(person, 1, limits)):
@@ -223,9 +225,9 @@ class Recommender:
             person = self._asking.having_finished(person, np.array([best[0][0]]))
         return plan
 
-    def _route(self, person: People, goal: int) -> list[Entry]:
-        shelf, count = self._shelf, len(self._shelf.catalogue)
-        ranking = shelf.offer(self._scorer, person, count, Limits(), is_gated=False)
+    def _route(self, person: LearnerBatch, goal: int) -> list[Entry]:
+        index, count = self._shelf, len(self._shelf.catalogue)
+        ranking = index.offer(self._scorer, person, count, CandidateFilter(), is_gated=False)
         is_ranked = ranking.items[0] != NONE
         # What the learner has begun and not met is in no ranking; it comes first, being the nearest to done.
         places, scores = np.full(count, -1), np.zeros(count)
@@ -233,9 +235,9 @@ class Recommender:
             np.flatnonzero(is_ranked),
             ranking.scores[0, is_ranked],
         )
-        is_offered = shelf.may_see(person, np.arange(count)[None], self._asking.unavailable())[0]
-        is_done = is_met(standing_of(person.queries.histories, count), shelf.gates.is_tracked)
-        steps, labels = route(goal, shelf.gates.needs, is_done, is_offered, places), shelf.catalogue.labels
+        is_offered = index.may_see(person, np.arange(count)[None], self._asking.unavailable())[0]
+        is_done = is_met(progress_of(person.queries.histories, count), index.rules.is_tracked)
+        steps, labels = route(goal, index.rules.needs, is_done, is_offered, places), index.catalogue.labels
         if steps is None:
             raise InputError(
                 f"There is no path to {labels[goal][0]!r}: it, or something it requires, is not open to this learner."
@@ -266,11 +268,11 @@ def train(
     """
     if not isinstance(start_from, Recommender | None):
         raise InputError(f"start_from takes a model. Write start_from=nextlesson.load({start_from!r}).")
-    earlier = Earlier(start_from._trained, events_per_learner(start_from._trained)) if start_from else None
+    earlier = PreviousModel(start_from._artifact, events_per_learner(start_from._artifact)) if start_from else None
     return Recommender(fit(data, model, settings, text_model, new_run(data, seed, progress, device), earlier))
 
 
 def load(path: StrPath, *, device: str = "cpu") -> Recommender:
     """Open a file that `Recommender.save` or `nextlesson train` wrote."""
-    trained = persistence.load(path)
-    return Recommender(replace(trained, scorer=trained.scorer.on(chosen_device(device))))
+    artifact = persistence.load(path)
+    return Recommender(replace(artifact, scorer=artifact.scorer.on(chosen_device(device))))

@@ -8,8 +8,8 @@ import typer
 
 import nextlesson as nl
 from nextlesson.cli import options
-from nextlesson.cli.inputs import Hints, Inputs
-from nextlesson.cli.inspect import read_aloud
+from nextlesson.cli.inputs import Inputs, ReadOptions
+from nextlesson.cli.inspect import read_and_report
 from nextlesson.cli.terminal import notice, progress_bar
 
 Protocol = Annotated[
@@ -23,7 +23,7 @@ Protocol = Annotated[
 
 def evaluate(
     inputs: Inputs,
-    hints: Hints,
+    read_options: ReadOptions,
     models: Annotated[
         str | None, typer.Option(metavar="A,B", help="Models to compare, or `all`. Default: auto.")
     ] = None,
@@ -44,7 +44,7 @@ def evaluate(
     if len(settings) < len(config or ()):
         raise nl.InputError("Two configs are for the same model. Evaluate them in separate runs.")
     named = [name.strip() for name in (models or "").split(",") if name.strip()]
-    data = read_aloud(inputs, hints)
+    data = read_and_report(inputs, read_options)
     with progress_bar() as progress:
         evaluation = nl.evaluate(
             data,
@@ -89,7 +89,7 @@ def _show(evaluation: "nl.Evaluation") -> None:
 
 def tune(
     inputs: Inputs,
-    hints: Hints,
+    read_options: ReadOptions,
     model: Annotated[str, typer.Option(help="The model whose settings to search.")],
     output: Annotated[Path, typer.Option("-o", "--output", help="The config to write, for `train --config`.")],
     seconds: Annotated[float, typer.Option(min=0.1, help="The time budget.")] = 300,
@@ -102,7 +102,7 @@ def tune(
     from nextlesson.files import write_atomically
 
     options.check_output(output, *inputs.paths)
-    data = read_aloud(inputs, hints)
+    data = read_and_report(inputs, read_options)
     with progress_bar() as progress:
         found = tuning.tune(data, model, seconds, protocol, seed, progress)
     with write_atomically(output) as file:

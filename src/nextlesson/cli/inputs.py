@@ -13,7 +13,7 @@ import nextlesson as nl
 from nextlesson.cli.options import pairs
 
 if TYPE_CHECKING:
-    from nextlesson.sources.options import Given
+    from nextlesson.sources.options import ReadArguments
     from nextlesson.store.importing import Files
 
 Repeated = list[str] | None
@@ -24,7 +24,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Hints(Group):
+class ReadOptions(Group):
     """What the files cannot say for themselves."""
 
     level: Annotated[
@@ -42,7 +42,7 @@ class Hints(Group):
     id_map: Annotated[Path | None, typer.Option(help="A table of ids that are the same: kind, from, to.")] = None
     query: Annotated[str | None, typer.Option(help="The SQL query, when the events are a database URL.")] = None
 
-    def given(self) -> "Given":
+    def given(self) -> "ReadArguments":
         options: Any = vars(self) | {"columns": pairs(self.column, "--column"), "column": None}
         return {name: value for name, value in options.items() if value}  # type: ignore[return-value]
 
@@ -83,7 +83,7 @@ class Inputs(Group):
                 f"--weight takes a number, as in comment=2.5, not {' '.join(self.weight or ())}."
             ) from None
 
-    def read(self, hints: Hints) -> "nl.Dataset":
+    def read(self, read_options: ReadOptions) -> "nl.Dataset":
         return nl.read(
             self.events,
             items=self.items,
@@ -91,7 +91,7 @@ class Inputs(Group):
             prerequisites=self.prerequisites,
             weights=self.weights,
             use_attributes=self.use_attribute or (),
-            **hints.given(),
+            **read_options.given(),
         )
 
 
@@ -99,13 +99,13 @@ class Inputs(Group):
 class OptionalInputs(Inputs):
     events: Annotated[Repeated, EVENTS] = None  # type: ignore[assignment]
 
-    def files(self, hints: Hints) -> "Files | None":
+    def files(self, read_options: ReadOptions) -> "Files | None":
         from nextlesson.store.importing import Files
 
-        if not any(vars(self).values()) and not hints.given():
+        if not any(vars(self).values()) and not read_options.given():
             return None
         sides = self.items, self.learners, self.prerequisites
-        return Files(self.events or (), *sides, self.weights, self.use_attribute or (), hints.given())
+        return Files(self.events or (), *sides, self.weights, self.use_attribute or (), read_options.given())
 
 
 def spread(command: Callable[..., None]) -> Callable[..., None]:

@@ -5,29 +5,29 @@ from typing import Any
 
 import nextlesson as nl
 from nextlesson.cli import options
-from nextlesson.cli.inputs import Hints, Inputs
+from nextlesson.cli.inputs import Inputs, ReadOptions
 from nextlesson.cli.terminal import notice, printable
 from nextlesson.plurals import counted
 
-MOST_FILES_SHOWN = 12
+MAX_FILES_SHOWN = 12
 
 
-def inspect(inputs: Inputs, hints: Hints, as_json: options.Json = False) -> None:
+def inspect(inputs: Inputs, read_options: ReadOptions, as_json: options.Json = False) -> None:
     """Show what is understood of an export: its format, and the rows that are kept and dropped."""
-    found = nl.inspect(inputs.read(hints))
+    found = nl.inspect(inputs.read(read_options))
     if as_json:
         print(json.dumps(found, indent=2))
         return
     lines = []
-    for file in found["files"][:MOST_FILES_SHOWN]:
+    for file in found["files"][:MAX_FILES_SHOWN]:
         encoding = f", {file['encoding']}" if file["encoding"] else ""
         lines.append(("File", f"{file['name']}: {file['format']}{encoding}, {counted(file['rows'], 'row')}"))
         lines += [("  Columns", ", ".join(f"{role} = {name}" for role, name in file["columns"].items()))] * bool(
             file["columns"]
         )
         lines += [("  Broken", example) for example in file["examples"]]
-    lines += [("", f"and {len(found['files']) - MOST_FILES_SHOWN:,} more files")] * (
-        len(found["files"]) > MOST_FILES_SHOWN
+    lines += [("", f"and {len(found['files']) - MAX_FILES_SHOWN:,} more files")] * (
+        len(found["files"]) > MAX_FILES_SHOWN
     )
     lines += [
         ("Kept", _kept(found)),
@@ -42,13 +42,13 @@ def inspect(inputs: Inputs, hints: Hints, as_json: options.Json = False) -> None
         print(f"{label:<11}{printable(text)}")
 
 
-def read_aloud(inputs: Inputs, hints: Hints) -> "nl.Dataset":
-    data = inputs.read(hints)
-    tell_of(data)
+def read_and_report(inputs: Inputs, read_options: ReadOptions) -> "nl.Dataset":
+    data = inputs.read(read_options)
+    report_reading(data)
     return data
 
 
-def tell_of(data: "nl.Dataset") -> None:
+def report_reading(data: "nl.Dataset") -> None:
     found = nl.inspect(data)
     level = f", at {found['level']} level" if found["level"] else ""
     notice(f"Read {counted(found['rows'], 'row')} ({found['format']}): {_kept(found)}{level}.")

@@ -8,7 +8,7 @@ import typer
 
 import nextlesson as nl
 from nextlesson.cli.inputs import spread
-from nextlesson.cli.store_options import Place
+from nextlesson.cli.store_options import StoreOptions
 from nextlesson.cli.terminal import notice
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Make, list and revoke the service's keys.")
@@ -17,7 +17,7 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Make, list 
 @app.command()
 @spread
 def create(
-    place: Place,
+    store_options: StoreOptions,
     name: Annotated[str, typer.Option(help="What the key is for.")] = "unnamed",
     scope: Annotated[
         list[str] | None, typer.Option(help="read, write, embed or admin. Repeatable. Default: admin.")
@@ -26,7 +26,7 @@ def create(
     """Make a key and print it. It cannot be shown again."""
     from nextlesson.store import keys
 
-    with closing(place.open()) as store:
+    with closing(store_options.open()) as store:
         key, secret = keys.create(store, name, scope or ["admin"])
     notice(f"Made the key {key.id} ({', '.join(key.scopes)}). If it replaces a lost one, revoke that.")
     print(secret)
@@ -34,14 +34,14 @@ def create(
 
 @app.command("list")
 @spread
-def show(place: Place) -> None:
+def show(store_options: StoreOptions) -> None:
     """List the keys, without their secrets."""
     import polars as pl
 
     from nextlesson.cli.results import deliver
     from nextlesson.store import keys
 
-    with closing(place.open()) as store:
+    with closing(store_options.open()) as store:
         found = keys.by_digest(store).values()
     rows = [(key.id, key.name, " ".join(key.scopes), _day(key.created), _day(key.revoked)) for key in found]
     deliver(pl.DataFrame(rows, dict.fromkeys(("id", "name", "scopes", "created", "revoked"), str), orient="row"), None)
@@ -49,11 +49,13 @@ def show(place: Place) -> None:
 
 @app.command()
 @spread
-def revoke(place: Place, key_id: Annotated[str, typer.Argument(metavar="ID", help="From `keys list`.")]) -> None:
+def revoke(
+    store_options: StoreOptions, key_id: Annotated[str, typer.Argument(metavar="ID", help="From `keys list`.")]
+) -> None:
     """Refuse a key from the next request on."""
     from nextlesson.store import keys
 
-    with closing(place.open()) as store:
+    with closing(store_options.open()) as store:
         if not keys.revoke(store, key_id):
             raise nl.InputError("There is no key with that id. `nextlesson keys list` shows them.")
     notice(f"Revoked the key {key_id}.")

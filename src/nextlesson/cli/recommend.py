@@ -11,7 +11,7 @@ import typer
 
 import nextlesson as nl
 from nextlesson.cli import options
-from nextlesson.cli.inputs import Group, Hints, Repeated
+from nextlesson.cli.inputs import Group, ReadOptions, Repeated
 from nextlesson.cli.terminal import notice
 from nextlesson.compiled import interpret_loops
 from nextlesson.plurals import counted
@@ -19,14 +19,14 @@ from nextlesson.plurals import counted
 if TYPE_CHECKING:
     import polars as pl
 
-MOST_INTERPRETED_K = 100  # past this, compiled loops are worth their loading
+MAX_INTERPRETED_K = 100  # past this, compiled loops are worth their loading
 Learner = Annotated[str | None, typer.Option(metavar="ID", help="One learner, known or not.")]
 History = Annotated[str | None, typer.Option(metavar="A,B", help="Someone who finished these, oldest first.")]
 Attributes = Annotated[Repeated, typer.Option("--attribute", metavar="NAME=VALUE", help="An attribute. Repeatable.")]
 
 
 @dataclass(frozen=True)
-class Answering(Group):
+class AnswerOptions(Group):
     """A model, what has changed since it was trained, and where the answer goes."""
 
     model: Annotated[Path, typer.Argument(help="A file that `nextlesson train` wrote.", show_default=False)]
@@ -38,15 +38,20 @@ class Answering(Group):
     output: options.Output = None
 
     def load(
-        self, hints: Hints, learner: str | None, *other_inputs: Path | None, is_one: bool = False, device: str = "cpu"
+        self,
+        read_options: ReadOptions,
+        learner: str | None,
+        *other_inputs: Path | None,
+        is_one: bool = False,
+        device: str = "cpu",
     ) -> "nl.Recommender":
         tables = {"items": self.items, "learners": self.learners, "prerequisites": self.prerequisites}
         options.check_output(self.output, self.model, *tables.values(), *map(Path, self.events or ()), *other_inputs)
         if is_one and not self.events and not self.items:
             interpret_loops()
         model = nl.load(self.model, device=device)
-        model = model.with_tables(**tables, **hints.given()) if any(tables.values()) else model
-        model = model.with_events(self.events, **hints.given()) if self.events else model
+        model = model.with_tables(**tables, **read_options.given()) if any(tables.values()) else model
+        model = model.with_events(self.events, **read_options.given()) if self.events else model
         if learner is not None and not model.knows(learner):
             notice(f"Note: the model has no learner {learner!r}, so this is the answer for a newcomer.")
         return model
@@ -59,8 +64,8 @@ class Answering(Group):
 
 
 def recommend(
-    answering: Answering,
-    hints: Hints,
+    answering: AnswerOptions,
+    read_options: ReadOptions,
     learner: Learner = None,
     ask: Annotated[Path | None, typer.Option(help="Everyone in this table's `learner` column.")] = None,
     everyone: Annotated[bool, typer.Option("--all", help="Everyone that the model knows.")] = False,
@@ -89,11 +94,11 @@ def recommend(
 
         tables = {name: options.absolute(vars(answering)[name]) for name in ("items", "learners", "prerequisites")}
         rows = recommend_all(
-            cluster, answering.model, answering.events, tables, hints.for_cluster(), request, answering.output
+            cluster, answering.model, answering.events, tables, read_options.for_cluster(), request, answering.output
         )
         notice(f"Wrote {counted(rows, 'row')} to {answering.output}.")
         return
-    model = answering.load(hints, learner, ask, is_one=is_one and k <= MOST_INTERPRETED_K, device=device)
+    model = answering.load(read_options, learner, ask, is_one=is_one and k <= MAX_INTERPRETED_K, device=device)
     if is_one:
         person: dict[str, Any] = {"history": _ids(history), "attributes": options.pairs(attribute, "--attribute")}
         answering.deliver(model.recommend(learner, interests=interests, **person, **request), learner)
@@ -106,32 +111,36 @@ def recommend(
 
 
 def unfinished(
-    answering: Answering, hints: Hints, learner: Annotated[str, typer.Option(metavar="ID")], k: options.Length = 10
+    answering: AnswerOptions,
+    read_options: ReadOptions,
+    learner: Annotated[str, typer.Option(metavar="ID")],
+    k: options.Length = 10,
 ) -> None:
     """List what a learner has looked at, started or failed, most worth resuming first."""
     answering.deliver(
-        answering.load(hints, learner, is_one=True).unfinished(learner, k=k, language=answering.language), learner
+        answering.load(read_options, learner, is_one=True).unfinished(learner, k=k, language=answering.language),
+        learner,
     )
 
 
 def similar(
-    answering: Answering,
-    hints: Hints,
+    answering: AnswerOptions,
+    read_options: ReadOptions,
     item: Annotated[str, typer.Argument(help="An item's id.", show_default=False)],
     learner: Learner = None,
     attribute: Attributes = None,
     k: options.Length = 10,
 ) -> None:
     """List the items most like one item."""
-    model, attributes = answering.load(hints, learner, is_one=True), options.pairs(attribute, "--attribute")
+    model, attributes = answering.load(read_options, learner, is_one=True), options.pairs(attribute, "--attribute")
     answering.deliver(
         model.similar(item, k, learner=learner, attributes=attributes, language=answering.language), learner
     )
 
 
 def path(
-    answering: Answering,
-    hints: Hints,
+    answering: AnswerOptions,
+    read_options: ReadOptions,
     learner: Learner = None,
     goal: Annotated[str | None, typer.Option(metavar="ITEM", help="Without one: a plan of the next steps.")] = None,
     history: History = None,
@@ -139,7 +148,7 @@ def path(
     steps: Annotated[int, typer.Option(min=1, help="The length of a plan with no goal.")] = 5,
 ) -> None:
     """List the steps from where a learner stands to a goal."""
-    model, attributes = answering.load(hints, learner), options.pairs(attribute, "--attribute")
+    model, attributes = answering.load(read_options, learner), options.pairs(attribute, "--attribute")
     found = model.path(
         learner, goal, history=_ids(history), attributes=attributes, steps=steps, language=answering.language
     )

@@ -11,8 +11,8 @@ from nextlesson.cli.terminal import notice, printable
 from nextlesson.files import write_atomically
 from nextlesson.plurals import counted
 
-MOST_ROWS_AS_TABLE = 200
-MOST_ROWS_PER_SHEET = 2**20 - 1
+MAX_ROWS_AS_TABLE = 200
+MAX_ROWS_PER_SHEET = 2**20 - 1
 _FORMULA = r"^[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
@@ -30,7 +30,7 @@ def deliver(results: pl.DataFrame, output: Path | None, mode: int = 0o666) -> No
         notice(f"Wrote {counted(len(results), 'row')} to {output}.")
     elif not sys.stdout.isatty():
         sys.stdout.buffer.write(_without_formulas(results).write_csv().encode())
-    elif len(results) <= MOST_ROWS_AS_TABLE:
+    elif len(results) <= MAX_ROWS_AS_TABLE:
         show_table(results)
     else:
         print("\n".join(map(printable, _without_formulas(results).write_csv().splitlines())))
@@ -61,12 +61,10 @@ def _write_workbook(results: pl.DataFrame, file: BinaryIO) -> None:
     import xlsxwriter
 
     with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as workbook:
-        for start in range(0, max(1, len(results)), MOST_ROWS_PER_SHEET):
+        for start in range(0, max(1, len(results)), MAX_ROWS_PER_SHEET):
             sheet = workbook.add_worksheet()
             sheet.freeze_panes(1, 0)
-            for row, cells in enumerate(
-                chain([results.columns], results.slice(start, MOST_ROWS_PER_SHEET).iter_rows())
-            ):
+            for row, cells in enumerate(chain([results.columns], results.slice(start, MAX_ROWS_PER_SHEET).iter_rows())):
                 for column, cell in enumerate(cells):
                     if cell is not None:
                         (sheet.write_string if isinstance(cell, str) else sheet.write_number)(row, column, cell)

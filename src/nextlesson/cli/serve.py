@@ -4,9 +4,9 @@ import os
 from contextlib import closing
 from typing import Annotated
 
-from nextlesson.cli.inputs import Hints, OptionalInputs
-from nextlesson.cli.inspect import tell_of
-from nextlesson.cli.store_options import Place, setting
+from nextlesson.cli.inputs import OptionalInputs, ReadOptions
+from nextlesson.cli.inspect import report_reading
+from nextlesson.cli.store_options import StoreOptions, setting
 from nextlesson.cli.terminal import notice
 from nextlesson.service.settings import Settings
 
@@ -15,8 +15,8 @@ RetentionDays = Annotated[float | None, setting("retention_days", "Delete events
 
 def serve(
     inputs: OptionalInputs,
-    hints: Hints,
-    place: Place,
+    read_options: ReadOptions,
+    store_options: StoreOptions,
     host: Annotated[str, setting("host", "The address to listen on.")] = Settings.host,
     port: Annotated[int, setting("port", "The port; 0 takes a free one.", min=0, max=65_535)] = Settings.port,
     public_url: Annotated[str | None, setting("public_url", "Its address behind an HTTPS proxy.")] = None,
@@ -36,18 +36,18 @@ def serve(
 ) -> None:
     """Import, train, and answer over HTTP while the platform sends its events."""
     given = {name: value for name, value in locals().items() if name in Settings.__dataclass_fields__}
-    settings = Settings(data=str(place.data), database=place.database, **given)
+    settings = Settings(data=str(store_options.data), database=store_options.database, **given)
 
     from nextlesson.service import server
     from nextlesson.store import importing, keys
 
     configured = settings.checked_key(os.environ.get(keys.FROM_ENVIRONMENT, "").strip())
-    with closing(server.listen(settings)) as listener, closing(place.open(may_create=True)) as store:
+    with closing(server.listen(settings)) as listener, closing(store_options.open(may_create=True)) as store:
         incoming = None
-        if files := inputs.files(hints):
+        if files := inputs.files(read_options):
             incoming = importing.prepare(store, files)
             if files.events:
-                tell_of(incoming.data)
+                report_reading(incoming.data)
             importing.begin(store, incoming)
         if secret := keys.ensure_first(store, configured):
             print(f"Admin key, shown only this once: {secret}", flush=True)

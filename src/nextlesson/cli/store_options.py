@@ -34,7 +34,7 @@ def _take_defaults(context: typer.Context, path: Path | None) -> None:
 
 
 @dataclass(frozen=True)
-class Place(Group):
+class StoreOptions(Group):
     data: Annotated[Path, setting("data", "The folder of the SQLite database.")] = Path(Settings.data)
     database: Annotated[str | None, setting("database", "A PostgreSQL URL, in place of SQLite.")] = None
     config: Annotated[

@@ -8,27 +8,29 @@ import typer
 
 import nextlesson as nl
 from nextlesson.cli import options
-from nextlesson.cli.inputs import Hints, OptionalInputs
-from nextlesson.cli.inspect import counts_in_words, tell_of
+from nextlesson.cli.inputs import OptionalInputs, ReadOptions
+from nextlesson.cli.inspect import counts_in_words, report_reading
 from nextlesson.cli.serve import RetentionDays
-from nextlesson.cli.store_options import Place
+from nextlesson.cli.store_options import StoreOptions
 from nextlesson.cli.terminal import notice, progress_bar
 from nextlesson.files import OWNER_ONLY
 from nextlesson.plurals import counted
 from nextlesson.service.settings import Settings
 
 
-def import_files(inputs: OptionalInputs, hints: Hints, place: Place, retention_days: RetentionDays = None) -> None:
+def import_files(
+    inputs: OptionalInputs, read_options: ReadOptions, store_options: StoreOptions, retention_days: RetentionDays = None
+) -> None:
     """Add an export, or side tables, to the service's store. What it holds already is not added again."""
     from nextlesson.store import importing
 
-    files = inputs.files(hints)
+    files = inputs.files(read_options)
     if files is None:
         raise nl.InputError("Give an export, or --items, --learners or --prerequisites.")
-    with closing(place.open(may_create=True)) as store:
+    with closing(store_options.open(may_create=True)) as store:
         incoming = importing.prepare(store, files)
         if files.events:
-            tell_of(incoming.data)
+            report_reading(incoming.data)
         importing.begin(store, incoming)
         with progress_bar() as progress:
             oldest = Settings(retention_days=retention_days).oldest()
@@ -37,7 +39,7 @@ def import_files(inputs: OptionalInputs, hints: Hints, place: Place, retention_d
 
 
 def export(
-    place: Place,
+    store_options: StoreOptions,
     table: Annotated[Literal["events", "items", "learners", "prerequisites", "lists"], typer.Argument()] = "events",
     output: options.Output = None,
 ) -> None:
@@ -46,26 +48,30 @@ def export(
     from nextlesson.service.serving.all_lists import all_lists
     from nextlesson.store import backups
 
-    with closing(place.open()) as store:
+    with closing(store_options.open()) as store:
         _check_output(output, store.address)
         deliver(all_lists(store) if table == "lists" else backups.exported(store, table), output, OWNER_ONLY)
 
 
-def backup(place: Place, output: Annotated[Path, typer.Option("-o", "--output", help="The file to write.")]) -> None:
+def backup(
+    store_options: StoreOptions, output: Annotated[Path, typer.Option("-o", "--output", help="The file to write.")]
+) -> None:
     """Write the whole store, with its keys and models, to one file."""
     from nextlesson.store import backups
 
-    with closing(place.open()) as store:
+    with closing(store_options.open()) as store:
         _check_output(output, store.address)
         backups.back_up(store, output)
     notice(f"Wrote {output}.")
 
 
-def restore(place: Place, file: Annotated[Path, typer.Argument(help="What `nextlesson backup` wrote.")]) -> None:
+def restore(
+    store_options: StoreOptions, file: Annotated[Path, typer.Argument(help="What `nextlesson backup` wrote.")]
+) -> None:
     """Add a backup to a store, or fill a new one. Learners who were erased since stay erased."""
     from nextlesson.store import backups
 
-    with closing(place.open(may_create=True)) as store:
+    with closing(store_options.open(may_create=True)) as store:
         notice(f"Restored {counted(backups.restore(store, file), 'event')}.")
 
 

@@ -8,15 +8,15 @@ import typer
 
 import nextlesson as nl
 from nextlesson.cli import options
-from nextlesson.cli.inputs import Hints, Inputs
-from nextlesson.cli.inspect import read_aloud
+from nextlesson.cli.inputs import Inputs, ReadOptions
+from nextlesson.cli.inspect import read_and_report
 from nextlesson.cli.terminal import notice, progress_bar
 from nextlesson.models.registry import MODELS
 
 
 def train(
     inputs: Inputs,
-    hints: Hints,
+    read_options: ReadOptions,
     output: Annotated[Path, typer.Option("-o", "--output", help="The model file to write.")],
     model: Annotated[str | None, typer.Option(help=f"One of: {', '.join(MODELS)}. Default: auto.")] = None,
     config: Annotated[Path | None, typer.Option(help="A model and its settings, as `nextlesson tune` writes.")] = None,
@@ -45,18 +45,22 @@ def train(
         from nextlesson.cluster import training
 
         sides = {name: options.absolute(vars(inputs)[name]) for name in ("items", "learners", "prerequisites")}
-        given = sides | {"weights": inputs.weights, "use_attributes": inputs.use_attribute or (), **hints.for_cluster()}
+        given = sides | {
+            "weights": inputs.weights,
+            "use_attributes": inputs.use_attribute or (),
+            **read_options.for_cluster(),
+        }
         training.train(
-            cluster, inputs.events, given, training.Orders(choice.settings, seed, text_model), workers, output
+            cluster, inputs.events, given, training.TrainingJob(choice.settings, seed, text_model), workers, output
         )
         trained = nl.load(output)
     else:
-        earlier, data = nl.load(start_from) if start_from else None, read_aloud(inputs, hints)
+        earlier, data = nl.load(start_from) if start_from else None, read_and_report(inputs, read_options)
         chosen_for_it: dict[str, Any] = {"settings": choice.settings, "text_model": text_model, "start_from": earlier}
         with progress_bar() as progress:
             trained = nl.train(data, choice.model, seed=seed, progress=progress, device=device, **chosen_for_it)
         trained.save(output)
-        if earlier and trained.quality.is_telling and trained.quality == earlier.quality:
+        if earlier and trained.quality.is_measured and trained.quality == earlier.quality:
             notice(f"Went on from {start_from}. The quality below was measured at its last full training.")
         if data.learners is not None:
             kept = "used" if trained.attributes else "kept for audiences only"

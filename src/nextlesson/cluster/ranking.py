@@ -10,14 +10,14 @@ import ray.data
 
 from nextlesson import persistence
 from nextlesson.cluster.connection import connected
-from nextlesson.cluster.shards import Shares, dealt, parquet_files, write_whole
+from nextlesson.cluster.shards import Shards, parquet_files, sharded, write_whole
 from nextlesson.errors import InputError
 from nextlesson.recommender import Recommender
-from nextlesson.sources.reading import Sides, read, read_changes
-from nextlesson.training.fit import Trained
-from nextlesson.training.updates import with_events, with_sides
+from nextlesson.sources.reading import SideTables, read, read_changes
+from nextlesson.training.fit import ModelArtifact
+from nextlesson.training.updates import with_events, with_side_tables
 
-MOST_EVENTS_PER_TASK = 2_000_000
+MAX_EVENTS_PER_TASK = 2_000_000
 TASKS_PER_NODE = 4
 
 
@@ -31,47 +31,49 @@ def recommend_all(
     files = parquet_files(sources)
     persistence.load(model)
     with connected(address) as nodes:
-        count = max(TASKS_PER_NODE * nodes, 1 + sum(files.values()) // MOST_EVENTS_PER_TASK)
-        with dealt(files, count, output) as shares:
-            ray.data.range(1).map(_prepare, fn_args=(shares, model.resolve(), tables, options)).materialize()
+        count = max(TASKS_PER_NODE * nodes, 1 + sum(files.values()) // MAX_EVENTS_PER_TASK)
+        with sharded(files, count, output) as shards:
+            ray.data.range(1).map(_prepare, fn_args=(shards, model.resolve(), tables, options)).materialize()
             tasks = ray.data.range(count, override_num_blocks=count)
-            done = tasks.map(_rank_share, fn_args=(shares, options, request)).take_all()
-            for leftover in (shares.folder / "lists").glob("*.part"):
+            done = tasks.map(_rank_shard, fn_args=(shards, options, request)).take_all()
+            for leftover in (shards.folder / "lists").glob("*.part"):
                 leftover.unlink()
-            (shares.folder / "lists").rename(output)
+            (shards.folder / "lists").rename(output)
     return sum(each["rows"] for each in done)
 
 
 def _prepare(
-    task: dict[str, int], shares: Shares, model: Path, tables: Mapping[str, Any], options: Mapping[str, Any]
+    task: dict[str, int], shards: Shards, model: Path, tables: Mapping[str, Any], options: Mapping[str, Any]
 ) -> dict[str, int]:
     """The side tables are read once: the model takes in the items and prerequisites, and the learners are dealt out."""
-    trained = persistence.load(model)
+    artifact = persistence.load(model)
     if any(tables.values()):
         given = tables["items"], tables["learners"], tables["prerequisites"]
-        sides = read_changes(*given, trained.shelf.catalogue.table, trained.roster, {**trained.reading, **options})
-        shares.deal_learners(sides.learners)
-        trained = with_sides(trained, replace(sides, learners=None))
-    persistence.save(trained, shares.folder / "model")
+        sides = read_changes(
+            *given, artifact.index.catalogue.table, artifact.learner_table, {**artifact.reading, **options}
+        )
+        shards.write_learners(sides.learners)
+        artifact = with_side_tables(artifact, replace(sides, learners=None))
+    persistence.save(artifact, shards.folder / "model")
     return task
 
 
-def _rank_share(
-    task: dict[str, int], shares: Shares, options: Mapping[str, Any], request: Mapping[str, Any]
+def _rank_shard(
+    task: dict[str, int], shards: Shards, options: Mapping[str, Any], request: Mapping[str, Any]
 ) -> dict[str, int]:
-    if (events := shares.events(task["id"])).is_empty():
+    if (events := shards.events(task["id"])).is_empty():
         return {"rows": 0}
-    trained = _loaded(shares.folder / "model")
-    if (learners := shares.learners(task["id"])) is not None:
-        trained = with_sides(trained, Sides(None, learners, None))
-    data = read(events, **{**trained.reading, **options})
+    artifact = _loaded(shards.folder / "model")
+    if (learners := shards.learners(task["id"])) is not None:
+        artifact = with_side_tables(artifact, SideTables(None, learners, None))
+    data = read(events, **{**artifact.reading, **options})
     own = data.events["learner"].unique(maintain_order=True)
-    lists = Recommender(with_events(trained, data)).recommend_all(learners=own, **request)
-    write_whole(lists, shares.folder / "lists" / f"part-{task['id']:05}.parquet")
+    lists = Recommender(with_events(artifact, data)).recommend_all(learners=own, **request)
+    write_whole(lists, shards.folder / "lists" / f"part-{task['id']:05}.parquet")
     return {"rows": len(lists)}
 
 
 @lru_cache(maxsize=1)
-def _loaded(model: Path) -> Trained:
+def _loaded(model: Path) -> ModelArtifact:
     """A worker process takes one share after another."""
     return persistence.load(model)

@@ -18,7 +18,7 @@ ROWS_PER_TASK = 2_000_000
 
 
 @dataclass(frozen=True)
-class Shares:
+class Shards:
     folder: Path
     count: int
 
@@ -27,11 +27,11 @@ class Shares:
         pieces = sorted(self.folder.glob(f"share-{number}/*.parquet"))
         return pl.concat(map(pl.read_parquet, pieces), how="diagonal_relaxed") if pieces else pl.DataFrame()
 
-    def deal_learners(self, learners: pl.DataFrame | None) -> None:
+    def write_learners(self, learners: pl.DataFrame | None) -> None:
         """So that one task reads and checks the whole table, and the others hold only their own rows."""
         if learners is not None:
             write_whole(learners.clear(), self.folder / "learners" / "none.parquet")
-            _write_shares(learners, self.count, lambda share: self.folder / "learners" / f"{share}.parquet")
+            _write_shards(learners, self.count, lambda shard: self.folder / "learners" / f"{shard}.parquet")
 
     def learners(self, number: int) -> pl.DataFrame | None:
         paths = (self.folder / "learners" / f"{name}.parquet" for name in (number, "none"))
@@ -61,14 +61,16 @@ def parquet_files(sources: Sequence[str]) -> dict[Path, int]:
 
 
 @contextmanager
-def dealt(files: Mapping[Path, int], count: int, beside: Path) -> Iterator[Shares]:
+def sharded(files: Mapping[Path, int], count: int, beside: Path) -> Iterator[Shards]:
     """The shares lie in a scratch folder beside the output, where every machine can reach them."""
     folder = Path(tempfile.mkdtemp(prefix=f".{beside.name}.", dir=beside.resolve().parent))
     pieces = [(str(file), start) for file, rows in files.items() for start in range(0, rows, ROWS_PER_TASK)]
     tasks = [{"number": number, "file": file, "start": start} for number, (file, start) in enumerate(pieces)]
     try:
-        ray.data.from_items(tasks, override_num_blocks=len(tasks)).map(_deal, fn_args=(folder, count)).materialize()
-        yield Shares(folder, count)
+        ray.data.from_items(tasks, override_num_blocks=len(tasks)).map(
+            _shard_events, fn_args=(folder, count)
+        ).materialize()
+        yield Shards(folder, count)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -80,15 +82,15 @@ def write_whole(frame: pl.DataFrame, path: Path) -> None:
     scratch.replace(path)
 
 
-def _deal(task: dict[str, Any], folder: Path, count: int) -> dict[str, int]:
+def _shard_events(task: dict[str, Any], folder: Path, count: int) -> dict[str, int]:
     rows = pl.scan_parquet(task["file"], glob=False).slice(int(task["start"]), ROWS_PER_TASK)
     frame = rows.select(name for name in COLUMNS if name in rows.collect_schema()).collect()
-    _write_shares(frame, count, lambda share: folder / f"share-{share}" / f"{task['number']:08}.parquet")
+    _write_shards(frame, count, lambda shard: folder / f"share-{shard}" / f"{task['number']:08}.parquet")
     return {"rows": len(frame)}
 
 
-def _write_shares(frame: pl.DataFrame, count: int, path_of: Callable[[int], Path]) -> None:
+def _write_shards(frame: pl.DataFrame, count: int, path_of: Callable[[int], Path]) -> None:
     """Spellings that a reader takes for one learner must land together."""
-    share = pl.col("learner").cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0").hash() % count
-    for (number,), part in frame.group_by(share.alias("share of the learners")):
+    shard = pl.col("learner").cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0").hash() % count
+    for (number,), part in frame.group_by(shard.alias("share of the learners")):
         write_whole(part, path_of(number))

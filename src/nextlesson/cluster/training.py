@@ -14,10 +14,10 @@ from torch import distributed
 
 from nextlesson import persistence
 from nextlesson.cluster.connection import connected
-from nextlesson.cluster.shards import Shares, dealt, parquet_files
+from nextlesson.cluster.shards import Shards, parquet_files, sharded
 from nextlesson.data.attributes import AttributeSchema
 from nextlesson.data.dataset import Dataset
-from nextlesson.data.process_group import Team
+from nextlesson.data.process_group import ProcessGroup
 from nextlesson.errors import InputError, NextlessonError
 from nextlesson.files import OWNER_ONLY, write_atomically
 from nextlesson.models.registry import settings_of
@@ -25,17 +25,17 @@ from nextlesson.sources.reading import read, spelt_as_in
 from nextlesson.training.fit import fit_log, new_run
 
 T = TypeVar("T")
-MOST_RESTARTS = 3
+MAX_RESTARTS = 3
 
 
 @dataclass(frozen=True)
-class Orders:
+class TrainingJob:
     settings: Mapping[str, Any]
     seed: int
     text_model: str | None
 
 
-class _Members(Team):
+class _TorchProcessGroup(ProcessGroup):
     """Over the process group that Ray Train has set up."""
 
     def __init__(self) -> None:
@@ -53,60 +53,65 @@ class _Members(Team):
 
 
 def train(
-    address: str, sources: Sequence[str], options: Mapping[str, Any], orders: Orders, workers: int | None, output: Path
+    address: str,
+    sources: Sequence[str],
+    options: Mapping[str, Any],
+    job: TrainingJob,
+    workers: int | None,
+    output: Path,
 ) -> None:
     """Write an `auto` model that holds no learners. By default there is a worker on each node."""
     files = parquet_files(sources)
-    settings_of("auto", orders.settings)
+    settings_of("auto", job.settings)
     with connected(address) as nodes:
         count, processors = workers or nodes, int(ray.cluster_resources().get("CPU", 0))
         if not 0 < count <= processors:
             raise InputError(f"The cluster has {processors} processors, and {count} workers need one each.")
         each = min(processors // count, *(int(node["Resources"].get("CPU", 0)) or processors for node in ray.nodes()))
-        with dealt(files, count, output) as shares:
+        with sharded(files, count, output) as shards:
             TorchTrainer(
-                lambda: _train_share(shares, options, orders),
+                lambda: _train_shard(shards, options, job),
                 scaling_config=ray.train.ScalingConfig(num_workers=count, resources_per_worker={"CPU": each}),
                 run_config=ray.train.RunConfig(
-                    storage_path=str(shares.folder), failure_config=ray.train.FailureConfig(MOST_RESTARTS)
+                    storage_path=str(shards.folder), failure_config=ray.train.FailureConfig(MAX_RESTARTS)
                 ),
             ).fit()
-            if (refusal := shares.folder / "refusal").exists():
+            if (refusal := shards.folder / "refusal").exists():
                 raise InputError(refusal.read_text("utf-8"))
             with write_atomically(output, OWNER_ONLY) as file:
-                file.write((shares.folder / "model").read_bytes())
+                file.write((shards.folder / "model").read_bytes())
 
 
-def _train_share(shares: Shares, options: Mapping[str, Any], orders: Orders) -> None:
+def _train_shard(shards: Shards, options: Mapping[str, Any], job: TrainingJob) -> None:
     """Bad input is written down rather than raised, since Ray would only try it again."""
-    team, problem = _Members(), ""
+    process_group, problem = _TorchProcessGroup(), ""
     try:
-        data, schema = _read_share(shares, team.rank, options)
-        run = new_run(data, orders.seed, None)
+        data, schema = _read_shard(shards, process_group.rank, options)
+        run = new_run(data, job.seed, None)
     except NextlessonError as error:
         problem = str(error)
     try:
-        if problem := max(team.each(problem)):
+        if problem := max(process_group.each(problem)):
             raise InputError(problem)
-        schema, *_ = team.each(schema)  # the first member's
-        if (own := shares.learners(team.rank)) is not None:
+        schema, *_ = process_group.each(schema)  # the first member's
+        if (own := shards.learners(process_group.rank)) is not None:
             ids = spelt_as_in(data.events["learner"].unique(), own["learner"])
             data = replace(data, learners=own.with_columns(learner=ids))
-        trained = fit_log(
-            data, data.encoded(schema, team), data.roster(), "auto", orders.settings, orders.text_model, run
+        artifact = fit_log(
+            data, data.encoded(schema, process_group), data.learner_table(), "auto", job.settings, job.text_model, run
         )
     except NextlessonError as error:
-        (shares.folder / "refusal").write_text(str(error), "utf-8")
+        (shards.folder / "refusal").write_text(str(error), "utf-8")
         return
-    if team.rank == 0:
-        persistence.save(trained.without_learners(), shares.folder / "model")
+    if process_group.rank == 0:
+        persistence.save(artifact.without_learners(), shards.folder / "model")
 
 
-def _read_share(shares: Shares, number: int, options: Mapping[str, Any]) -> tuple[Dataset, AttributeSchema]:
+def _read_shard(shards: Shards, number: int, options: Mapping[str, Any]) -> tuple[Dataset, AttributeSchema]:
     """The first member also reads the learners table, and deals it out."""
-    if (events := shares.events(number)).is_empty():
+    if (events := shards.events(number)).is_empty():
         raise InputError("The log has too few learners to be shared out. Train it without --cluster.")
     data = read(events, **{name: given for name, given in options.items() if name != "learners" or number == 0})
-    shares.deal_learners(data.learners)
+    shards.write_learners(data.learners)
     schema = AttributeSchema() if data.learners is None else AttributeSchema.infer(data.learners)
     return replace(data, learners=None), schema

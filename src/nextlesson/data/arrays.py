@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
-Flags = NDArray[np.bool_]
+Bools = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
 Rows = Ints | slice
 

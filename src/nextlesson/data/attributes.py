@@ -14,9 +14,9 @@ from nextlesson.data.arrays import Floats, Ints, Rows
 from nextlesson.errors import InputError
 
 SEPARATOR = "|"
-MOST_VALUES_PER_CELL = 16
-FEWEST_HOLDERS = 2  # a value that one learner alone holds teaches nothing, and points at that learner
-MOST_CODES = 20  # whole numbers with no more distinct values than this are read as categories
+MAX_VALUES_PER_CELL = 16
+MIN_HOLDERS = 2  # a value that one learner alone holds teaches nothing, and points at that learner
+MAX_CODES = 20  # whole numbers with no more distinct values than this are read as categories
 
 _IDENTIFYING = re.compile(
     r"^(name|nom|nombre|nome|first|last|ip|login|initials)$"
@@ -157,7 +157,7 @@ def _describe(column: pl.Series) -> Attribute:
     numbers = cells.cast(pl.Float64, strict=False).to_numpy()
     if len(numbers) and np.isfinite(numbers).all() and not _CODE.search(_words(column.name)):
         mean, spread = float(numbers.mean()), float(numbers.std())
-        if (cells.n_unique() > MOST_CODES or (numbers % 1).any()) and math.isfinite(spread):
+        if (cells.n_unique() > MAX_CODES or (numbers % 1).any()) and math.isfinite(spread):
             return Attribute(column.name, "number", mean=mean, spread=spread or 1.0)
     holders: dict[str, int] = {}
     width = 1
@@ -165,8 +165,8 @@ def _describe(column: pl.Series) -> Attribute:
         width = max(width, len(values := _split(cell)))
         for value in values:
             holders[value] = holders.get(value, 0) + count
-    shared = sorted(value for value, count in holders.items() if count >= FEWEST_HOLDERS)
-    return Attribute(column.name, "categories" if width > 1 else "category", shared, min(width, MOST_VALUES_PER_CELL))
+    shared = sorted(value for value, count in holders.items() if count >= MIN_HOLDERS)
+    return Attribute(column.name, "categories" if width > 1 else "category", shared, min(width, MAX_VALUES_PER_CELL))
 
 
 def _split(cell: str) -> list[str]:

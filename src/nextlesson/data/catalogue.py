@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from nextlesson.data.arrays import Flags, Floats, Ints
+from nextlesson.data.arrays import Bools, Floats, Ints
 
 TEXT_COLUMNS = ("title", "description")
 RESERVED_COLUMNS = (
@@ -91,13 +91,13 @@ class Catalogue:
         before = listed.select("item", listed_after=pl.col("item").shift()).join(self.table, on="item", how="anti")
         return Catalogue(updated_rows(updated_rows(self.table, listed), before))
 
-    def unavailable(self, now: float) -> Flags:
+    def unavailable(self, now: float) -> Bools:
         """Hidden, not yet open, or closed."""
-        is_unavailable: Flags = self.is_hidden | (now < self.opens) | (now >= self.closes)
+        is_unavailable: Bools = self.is_hidden | (now < self.opens) | (now >= self.closes)
         return is_unavailable
 
     @cached_property
-    def is_hidden(self) -> Flags:
+    def is_hidden(self) -> Bools:
         return self.column("hidden").eq_missing("true").to_numpy()
 
     @cached_property

@@ -10,10 +10,10 @@ from nextlesson.data.attributes import AttributeSchema
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.event_types import EVENT_TYPES, EventType, event_weights
 from nextlesson.data.histories import Histories
-from nextlesson.data.import_report import Account
+from nextlesson.data.import_report import ImportReport
 from nextlesson.data.log import Log, Queries
 from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
-from nextlesson.data.process_group import SOLO, Team
+from nextlesson.data.process_group import SINGLE_PROCESS, ProcessGroup
 
 EVENT_SCHEMA = pl.Schema(
     {"learner": pl.String(), "item": pl.String(), "time": pl.Float64(), "type": EventType, "rating": pl.Float32()}
@@ -28,7 +28,7 @@ class Dataset:
     items: pl.DataFrame | None = None
     learners: pl.DataFrame | None = None
     weights: Mapping[str, float] = field(default_factory=event_weights)
-    account: Account = field(default_factory=Account)
+    report: ImportReport = field(default_factory=ImportReport)
     prerequisites: pl.DataFrame = field(default_factory=PREREQUISITE_SCHEMA.to_frame)
 
     def __repr__(self) -> str:
@@ -38,7 +38,7 @@ class Dataset:
         learners, items = self.events["learner"].n_unique(), self.events["item"].n_unique()
         return f"{len(self.events):,} events by {learners:,} learners on {items:,} items"
 
-    def roster(self) -> pl.DataFrame:
+    def learner_table(self) -> pl.DataFrame:
         """Everyone in the log, then everyone else in the learners table, with their attributes."""
         ids = self.events.select("learner")
         if self.learners is None:
@@ -46,12 +46,15 @@ class Dataset:
         ids = pl.concat([ids, self.learners.select("learner")]).unique(maintain_order=True)
         return ids.join(self.learners, on="learner", how="left", maintain_order="left")
 
-    def encoded(self, schema: AttributeSchema | None = None, team: Team = SOLO) -> Log:
+    def encoded(self, schema: AttributeSchema | None = None, process_group: ProcessGroup = SINGLE_PROCESS) -> Log:
         """The same data as arrays, with a row for each learner of the roster."""
-        roster, catalogue = self.roster(), Catalogue.of(self.items, pl.concat(team.each(self.events["item"].unique())))
-        schema = schema or AttributeSchema.infer(roster)
-        histories = histories_of(self.events, roster["learner"], catalogue, self.weights)
-        return Log(Queries(histories, schema.encode(roster)), catalogue, schema, team)
+        learner_table, catalogue = (
+            self.learner_table(),
+            Catalogue.of(self.items, pl.concat(process_group.each(self.events["item"].unique()))),
+        )
+        schema = schema or AttributeSchema.infer(learner_table)
+        histories = histories_of(self.events, learner_table["learner"], catalogue, self.weights)
+        return Log(Queries(histories, schema.encode(learner_table)), catalogue, schema, process_group)
 
 
 def positions(values: pl.Series, among: pl.Series) -> pl.Series:

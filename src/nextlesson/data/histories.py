@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Flags, Floats, Ints, Rows, offsets_of, row_numbers, spans
+from nextlesson.data.arrays import Bools, Floats, Ints, Rows, offsets_of, row_numbers, spans
 from nextlesson.data.event_types import EVENT_TYPES
 
 
@@ -22,7 +22,7 @@ class Events:
     types: Ints
     weights: Floats
     ratings: Floats  # NaN where there is none
-    is_first: Flags  # the learner's first touch of this item
+    is_first: Bools  # the learner's first touch of this item
 
     def __getitem__(self, at: Ints) -> "Events":
         return Events(*(column[at] for column in vars(self).values()))
@@ -121,7 +121,7 @@ class Histories:
 
 
 @compiled
-def _firsts(offsets: Ints, items: Ints) -> Flags:
+def _firsts(offsets: Ints, items: Ints) -> Bools:
     is_first, last_taken_by = np.empty(len(items), np.bool_), np.zeros(items.max() + 1 if len(items) else 0, np.int32)
     for row in range(1, len(offsets)):
         for at in range(offsets[row - 1], offsets[row]):

@@ -6,7 +6,7 @@ from typing import Any
 
 
 @dataclass
-class FileAccount:
+class FileReport:
     name: str
     format: str = ""
     encoding: str | None = None
@@ -17,10 +17,10 @@ class FileAccount:
 
 
 @dataclass(frozen=True)
-class Account:
+class ImportReport:
     """The files' rows add up to the events that were kept plus those that were dropped."""
 
-    files: Sequence[FileAccount] = ()
+    files: Sequence[FileReport] = ()
     dropped: Mapping[str, int] = field(default_factory=dict)
     level: str | None = None  # None where the input has only one kind of item
     matched: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # ids of the log in a side table, and in all

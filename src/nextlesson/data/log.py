@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from nextlesson.data.arrays import Flags, Floats, Ints, Rows, offsets_of
+from nextlesson.data.arrays import Bools, Floats, Ints, Rows, offsets_of
 from nextlesson.data.attributes import AttributeSchema, AttributeValues
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.histories import Histories
-from nextlesson.data.process_group import SOLO, Team
+from nextlesson.data.process_group import SINGLE_PROCESS, ProcessGroup
 
 
 @dataclass(frozen=True)
@@ -41,17 +41,17 @@ class Steps:
     places: Ints  # how many steps this learner took before
     lengths: Ints  # and in all
     ages: Floats  # the share of all steps that came later; zero without times
-    team: Team = SOLO
+    process_group: ProcessGroup = SINGLE_PROCESS
 
-    def shares(self, weights: Floats | Flags, item_count: int) -> Floats:
+    def shares(self, weights: Floats | Bools, item_count: int) -> Floats:
         """Each item's share of the weighted steps."""
-        sums = self.team.sum(np.bincount(self.items, weights, item_count))
+        sums = self.process_group.sum(np.bincount(self.items, weights, item_count))
         shares: Floats = (sums / max(sums.sum(), 1e-30)).astype(np.float32)
         return shares
 
 
 @dataclass(frozen=True)
-class Recent:
+class RecentSteps:
     """The steps that were taken after a model was trained, oldest first. Ages are shares of the training log."""
 
     steps: Steps
@@ -71,7 +71,9 @@ class Log:
     learners: Queries
     catalogue: Catalogue
     schema: AttributeSchema
-    team: Team = SOLO  # with several members this is one's share, and the properties are those of the whole log
+    process_group: ProcessGroup = (
+        SINGLE_PROCESS  # with several members this is one's share, and the properties are those of the whole log
+    )
 
     @property
     def histories(self) -> Histories:
@@ -84,14 +86,14 @@ class Log:
     @cached_property
     def is_timed(self) -> bool:
         """Whether the times can tell early from late."""
-        first, last = self.team.span(self.histories.events.times)
+        first, last = self.process_group.span(self.histories.events.times)
         return first < last
 
     @cached_property
     def popularity(self) -> Floats:
         """Equation 2 of the hybrid paper: each item's interest, summed over the learners."""
         _, items, interest = self.histories.interest()
-        return self.team.sum(np.bincount(items, interest, self.item_count)).astype(np.float32)
+        return self.process_group.sum(np.bincount(items, interest, self.item_count)).astype(np.float32)
 
     @cached_property
     def steps(self) -> Steps:
@@ -99,11 +101,11 @@ class Log:
         lengths = np.bincount(rows).astype(np.int32)
         ages = self._ages(self.histories.events.times[at]) if self.is_timed else np.zeros(len(at))
         places = (np.arange(len(at)) - offsets_of(lengths)[rows]).astype(np.int32)
-        return Steps(rows, at, self.histories.events.items[at], places, lengths[rows], ages, self.team)
+        return Steps(rows, at, self.histories.events.items[at], places, lengths[rows], ages, self.process_group)
 
     def _ages(self, times: Floats) -> Floats:
         order, ages, earlier, total = np.argsort(times), np.empty(len(times)), np.zeros(len(times), np.int64), 0
-        for part in self.team.each(times := times[order]):
+        for part in self.process_group.each(times := times[order]):
             earlier += np.searchsorted(part, times, side="right")
             total += len(part)
         ages[order] = 1 - earlier / max(1, total)

@@ -9,10 +9,10 @@ from nextlesson.errors import InputError
 
 # An item needs all of its groups, and one item of each. A row with no `any_of` is a group of its own.
 PREREQUISITE_SCHEMA = pl.Schema(dict.fromkeys(("item", "requires", "any_of"), pl.String))
-Needs = dict[int, list[list[int]]]
+PrerequisiteGroups = dict[int, list[list[int]]]
 
 
-def needs_of(prerequisites: pl.DataFrame, numbers: Mapping[str, int]) -> Needs:
+def prerequisite_groups(prerequisites: pl.DataFrame, numbers: Mapping[str, int]) -> PrerequisiteGroups:
     """Each item's groups, by number, with every item after those that it needs. Refuses unknown ids and cycles."""
     groups: dict[str, dict[object, list[str]]] = {}
     for row, (item, required, label) in enumerate(prerequisites.unique(maintain_order=True).iter_rows()):

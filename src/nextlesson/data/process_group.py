@@ -13,7 +13,7 @@ T = TypeVar("T")
 SKETCHED = 10_000  # times that each member shares for a quantile
 
 
-class Team:
+class ProcessGroup:
     """Every member must make the same calls in the same order, from one thread. A cluster overrides the first two."""
 
     size, rank = 1, 0
@@ -53,4 +53,4 @@ class _AtOnce(Executor):
         return done
 
 
-SOLO = Team()
+SINGLE_PROCESS = ProcessGroup()

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextlesson.data.arrays import Flags, Floats, Ints
+from nextlesson.data.arrays import Bools, Floats, Ints
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.top_k import NONE
 
-MOST_ANSWERS = 5
-MOST_LEARNERS, MOST_QUESTIONS = 30_000, 40_000  # per holdout; they bound the memory of training
-MOST_ITEMS, LEAST_SHARE = 20_000, 0.25  # a question scores every item, so a larger catalogue gets fewer
+MAX_ANSWERS = 5
+MAX_LEARNERS, MAX_QUERIES = 30_000, 40_000  # per holdout; they bound the memory of training
+MAX_ITEMS, MIN_SHARE = 20_000, 0.25  # a question scores every item, so a larger catalogue gets fewer
 WHOLE_SHARE, TAIL_SHARE, LATE_SHARE = 0.1, 0.7, 0.1
-MOST_PER_LEARNER = 8
+MAX_PER_LEARNER = 8
 
 
 @dataclass(frozen=True)
-class Questions:
+class ValidationQueries:
     learners: Ints
     queries: Queries
     answers: Ints  # a row per question, padded with NONE
@@ -24,35 +24,37 @@ class Questions:
 
 
 @dataclass(frozen=True)
-class Holdout:
+class ValidationSplit:
     ends: Ints  # where each history is cut
-    questions: Questions
+    questions: ValidationQueries
 
 
-def holdouts(log: Log, random: np.random.Generator) -> list[Holdout]:
+def validation_splits(log: Log, random: np.random.Generator) -> list[ValidationSplit]:
     """A cut in time, where there are times; then cuts in learners' own histories."""
-    asker = _Asker(log, random)
-    return [asker.in_time(), asker.in_histories()] if log.is_timed else [asker.in_histories()]
+    splitter = _Splitter(log, random)
+    return [splitter.in_time(), splitter.in_histories()] if log.is_timed else [splitter.in_histories()]
 
 
-class _Asker:
+class _Splitter:
     def __init__(self, log: Log, random: np.random.Generator) -> None:
         self.log, self.steps, self.random = log, log.steps, random
-        self.share = min(1, max(LEAST_SHARE, MOST_ITEMS / log.item_count)) / log.team.size  # of the limits
+        self.share = min(1, max(MIN_SHARE, MAX_ITEMS / log.item_count)) / log.process_group.size  # of the limits
 
-    def in_time(self) -> Holdout:
+    def in_time(self) -> ValidationSplit:
         """The end of the log, asked step by step as a live service is, and all at once as a nightly list is."""
         histories, steps = self.log.histories, self.steps
         rows, at = histories.flat()
-        is_early = histories.events.times[at] <= self.log.team.quantiles(histories.events.times, 1 - LATE_SHARE)
+        is_early = histories.events.times[at] <= self.log.process_group.quantiles(
+            histories.events.times, 1 - LATE_SHARE
+        )
         ends = histories.starts + np.bincount(rows[is_early], minlength=len(histories))
         is_late = steps.at >= ends[steps.rows]
         is_late &= self._draw(is_late) < 1
         returns = np.flatnonzero(is_late)[np.unique(steps.rows[is_late], return_index=True)[1]]
-        nightly = (returns, ends[steps.rows[returns]], MOST_ANSWERS, np.ones(len(returns)))
-        return Holdout(ends, self._questions(self._step_by_step(is_late), nightly))
+        nightly = (returns, ends[steps.rows[returns]], MAX_ANSWERS, np.ones(len(returns)))
+        return ValidationSplit(ends, self._questions(self._step_by_step(is_late), nightly))
 
-    def in_histories(self) -> Holdout:
+    def in_histories(self) -> ValidationSplit:
         """Most learners' newest item; and a few learners whole, asked as newcomers and along their way."""
         steps = self.steps
         draw = self._draw(steps.places > 0)
@@ -64,36 +66,36 @@ class _Asker:
         ends = self.log.histories.ends.copy()
         for cut in (tails, firsts):
             ends[steps.rows[cut]] = steps.at[cut]
-        return Holdout(
+        return ValidationSplit(
             ends,
             self._questions(
                 (tails, steps.at[tails], 1, np.ones(len(tails))),
-                (firsts, steps.at[firsts], MOST_ANSWERS, np.ones(len(firsts))),
+                (firsts, steps.at[firsts], MAX_ANSWERS, np.ones(len(firsts))),
                 self._step_by_step(is_whole & (steps.places > 0)),
             ),
         )
 
-    def _draw(self, is_askable: Flags) -> Floats:
+    def _draw(self, is_askable: Bools) -> Floats:
         """For each step, its learner's random number: from 0 to 1, or to more where there are too many to ask all."""
         learners = np.count_nonzero(np.bincount(self.steps.rows[is_askable]))
-        draws: Floats = self.random.random(len(self.log.histories)) * max(1, learners / (self.share * MOST_LEARNERS))
+        draws: Floats = self.random.random(len(self.log.histories)) * max(1, learners / (self.share * MAX_LEARNERS))
         return draws[self.steps.rows]
 
-    def _step_by_step(self, is_hidden: Flags) -> tuple[Ints, Ints, int, Floats]:
+    def _step_by_step(self, is_hidden: Bools) -> tuple[Ints, Ints, int, Floats]:
         rows = self.steps.rows
         hidden = np.bincount(rows, is_hidden)[rows]
-        asked = np.flatnonzero(is_hidden & (self.random.random(len(rows)) * hidden < MOST_PER_LEARNER))
-        return asked, self.steps.at[asked], 1, np.minimum(hidden[asked], MOST_PER_LEARNER) ** -0.5
+        asked = np.flatnonzero(is_hidden & (self.random.random(len(rows)) * hidden < MAX_PER_LEARNER))
+        return asked, self.steps.at[asked], 1, np.minimum(hidden[asked], MAX_PER_LEARNER) ** -0.5
 
-    def _questions(self, *kinds: tuple[Ints, Ints, int, Floats]) -> Questions:
+    def _questions(self, *kinds: tuple[Ints, Ints, int, Floats]) -> ValidationQueries:
         """Each kind gives the steps to ask about, where their histories end, how many answers count, and weights."""
         steps = self.steps
         asked, ends, weights = (np.concatenate([kind[part] for kind in kinds]) for part in (0, 1, 3))
         wanted = np.concatenate([np.full(len(kind[0]), kind[2]) for kind in kinds])
-        if len(asked) > (most := int(self.share * MOST_QUESTIONS)):
+        if len(asked) > (most := int(self.share * MAX_QUERIES)):
             kept = np.sort(self.random.choice(len(asked), most, replace=False))
             asked, ends, weights, wanted = asked[kept], ends[kept], weights[kept], wanted[kept]
-        ahead = np.arange(MOST_ANSWERS)
+        ahead = np.arange(MAX_ANSWERS)
         is_answer = ahead < np.minimum(wanted, steps.lengths[asked] - steps.places[asked])[:, None]
         answers = np.where(is_answer, steps.items.take(asked[:, None] + ahead, mode="clip"), NONE)
-        return Questions(steps.rows[asked], self.log.learners.before(steps.rows[asked], ends), answers, weights)
+        return ValidationQueries(steps.rows[asked], self.log.learners.before(steps.rows[asked], ends), answers, weights)

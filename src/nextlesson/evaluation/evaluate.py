@@ -13,12 +13,12 @@ from nextlesson.evaluation.metrics import Estimate, catalogue_metrics, list_metr
 from nextlesson.evaluation.results import BASELINE, Evaluation, Result
 from nextlesson.evaluation.slices import slices_of
 from nextlesson.evaluation.splits import choose_protocol
-from nextlesson.evaluation.test_set import Exam, set_exam
+from nextlesson.evaluation.test_set import TestSet, make_test_set
 from nextlesson.models.base import Progress, Run
 from nextlesson.models.registry import MODELS, settings_of
 from nextlesson.models.top_k import NONE
 from nextlesson.pipeline.diversify import checked_variety
-from nextlesson.pipeline.eligibility import People
+from nextlesson.pipeline.eligibility import LearnerBatch
 from nextlesson.pipeline.rank import checked_length, rate
 from nextlesson.training.fit import fit_scorer, new_run
 
@@ -48,10 +48,10 @@ def evaluate(
     for name in names:
         settings_of(name, changes[name])  # so that a typo in the last name does not wait for the first model
     run, k, protocol = new_run(data, seed, progress), checked_length(k), choose_protocol(data, protocol)
-    exam = set_exam(data, protocol, seed, text_model)
+    test_set = make_test_set(data, protocol, seed, text_model)
     results = [
-        sit(
-            exam,
+        evaluate_model(
+            test_set,
             name,
             changes[name],
             k,
@@ -60,44 +60,48 @@ def evaluate(
         )
         for number, name in enumerate(names)
     ]
-    return Evaluation(protocol, k, exam, results, slices_of(exam), _rating_baselines(exam))
+    return Evaluation(protocol, k, test_set, results, slices_of(test_set), _rating_baselines(test_set))
 
 
-def sit(exam: Exam, name: str, changes: Mapping[str, Any] | None, k: int, run: Run, variety: float = 0) -> Result:
+def evaluate_model(
+    test_set: TestSet, name: str, changes: Mapping[str, Any] | None, k: int, run: Run, variety: float = 0
+) -> Result:
     started = time.perf_counter()
-    scorer = fit_scorer(exam.log, name, changes, run)
+    scorer = fit_scorer(test_set.log, name, changes, run)
     trained = time.perf_counter()
-    items = exam.shelf.offer(scorer, People(exam.queries, exam.badges), k, exam.limits, variety).items
+    items = test_set.index.offer(
+        scorer, LearnerBatch(test_set.queries, test_set.segments), k, test_set.limits, variety
+    ).items
     ranked = time.perf_counter()
 
-    by_question, learners = list_metrics(items, exam.answers, k, exam.limits.among), exam.learners
+    by_question, learners = list_metrics(items, test_set.answers, k, test_set.limits.among), test_set.learners
     metrics = {metric: mean_of(values, learners) for metric, values in by_question.items()}
-    metrics |= catalogue_metrics(items, exam.log.popularity)
-    rows, rated, ratings = _rated(exam)
+    metrics |= catalogue_metrics(items, test_set.log.popularity)
+    rows, rated, ratings = _rated(test_set)
     if scorer.predicts_ratings and len(rows):
         # An item that the model has never heard of gets the mean, so every model is marked on the same ratings.
-        predicted, is_known = np.full(len(rows), np.nanmean(exam.log.step_ratings)), rated >= 0
-        predicted[is_known] = rate(scorer, exam.queries[rows[is_known]], rated[is_known])
+        predicted, is_known = np.full(len(rows), np.nanmean(test_set.log.step_ratings)), rated >= 0
+        predicted[is_known] = rate(scorer, test_set.queries[rows[is_known]], rated[is_known])
         metrics |= rating_metrics(predicted - ratings, learners[rows])
     empty = int((items[:, 0] == NONE).sum())
     return Result(name, metrics, by_question, items, empty, trained - started, ranked - trained, scorer)
 
 
-def _rated(exam: Exam) -> tuple[Ints, Ints, Floats]:
+def _rated(test_set: TestSet) -> tuple[Ints, Ints, Floats]:
     """Question, item and rating of each answer that has one."""
-    is_rated = ~np.isnan(exam.ratings)
-    return np.nonzero(is_rated)[0], exam.answers[is_rated], exam.ratings[is_rated]
+    is_rated = ~np.isnan(test_set.ratings)
+    return np.nonzero(is_rated)[0], test_set.answers[is_rated], test_set.ratings[is_rated]
 
 
-def _rating_baselines(exam: Exam) -> dict[str, dict[str, Estimate]]:
-    (rows, items, ratings), (_, known_items, known) = _rated(exam), exam.log.histories.latest_ratings()
+def _rating_baselines(test_set: TestSet) -> dict[str, dict[str, Estimate]]:
+    (rows, items, ratings), (_, known_items, known) = _rated(test_set), test_set.log.histories.latest_ratings()
     if not len(rows) or not len(known):
         return {}
-    counts, mean = np.bincount(known_items, minlength=exam.log.item_count), known.mean(dtype=np.float64)
+    counts, mean = np.bincount(known_items, minlength=test_set.log.item_count), known.mean(dtype=np.float64)
     item_means = np.where(counts > 0, np.bincount(known_items, known, len(counts)) / counts.clip(min=1), mean)
     guesses = {
         "global mean": mean,
         "median": np.median(known),
         "item mean": np.where(items >= 0, item_means[items.clip(min=0)], mean),
     }
-    return {name: rating_metrics(guess - ratings, exam.learners[rows]) for name, guess in guesses.items()}
+    return {name: rating_metrics(guess - ratings, test_set.learners[rows]) for name, guess in guesses.items()}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nextlesson.models.base import AnyScorer
-from nextlesson.pipeline.catalogue_index import Shelf
+from nextlesson.pipeline.catalogue_index import CatalogueIndex
 
-MOST_ITEMS = 3_000
+MAX_ITEMS = 3_000
 NEIGHBOURS = 6
 
 
@@ -20,13 +20,13 @@ class MapPoint:
     neighbours: list[tuple[int, float]]  # other points, as `similar` would give them
 
 
-def item_map(scorer: AnyScorer, shelf: Shelf, most: int = MOST_ITEMS) -> list[MapPoint]:
+def item_map(scorer: AnyScorer, index: CatalogueIndex, most: int = MAX_ITEMS) -> list[MapPoint]:
     """The most popular items that the model knows. Empty if it has no item vectors."""
     vectors = scorer.item_vectors
     if vectors is None or vectors.shape[1] < 2:
         return []
     norms = np.linalg.norm(vectors, axis=1)
-    by_popularity = np.argsort(-shelf.popularity, kind="stable")
+    by_popularity = np.argsort(-index.popularity, kind="stable")
     shown = by_popularity[norms[by_popularity] > 1e-6][:most]
     if len(shown) < 3:
         return []
@@ -34,14 +34,14 @@ def item_map(scorer: AnyScorer, shelf: Shelf, most: int = MOST_ITEMS) -> list[Ma
     centred = directions - directions.mean(axis=0)
     plane = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
     plane = (plane - plane.min(axis=0)) / np.ptp(plane, axis=0).clip(min=1e-9)
-    sizes = np.sqrt(shelf.popularity[shown] / max(shelf.popularity.max(), 1e-9))
+    sizes = np.sqrt(index.popularity[shown] / max(index.popularity.max(), 1e-9))
 
     cosines = np.nan_to_num([found[shown] for item in shown if (found := scorer.similarity(item)) is not None])
     np.fill_diagonal(cosines, -np.inf)
     nearest = np.argsort(-cosines, axis=1)[:, : min(NEIGHBOURS, len(shown) - 1)]
     return [
         MapPoint(
-            shelf.catalogue.titles[int(item)],
+            index.catalogue.titles[int(item)],
             x=round(float(plane[at, 0]), 3),
             y=round(float(plane[at, 1]), 3),
             size=round(float(sizes[at]), 2),

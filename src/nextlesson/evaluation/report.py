@@ -44,7 +44,7 @@ class Sample:
 def write_report(evaluation: "Evaluation", path: StrPath) -> None:
     results = evaluation.results
     mapped = next(
-        ((each.model, points) for each in results if (points := item_map(each.scorer, evaluation.exam.shelf))), None
+        ((each.model, points) for each in results if (points := item_map(each.scorer, evaluation.test_set.index))), None
     )
     loader = ChoiceLoader([PackageLoader(__package__, folder) for folder in ("templates", "static")])
     environment = Environment(
@@ -80,14 +80,14 @@ def _curve(model: str, losses: Floats) -> Curve:
 
 def _samples(evaluation: "Evaluation") -> list[Sample]:
     """Spread from short histories to long ones, and picked without looking at how the lists did."""
-    exam, titles = evaluation.exam, evaluation.exam.log.catalogue.titles
-    histories = exam.queries.histories
-    one_each = np.unique(exam.learners, return_index=True)[1]
+    test_set, titles = evaluation.test_set, evaluation.test_set.log.catalogue.titles
+    histories = test_set.queries.histories
+    one_each = np.unique(test_set.learners, return_index=True)[1]
     by_length = one_each[np.argsort(histories.lengths[one_each], kind="stable")]
     samples = []
     for row in by_length[np.unique(np.linspace(0, 0.95 * (len(by_length) - 1), SAMPLES).round().astype(int))]:
         taken = histories.events.items[histories[row : row + 1].first_touches()[1]]
-        answers = [item for item in exam.answers[row].tolist() if item != NONE]
+        answers = [item for item in test_set.answers[row].tolist() if item != NONE]
         listed = [item for item in evaluation.judged.items[row, :SHOWN_ITEMS].tolist() if item != NONE]
         samples.append(
             Sample(

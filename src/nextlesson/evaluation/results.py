@@ -10,12 +10,12 @@ from nextlesson.data.arrays import Floats, Ints
 from nextlesson.evaluation.metrics import Estimate, mean_of
 from nextlesson.evaluation.slices import Slice
 from nextlesson.evaluation.splits import PROTOCOLS
-from nextlesson.evaluation.test_set import UNKNOWN, Exam
+from nextlesson.evaluation.test_set import UNKNOWN, TestSet
 from nextlesson.files import StrPath
 from nextlesson.models.base import AnyScorer
 
 BASELINE = "popular"
-FEWEST_LEARNERS = 30
+MIN_LEARNERS = 30
 EXCLUSION_RULE = (
     "As when serving, and for every model alike, items in a learner's history are never offered; nor are hidden items, "
     "or those that were not open in the period asked about."
@@ -38,7 +38,7 @@ class Result:
 class Evaluation:
     protocol: str
     k: int
-    exam: Exam
+    test_set: TestSet
     results: Sequence[Result]
     slices: Sequence[Slice]
     rating_baselines: Mapping[str, Mapping[str, Estimate]]
@@ -48,7 +48,7 @@ class Evaluation:
 
     @property
     def learners(self) -> int:
-        return self.exam.people["learner"].n_unique()
+        return self.test_set.people["learner"].n_unique()
 
     @property
     def baseline(self) -> Result:
@@ -61,16 +61,18 @@ class Evaluation:
 
     def versus_popular(self, result: Result) -> Estimate:
         """The paired difference in NDCG."""
-        return mean_of(result.by_question["ndcg"] - self.baseline.by_question["ndcg"], self.exam.learners, lowest=-1)
+        return mean_of(
+            result.by_question["ndcg"] - self.baseline.by_question["ndcg"], self.test_set.learners, lowest=-1
+        )
 
     def outcome(self, result: Result) -> str:
         difference = self.versus_popular(result)
-        if self.learners < FEWEST_LEARNERS or difference.low is None or difference.high is None:
+        if self.learners < MIN_LEARNERS or difference.low is None or difference.high is None:
             return "too few learners"
         return "better" if difference.low > 0 else "worse" if difference.high < 0 else "no clear difference"
 
     def in_slice(self, result: Result, group: Slice) -> Estimate:
-        return mean_of(result.by_question["ndcg"][group.has], self.exam.learners[group.has])
+        return mean_of(result.by_question["ndcg"][group.has], self.test_set.learners[group.has])
 
     @property
     def verdict(self) -> str:
@@ -108,8 +110,8 @@ class Evaluation:
             "caveat": self.caveat or None,
             "exclusion": EXCLUSION_RULE,
             "learners": self.learners,
-            "questions": len(self.exam.answers),
-            "unknown_answers": int((self.exam.answers == UNKNOWN).sum()),
+            "questions": len(self.test_set.answers),
+            "unknown_answers": int((self.test_set.answers == UNKNOWN).sum()),
             "results": [self._figures(result) | self._details(result) for result in self.results],
             "rating_baselines": {
                 name: {metric: each.value for metric, each in metrics.items()}

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextlesson.data.arrays import Flags
-from nextlesson.evaluation.test_set import Exam
+from nextlesson.data.arrays import Bools
+from nextlesson.evaluation.test_set import TestSet
 
-FEWEST_LEARNERS = 5  # a smaller group's figure would be about individuals
-MOST_VALUES = 12
+MIN_LEARNERS = 5  # a smaller group's figure would be about individuals
+MAX_VALUES = 12
 
 
 @dataclass(frozen=True)
@@ -16,29 +16,29 @@ class Slice:
     by: str
     name: str
     learners: int
-    has: Flags  # by question
+    has: Bools  # by question
 
 
-def slices_of(exam: Exam) -> list[Slice]:
-    learners, lengths = exam.learners, exam.queries.histories.lengths
+def slices_of(test_set: TestSet) -> list[Slice]:
+    learners, lengths = test_set.learners, test_set.queries.histories.lengths
 
-    def large_enough(by: str, groups: dict[str, Flags]) -> list[Slice]:
+    def large_enough(by: str, groups: dict[str, Bools]) -> list[Slice]:
         found = [Slice(by, name, len(np.unique(learners[has])), has) for name, has in groups.items()]
-        return [each for each in found if each.learners >= FEWEST_LEARNERS]
+        return [each for each in found if each.learners >= MIN_LEARNERS]
 
     by_length = {
         "no history": lengths == 0,
         "1 to 4 events": (lengths > 0) & (lengths < 5),
         "5 or more events": lengths >= 5,
     }
-    slices, schema, values = large_enough("history", by_length), exam.log.schema, exam.queries.attributes
+    slices, schema, values = large_enough("history", by_length), test_set.log.schema, test_set.queries.attributes
     holders = np.bincount(values.tokens[values.tokens >= 0], minlength=len(schema.tokens))
     for attribute in schema.categories:
         tokens = {value: schema.tokens[attribute.name, value] for value in attribute.values}
-        commonest = sorted(tokens.items(), key=lambda pair: -holders[pair[1]])[:MOST_VALUES]
+        commonest = sorted(tokens.items(), key=lambda pair: -holders[pair[1]])[:MAX_VALUES]
         groups = {value: (values.tokens == token).any(axis=1) for value, token in commonest}
         slices += large_enough(
-            attribute.name, groups | {"(not given)": exam.people[attribute.name].is_null().to_numpy()}
+            attribute.name, groups | {"(not given)": test_set.people[attribute.name].is_null().to_numpy()}
         )
     for attribute, numbers in zip(schema.numbers, values.numbers.T, strict=True):
         mean = f"{attribute.mean:.3g}"

@@ -11,7 +11,7 @@ from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.dataset import Dataset
 from nextlesson.errors import InputError
 
-MOST_ANSWERS = 5
+MAX_ANSWERS = 5
 HELD_OUT_SHARE = 0.2
 _PAIR = ["learner", "item"]
 _N = pl.col("n")  # an event's number in the whole log
@@ -97,7 +97,7 @@ def _without_learners(events: pl.DataFrame, their_steps: pl.DataFrame) -> Split:
 
 
 def _first_few(steps: pl.DataFrame, stop: int) -> pl.DataFrame:
-    few = steps.filter(pl.int_range(pl.len()).over("learner") < MOST_ANSWERS)
+    few = steps.filter(pl.int_range(pl.len()).over("learner") < MAX_ANSWERS)
     return few.with_columns(question=_N.first().over("learner"), stop=stop)
 
 

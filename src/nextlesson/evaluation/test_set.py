@@ -11,24 +11,24 @@ from nextlesson.data.arrays import Floats, Ints
 from nextlesson.data.dataset import Dataset, histories_of, positions
 from nextlesson.data.log import Log, Queries
 from nextlesson.evaluation.splits import PROTOCOLS, split
-from nextlesson.models.top_k import NONE, Limits
-from nextlesson.pipeline.catalogue_index import Shelf
-from nextlesson.training.fit import shelf_of
+from nextlesson.models.top_k import NONE, CandidateFilter
+from nextlesson.pipeline.catalogue_index import CatalogueIndex
+from nextlesson.training.fit import index_of
 
 UNKNOWN = -2  # an answer that the training data never names, or that is not on offer: no model can find it
 
 
 @dataclass(frozen=True)
-class Exam:
+class TestSet:
     training: Dataset
     log: Log
     people: pl.DataFrame  # a row per question: the learner and their attributes
     queries: Queries
     answers: Ints  # a row per question, padded with NONE
     ratings: Floats  # beside the answers; NaN for none
-    limits: Limits
-    shelf: Shelf
-    badges: Ints
+    limits: CandidateFilter
+    index: CatalogueIndex
+    segments: Ints
 
     @cached_property
     def learners(self) -> Ints:
@@ -36,10 +36,10 @@ class Exam:
         return self.people["learner"].rank("dense").to_numpy().astype(np.int64) - 1
 
 
-def set_exam(data: Dataset, protocol: str, seed: int, text_model: str | None = None) -> Exam:
+def make_test_set(data: Dataset, protocol: str, seed: int, text_model: str | None = None) -> TestSet:
     training, found = split(data, protocol, seed)
     log = training.encoded()
-    shelf = shelf_of(training, log, training.roster(), text_model)
+    index = index_of(training, log, training.learner_table(), text_model)
     rows = found.answers.sort("question", "n").with_columns(
         pl.col("question").rank("dense") - 1, place=pl.int_range(pl.len()).over("question")
     )
@@ -50,7 +50,7 @@ def set_exam(data: Dataset, protocol: str, seed: int, text_model: str | None = N
     ratings[at] = rows["rating"].to_numpy()
 
     questions = rows.filter(pl.col("place") == 0)
-    people = questions.select("learner").join(data.roster(), on="learner", how="left", maintain_order="left")
+    people = questions.select("learner").join(data.learner_table(), on="learner", how="left", maintain_order="left")
     asked = people["learner"].unique(maintain_order=True)
     learners = positions(people["learner"], asked).to_numpy()
 
@@ -64,7 +64,7 @@ def set_exam(data: Dataset, protocol: str, seed: int, text_model: str | None = N
     period = [end if isinstance(end := each.events["time"].max(), float) else time.time() for each in (training, data)]
     barred = log.catalogue.unavailable(period[0]) & log.catalogue.unavailable(period[1])
     answers[(answers >= 0) & barred[answers.clip(min=0)]] = UNKNOWN
-    limits = Limits(barred)
+    limits = CandidateFilter(barred)
     if count := PROTOCOLS[protocol].sampled_items:
         touched = histories_of(data.events, asked, log.catalogue, data.weights)[learners]
         among, random = np.full((len(learners), 1 + count), NONE), np.random.default_rng([seed, 1])
@@ -73,8 +73,8 @@ def set_exam(data: Dataset, protocol: str, seed: int, text_model: str | None = N
             drawn = random.choice(log.item_count, min(log.item_count, count + end - start), replace=False)
             others = drawn[~np.isin(drawn, touched.events.items[start:end])][:count]
             among[row, 1 : 1 + len(others)] = others
-        limits = Limits(barred, among)
+        limits = CandidateFilter(barred, among)
     if PROTOCOLS[protocol].ranks_new_items_only:
-        limits = Limits(barred | ~shelf.is_new)
+        limits = CandidateFilter(barred | ~index.is_new)
     queries = Queries(histories, log.schema.encode(people))
-    return Exam(training, log, people, queries, answers, ratings, limits, shelf, shelf.gates.badges(people))
+    return TestSet(training, log, people, queries, answers, ratings, limits, index, index.rules.segments(people))

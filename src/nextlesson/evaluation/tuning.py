@@ -9,9 +9,9 @@ import polars as pl
 
 from nextlesson.data.dataset import Dataset
 from nextlesson.errors import InputError, TrainingError
-from nextlesson.evaluation.evaluate import sit
+from nextlesson.evaluation.evaluate import evaluate_model
 from nextlesson.evaluation.splits import choose_protocol, split
-from nextlesson.evaluation.test_set import set_exam
+from nextlesson.evaluation.test_set import make_test_set
 from nextlesson.models.base import Progress, Run, Tuned
 from nextlesson.models.registry import scorer_type
 from nextlesson.training.fit import new_run
@@ -49,7 +49,7 @@ def tune(
     # What `evaluate` would hide stays out of the search, so that it can still judge the result.
     rest = split(data, protocol, seed)[0]
     # `cold` always hides the same learners, who are gone by now; a second draw needs other ids.
-    exam = set_exam(_renamed(rest) if protocol == "cold" else rest, protocol, seed)
+    test_set = make_test_set(_renamed(rest) if protocol == "cold" else rest, protocol, seed)
     scores: dict[tuple[Any, ...], float] = {}
 
     def watch(step: str = "", done: float = 0) -> None:
@@ -61,7 +61,7 @@ def tune(
     def score(values: tuple[Any, ...]) -> float:
         if values not in scores:
             try:
-                result = sit(exam, model, dict(zip(space, values, strict=True)), 10, Run(seed, watch))
+                result = evaluate_model(test_set, model, dict(zip(space, values, strict=True)), 10, Run(seed, watch))
                 scores[values] = result.metrics["ndcg"].value
             except TrainingError:
                 scores[values] = 0.0

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
+from nextlesson.data.arrays import Arrays, Bools, Floats, Ints
 from nextlesson.data.attributes import AttributeSchema
-from nextlesson.data.log import Log, Queries, Recent
+from nextlesson.data.log import Log, Queries, RecentSteps
 
-FEWEST_PEOPLE = 5  # a reason never tells what fewer people did
+MIN_PEOPLE = 5  # a reason never tells what fewer people did
 
 Progress = Callable[[str, float], None]
 """Called with the name of a step and the share of the whole that is done."""
@@ -55,23 +55,23 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Proposal:
+class Candidates:
     """Scores for every item, and optionally a costlier second opinion on the best few."""
 
     scores: Floats
     rescore: Callable[[Ints], Floats] | None = None
     width: int = 0  # how many candidates `rescore` wants
-    is_popular: Flags | None = None  # by query and item: the score comes from popularity alone
+    is_popular: Bools | None = None  # by query and item: the score comes from popularity alone
 
 
 @dataclass(frozen=True)
-class Credit:
+class Attribution:
     """For each listed item, what its score is owed to."""
 
     items: Ints  # the one item of the history that stands out, or -1
-    is_sequel: Flags  # learners take the two in this order, as opposed to merely together
-    is_alike: Flags  # it is their likeness that counts
-    is_popular: Flags  # the history adds little to the item's popularity
+    is_sequel: Bools  # learners take the two in this order, as opposed to merely together
+    is_alike: Bools  # it is their likeness that counts
+    is_popular: Bools  # the history adds little to the item's popularity
 
 
 class Scorer(ABC, Generic[S]):
@@ -95,15 +95,15 @@ class Scorer(ABC, Generic[S]):
     def score(self, queries: Queries) -> Floats:
         """A new float32 array of queries by items. NaN means "no opinion"."""
 
-    def propose(self, queries: Queries, barred: Flags | None = None) -> Proposal:
+    def retrieve(self, queries: Queries, barred: Bools | None = None) -> Candidates:
         """`barred` items are removed afterwards in any case; it is for a scorer whose other scores depend on them."""
-        return Proposal(self.score(queries))
+        return Candidates(self.score(queries))
 
-    def following(self, recent: Recent) -> Self:
+    def following(self, recent: RecentSteps) -> Self:
         """With its trends brought up to date. Nothing is refitted."""
         return self
 
-    def blurred(self) -> Self:
+    def coarsened(self) -> Self:
         """Without any array in which single events can be told apart."""
         return self
 
@@ -114,7 +114,7 @@ class Scorer(ABC, Generic[S]):
         """Only `auto` and its network make use of another device."""
         return type(self)(self.settings, self.arrays, self.schema, device)
 
-    def uses_history(self, queries: Queries) -> Flags:
+    def uses_history(self, queries: Queries) -> Bools:
         """For each query, whether its history shapes its scores."""
         return queries.histories.lengths > 0
 
@@ -122,12 +122,12 @@ class Scorer(ABC, Generic[S]):
     def uses_attributes(self) -> bool:
         return False
 
-    def credit(self, queries: Queries, items: Ints) -> Credit:
+    def attribution(self, queries: Queries, items: Ints) -> Attribution:
         """`items` has a row per query, padded with -1. By default nothing is singled out, rather than guessed."""
         nothing = np.zeros(items.shape, np.bool_)
-        return Credit(np.full(items.shape, -1), nothing, nothing, nothing)
+        return Attribution(np.full(items.shape, -1), nothing, nothing, nothing)
 
-    def credit_attributes(self, queries: Queries, items: Ints) -> Ints | None:
+    def group_attribution(self, queries: Queries, items: Ints) -> Ints | None:
         """For newcomers: the token that lifts each item most, or -1. None if the model cannot tell."""
         return None
 

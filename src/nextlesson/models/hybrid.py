@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
+from nextlesson.data.arrays import Arrays, Bools, Floats, Ints
 from nextlesson.data.log import Log, Queries
-from nextlesson.models.base import Credit, Proposal, Run, Scorer, Tuned
+from nextlesson.models.base import Attribution, Candidates, Run, Scorer, Tuned
 from nextlesson.models.baselines.svd import Svd, SvdSettings
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.matrices import blend, interest_bags
@@ -48,12 +48,12 @@ class Hybrid(Scorer[HybridSettings]):
         return np.argsort(-self.arrays["popularity"], kind="stable")
 
     def score(self, queries: Queries) -> Floats:
-        return self.propose(queries).scores
+        return self.retrieve(queries).scores
 
-    def propose(self, queries: Queries, barred: Flags | None = None) -> Proposal:
+    def retrieve(self, queries: Queries, barred: Bools | None = None) -> Candidates:
         own = interest_bags(queries.histories)
         if (weight := self.settings.popularity_weight) is not None:
-            return Proposal(blend(self.arrays["popularity"][None], self._collaborative.score_profiles(own), weight))
+            return Candidates(blend(self.arrays["popularity"][None], self._collaborative.score_profiles(own), weight))
         lengths, own_rows = np.diff(own.offsets), own.rows
         seed_rows, seeds, places = self._seeds(own_rows, own.members, lengths < self.settings.standard_from, barred)
 
@@ -67,9 +67,9 @@ class Hybrid(Scorer[HybridSettings]):
         scores[seed_rows, seeds] = best[seed_rows] + 1 / places
         is_popular = np.repeat((lengths == 0)[:, None], scores.shape[1], axis=1)
         is_popular[seed_rows, seeds] = True
-        return Proposal(scores, is_popular=is_popular)
+        return Candidates(scores, is_popular=is_popular)
 
-    def _seeds(self, rows: Ints, items: Ints, is_new: Flags, barred: Flags | None) -> tuple[Ints, Ints, Ints]:
+    def _seeds(self, rows: Ints, items: Ints, is_new: Bools, barred: Bools | None) -> tuple[Ints, Ints, Ints]:
         """Row, item and place in the list of each new learner's most popular untaken items."""
         offered = self._by_popularity if barred is None else self._by_popularity[~barred[self._by_popularity]]
         most_popular = offered[: self.settings.seeds + self.settings.standard_from]  # whatever a new learner has taken
@@ -80,12 +80,12 @@ class Hybrid(Scorer[HybridSettings]):
         rows, columns = np.nonzero(is_open & (places <= self.settings.seeds))
         return rows, most_popular[columns], places[rows, columns]
 
-    def credit(self, queries: Queries, items: Ints) -> Credit:
+    def attribution(self, queries: Queries, items: Ints) -> Attribution:
         """A new learner's profile is mostly seeds, so none of their own items is singled out."""
         is_standard = np.diff(interest_bags(queries.histories).offsets) >= self.settings.standard_from
-        return self._collaborative.credit(queries, np.where(is_standard[:, None], items, -1))
+        return self._collaborative.attribution(queries, np.where(is_standard[:, None], items, -1))
 
-    def uses_history(self, queries: Queries) -> Flags:
+    def uses_history(self, queries: Queries) -> Bools:
         return super().uses_history(queries) & (self.settings.popularity_weight != 1)
 
     @property

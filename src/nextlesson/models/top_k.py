@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Flags, Floats, Ints
+from nextlesson.data.arrays import Bools, Floats, Ints
 from nextlesson.data.log import Queries
 
 NONE = -1
@@ -13,20 +13,20 @@ BLOCK = 64  # scores that are tested at once; in a large catalogue most blocks h
 
 
 @dataclass(frozen=True)
-class Limits:
+class CandidateFilter:
     """What a request rules out, beyond the items that each learner has taken."""
 
-    barred: Flags | None = None  # by item, for every query
+    barred: Bools | None = None  # by item, for every query
     among: Ints | None = None  # a row per query: only these items, padded with NONE
-    locked: Flags | None = None  # by query and item
+    locked: Bools | None = None  # by query and item
 
-    def __getitem__(self, rows: slice) -> "Limits":
+    def __getitem__(self, rows: slice) -> "CandidateFilter":
         among = None if self.among is None else self.among[rows]
-        return Limits(self.barred, among, None if self.locked is None else self.locked[rows])
+        return CandidateFilter(self.barred, among, None if self.locked is None else self.locked[rows])
 
-    def within(self, count: int, also_barred: Flags) -> "Limits":
+    def within(self, count: int, also_barred: Bools) -> "CandidateFilter":
         """For the first `count` items only, and with more of them barred."""
-        return Limits(
+        return CandidateFilter(
             barred=(also_barred if self.barred is None else self.barred | also_barred)[:count],
             among=None if self.among is None else np.where(self.among < count, self.among, NONE),
             locked=None if self.locked is None else np.ascontiguousarray(self.locked[:, :count]),
@@ -34,8 +34,8 @@ class Limits:
 
 
 def best_eligible(
-    scores: Floats, popularity: Floats, queries: Queries, width: int, limits: Limits | None = None
-) -> tuple[Ints, Floats, Flags]:
+    scores: Floats, popularity: Floats, queries: Queries, width: int, limits: CandidateFilter | None = None
+) -> tuple[Ints, Floats, Bools]:
     """The best items of each row, their scores, and where popularity stood in. Overwrites `scores`.
 
     Equal scores keep the catalogue's order. Items with no score come after all that have one.
@@ -53,7 +53,7 @@ def best_eligible(
 
 
 @compiled
-def reordered(items: Ints, scores: Floats, is_fallback: Flags, k: int) -> tuple[Ints, Floats, Flags]:
+def reordered(items: Ints, scores: Floats, is_fallback: Bools, k: int) -> tuple[Ints, Floats, Bools]:
     """The best `k` of each row by these scores. Equal scores keep their order."""
     chosen, best = np.full((len(items), k), NONE, np.int32), np.full((len(items), k), -np.inf, np.float32)
     stands_in, scratch = np.zeros((len(items), k), np.bool_), np.empty(items.shape[1] + 1, np.int32)
@@ -78,7 +78,7 @@ def picked(scores: Floats, items: Ints) -> Floats:
 
 
 @compiled
-def _shut(scores: Floats, locked: Flags) -> None:
+def _shut(scores: Floats, locked: Bools) -> None:
     """Without a branch, which makes it many times faster than assigning through a mask."""
     for row in range(len(scores)):
         for item in range(scores.shape[1]):
@@ -88,7 +88,7 @@ def _shut(scores: Floats, locked: Flags) -> None:
 @compiled
 def _select(
     scores: Floats, popularity: Floats, starts: Ints, ends: Ints, taken: Ints, width: int
-) -> tuple[Ints, Floats, Flags]:
+) -> tuple[Ints, Floats, Bools]:
     items = np.full((len(scores), width), NONE, np.int32)
     best = np.full((len(scores), width), -np.inf, np.float32)
     is_fallback = np.zeros((len(scores), width), np.bool_)

@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from nextlesson.data.arrays import Flags, Floats, Ints
+from nextlesson.data.arrays import Bools, Floats, Ints
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.log import Queries
 from nextlesson.models.base import AnyScorer
-from nextlesson.models.top_k import NONE, Limits, best_eligible
+from nextlesson.models.top_k import NONE, CandidateFilter, best_eligible
 from nextlesson.pipeline import diversify as varying
-from nextlesson.pipeline.content_similarity import Likeness, Sentences
-from nextlesson.pipeline.eligibility import Gates, People
-from nextlesson.pipeline.log_statistics import Usage
+from nextlesson.pipeline.content_similarity import ContentSimilarity, TextEmbeddings
+from nextlesson.pipeline.eligibility import EligibilityRules, LearnerBatch
+from nextlesson.pipeline.log_statistics import LogStatistics
 from nextlesson.pipeline.new_items import NewItems, find_new, merged
 from nextlesson.pipeline.rank import Lists, in_batches, joined, rank_batch
 
@@ -22,14 +22,14 @@ NEW_ITEM_SHARE = 0.5  # text alone is weaker evidence of likeness than what lear
 
 
 @dataclass(frozen=True)
-class Shelf:
+class CatalogueIndex:
     """The catalogue may have grown since training: the scorer knows only its first `len(popularity)` items."""
 
     catalogue: Catalogue
     popularity: Floats
     prerequisites: pl.DataFrame
-    usage: Usage
-    sentences: Sentences | None = None
+    statistics: LogStatistics
+    sentences: TextEmbeddings | None = None
 
     @cached_property
     def popularity_of_all(self) -> Floats:
@@ -37,23 +37,23 @@ class Shelf:
         return np.pad(self.popularity, (0, len(self.catalogue) - len(self.popularity)))
 
     @cached_property
-    def gates(self) -> Gates:
-        return Gates(self.catalogue, self.prerequisites, self.usage.is_tracked)
+    def rules(self) -> EligibilityRules:
+        return EligibilityRules(self.catalogue, self.prerequisites, self.statistics.is_tracked)
 
     @cached_property
-    def likeness(self) -> Likeness:
-        return Likeness(self.catalogue, self.sentences)
+    def likeness(self) -> ContentSimilarity:
+        return ContentSimilarity(self.catalogue, self.sentences)
 
     @cached_property
     def new(self) -> NewItems:
-        items = find_new(self.catalogue, self.popularity, self.usage.lately)
-        return NewItems(items, self.catalogue, self.popularity_of_all, self.likeness, self.usage.order_strength)
+        items = find_new(self.catalogue, self.popularity, self.statistics.lately)
+        return NewItems(items, self.catalogue, self.popularity_of_all, self.likeness, self.statistics.order_strength)
 
     @cached_property
-    def is_new(self) -> Flags:
+    def is_new(self) -> Bools:
         return np.isin(np.arange(len(self.catalogue)), self.new.items)
 
-    def sharing_with(self, other: "Shelf") -> "Shelf":
+    def sharing_with(self, other: "CatalogueIndex") -> "CatalogueIndex":
         """Take over the slow work on the items' texts, as far as it still holds."""
         rules = ("hidden", "opens", "closes", "audience", "url")
         own, others = (each.catalogue.table.drop(rules, strict=False) for each in (self, other))
@@ -64,7 +64,14 @@ class Shelf:
         return self
 
     def offer(
-        self, scorer: AnyScorer, people: People, k: int, limits: Limits, variety: float = 0, *, is_gated: bool = True
+        self,
+        scorer: AnyScorer,
+        people: LearnerBatch,
+        k: int,
+        limits: CandidateFilter,
+        variety: float = 0,
+        *,
+        is_gated: bool = True,
     ) -> Lists:
         """The best `k` items that each person may take."""
         k = min(k, len(self.catalogue))
@@ -104,17 +111,17 @@ class Shelf:
             scores[others] = np.where(by_text > 0, by_text * (1 if self.is_new[item] else NEW_ITEM_SHARE), np.nan)
         return scores
 
-    def best_of(self, scores: Floats, person: People, k: int, limits: Limits) -> Lists:
+    def best_of(self, scores: Floats, person: LearnerBatch, k: int, limits: CandidateFilter) -> Lists:
         """One person's list from scores of any kind, under the same rules. Popularity fills in for NaN."""
         width, allowed = min(k, len(self.catalogue)), self.limits_for(person, limits)
         return Lists(
             *best_eligible(scores[None].astype(np.float32), self.popularity_of_all, person.queries, width, allowed)
         )
 
-    def limits_for(self, people: People, limits: Limits) -> Limits:
-        if self.gates.is_open:
+    def limits_for(self, people: LearnerBatch, limits: CandidateFilter) -> CandidateFilter:
+        if self.rules.is_open:
             return limits
-        locked = self.gates.locked(people)
+        locked = self.rules.locked(people)
         return replace(limits, locked=locked if limits.locked is None else locked | limits.locked)
 
     def as_known(self, queries: Queries) -> Queries:
@@ -123,9 +130,9 @@ class Shelf:
             return queries
         return replace(queries, histories=queries.histories.below(len(self.popularity)))
 
-    def may_see(self, people: People, items: Ints, unavailable: Flags) -> Flags:
+    def may_see(self, people: LearnerBatch, items: Ints, unavailable: Bools) -> Bools:
         """For a row of items per person. An item that is merely locked by prerequisites may be seen."""
-        is_seen: Flags = (items != NONE) & ~unavailable[items]
-        if self.gates.has_audiences:
-            is_seen &= ~np.take_along_axis(self.gates.locked(people, audiences_only=True), items, axis=1)
+        is_seen: Bools = (items != NONE) & ~unavailable[items]
+        if self.rules.has_audiences:
+            is_seen &= ~np.take_along_axis(self.rules.locked(people, audiences_only=True), items, axis=1)
         return is_seen

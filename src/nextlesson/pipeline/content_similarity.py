@@ -17,30 +17,30 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 DESCRIBED_CHARACTERS = 400
-LEAST_COVERED = 0.4
-LEAST_MEANING = 0.25
+MIN_COVERED = 0.4
+MIN_MEANING = 0.25
 
 
 @dataclass(frozen=True)
-class Sentences:
+class TextEmbeddings:
     model: str
     vectors: Floats  # by item
 
     @classmethod
-    def of(cls, model: str, catalogue: Catalogue) -> "Sentences":
+    def of(cls, model: str, catalogue: Catalogue) -> "TextEmbeddings":
         return cls(model, sentence_vectors(model, _texts(catalogue).to_list()))
 
-    def updated(self, before: Catalogue, after: Catalogue) -> "Sentences":
+    def updated(self, before: Catalogue, after: Catalogue) -> "TextEmbeddings":
         """Only the texts that are new or have changed are encoded."""
         texts, vectors = _texts(after), np.resize(self.vectors, (len(after), self.vectors.shape[1]))
         changed = texts.ne_missing(_texts(before).extend_constant(None, len(after) - len(before))).arg_true()
         if len(changed):
             vectors[changed] = sentence_vectors(self.model, texts.gather(changed).to_list())
-        return Sentences(self.model, vectors)
+        return TextEmbeddings(self.model, vectors)
 
 
-class Likeness:
-    def __init__(self, catalogue: Catalogue, sentences: Sentences | None) -> None:
+class ContentSimilarity:
+    def __init__(self, catalogue: Catalogue, sentences: TextEmbeddings | None) -> None:
         self._catalogue, self._sentences = catalogue, sentences
 
     def between(self, rows: Ints, columns: Ints) -> Floats:
@@ -69,12 +69,12 @@ class Likeness:
             scores[found["row"].to_numpy()] += rarity * np.sqrt(found["weight"].to_numpy())
             covered[found["row"].to_numpy()] += rarity * len(word)
             asked += rarity * len(word)
-        scores *= covered >= LEAST_COVERED * asked  # sharing "to" with "how to bake bread" is no match
+        scores *= covered >= MIN_COVERED * asked  # sharing "to" with "how to bake bread" is no match
         scores /= max(scores.max(), 1e-9)
         if self._sentences is not None:
-            wish = sentence_vectors(self._sentences.model, [text])[0] - self._sentences.vectors.mean(axis=0)
-            meaning = self._centred @ wish / max(np.linalg.norm(wish), 1e-9)
-            scores += (meaning >= LEAST_MEANING) * (meaning / max(meaning.max(), 1e-9)) ** 2
+            query_embedding = sentence_vectors(self._sentences.model, [text])[0] - self._sentences.vectors.mean(axis=0)
+            meaning = self._centred @ query_embedding / max(np.linalg.norm(query_embedding), 1e-9)
+            scores += (meaning >= MIN_MEANING) * (meaning / max(meaning.max(), 1e-9)) ** 2
         best: Floats = scores / max(scores.max(), 1e-9)
         return best
 

@@ -7,10 +7,10 @@ from nextlesson.data.arrays import Ints
 from nextlesson.data.log import Queries
 
 
-def distinct(queries: Queries, badges: Ints) -> tuple[Ints, Ints]:
+def distinct(queries: Queries, segments: Ints) -> tuple[Ints, Ints]:
     """The rows to answer, and for every row which of those answers is its own."""
     histories, values, events = queries.histories, queries.attributes, queries.histories.events
-    traits = np.hstack([values.tokens, values.numbers.view(np.int32), badges], dtype=np.int32)
+    traits = np.hstack([values.tokens, values.numbers.view(np.int32), segments], dtype=np.int32)
     bits = events.times.view(np.int64), events.ratings.view(np.int32)  # so that NaN equals NaN
     return _distinct(histories.starts, histories.ends, events.items, events.types, *bits, traits)
 

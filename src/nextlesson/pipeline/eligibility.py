@@ -6,37 +6,37 @@ import numpy as np
 import polars as pl
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Flags, Ints, Rows, offsets_of
+from nextlesson.data.arrays import Bools, Ints, Rows, offsets_of
 from nextlesson.data.attributes import Attribute, AttributeSchema
 from nextlesson.data.audiences import audience_of
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.log import Queries
-from nextlesson.data.prerequisites import needs_of
+from nextlesson.data.prerequisites import prerequisite_groups
 from nextlesson.data.progress import follow, is_met
 from nextlesson.models.top_k import NONE
 
 
 @dataclass(frozen=True)
-class People:
+class LearnerBatch:
     """Queries, with the audiences that each belongs to."""
 
     queries: Queries
-    badges: Ints  # tokens of `Gates.audiences`, padded with NONE
+    segments: Ints  # tokens of `EligibilityRules.audiences`, padded with NONE
 
     def __len__(self) -> int:
         return len(self.queries)
 
-    def __getitem__(self, rows: Rows) -> "People":
+    def __getitem__(self, rows: Rows) -> "LearnerBatch":
         if isinstance(rows, slice) and rows == slice(0, len(self)):
             return self
-        return People(self.queries[rows], self.badges[rows])
+        return LearnerBatch(self.queries[rows], self.segments[rows])
 
 
-class Gates:
+class EligibilityRules:
     """A key is an item that is met, or, numbered after the items, an audience."""
 
-    def __init__(self, catalogue: Catalogue, prerequisites: pl.DataFrame, is_tracked: Flags) -> None:
-        self.needs = needs_of(prerequisites, catalogue.numbers) if len(prerequisites) else {}
+    def __init__(self, catalogue: Catalogue, prerequisites: pl.DataFrame, is_tracked: Bools) -> None:
+        self.needs = prerequisite_groups(prerequisites, catalogue.numbers) if len(prerequisites) else {}
         self.is_tracked, count = is_tracked, len(catalogue)
         written = catalogue.column("audience")
         meant_for = {item: audience_of(catalogue.ids[item], written[item]) for item in written.is_not_null().arg_true()}
@@ -66,26 +66,26 @@ class Gates:
             np.array([each for own in required for each in own], np.int32),
         )
 
-    def badges(self, learners: pl.DataFrame) -> Ints:
+    def segments(self, learners: pl.DataFrame) -> Ints:
         """An attribute that the table lacks is unknown, which admits no one."""
         absent = [each.name for each in self.audiences.attributes if each.name not in learners.columns]
         return self.audiences.encode(
             learners.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
         ).tokens
 
-    def locked(self, people: People, *, audiences_only: bool = False) -> Flags:
+    def locked(self, people: LearnerBatch, *, audiences_only: bool = False) -> Bools:
         """By person and item."""
         index = self._by_audience if audiences_only else self._all
-        return _locked(*_events(people), self.is_tracked, people.badges, *index)
+        return _locked(*_events(people), self.is_tracked, people.segments, *index)
 
-    def openers(self, people: People, items: Ints, preferred: Ints) -> Ints:
+    def openers(self, people: LearnerBatch, items: Ints, preferred: Ints) -> Ints:
         """For each listed item, a prerequisite of it that the person has met: the preferred one, or else the latest."""
         if not self.needs:
             return np.full(items.shape, NONE)
         return _openers(*_events(people), self.is_tracked, *self._required, items, preferred)
 
 
-def _events(people: People) -> tuple[Ints, Ints, Ints, Ints]:
+def _events(people: LearnerBatch) -> tuple[Ints, Ints, Ints, Ints]:
     histories = people.queries.histories
     return histories.starts, histories.ends, histories.events.items, histories.events.types
 
@@ -101,23 +101,23 @@ def _index(groups: list[tuple[int, list[int]]], item_count: int, key_count: int)
 
 @compiled
 def _locked(
-    starts: Ints, ends: Ints, items: Ints, types: Ints, is_tracked: Flags, badges: Ints,
+    starts: Ints, ends: Ints, items: Ints, types: Ints, is_tracked: Bools, segments: Ints,
     offsets: Ints, groups: Ints, item_of_group: Ints, needed: Ints,
-) -> Flags:  # fmt: skip
+) -> Bools:  # fmt: skip
     count, is_gated = len(needed), needed > 0
     locked = np.empty((len(starts), count), np.bool_)
-    standing, held = np.zeros(count, np.uint8), np.zeros(count, np.int32)
+    progress, held = np.zeros(count, np.uint8), np.zeros(count, np.int32)
     group_opened_by, item_counted_by = np.full(len(item_of_group), -1), np.full(count, -1)
     for row in range(len(starts)):
         for item in range(count):
             locked[row, item] = is_gated[item]
-        follow(items, types, starts[row], ends[row], standing)
-        for at in range(starts[row], ends[row] + badges.shape[1]):
+        follow(items, types, starts[row], ends[row], progress)
+        for at in range(starts[row], ends[row] + segments.shape[1]):
             if at < ends[row]:
-                key = items[at] if is_met(standing[items[at]], is_tracked[items[at]]) else -1
-                standing[items[at]] = 0
+                key = items[at] if is_met(progress[items[at]], is_tracked[items[at]]) else -1
+                progress[items[at]] = 0
             else:
-                key = count + badges[row, at - ends[row]] if badges[row, at - ends[row]] >= 0 else -1
+                key = count + segments[row, at - ends[row]] if segments[row, at - ends[row]] >= 0 else -1
             for entry in range(offsets[key], offsets[key + 1]) if key >= 0 else range(0):
                 if group_opened_by[groups[entry]] != row:
                     group_opened_by[groups[entry]], item = row, item_of_group[groups[entry]]
@@ -128,13 +128,13 @@ def _locked(
 
 @compiled
 def _openers(
-    starts: Ints, ends: Ints, items: Ints, types: Ints, is_tracked: Flags,
+    starts: Ints, ends: Ints, items: Ints, types: Ints, is_tracked: Bools,
     offsets: Ints, required: Ints, listed: Ints, preferred: Ints,
 ) -> Ints:  # fmt: skip
     openers = np.full(listed.shape, NONE, np.int32)
-    standing, last_event = np.zeros(len(is_tracked), np.uint8), np.zeros(len(is_tracked), np.int64)
+    progress, last_event = np.zeros(len(is_tracked), np.uint8), np.zeros(len(is_tracked), np.int64)
     for row in range(len(starts)):
-        follow(items, types, starts[row], ends[row], standing)
+        follow(items, types, starts[row], ends[row], progress)
         for at in range(starts[row], ends[row]):
             last_event[items[at]] = at
         for place, item in enumerate(listed[row]):
@@ -142,8 +142,8 @@ def _openers(
             for entry in range(offsets[item], offsets[item + 1]) if item != NONE else range(0):
                 need = required[entry]
                 when = ends[row] if need == preferred[row, place] else last_event[need]
-                if is_met(standing[need], is_tracked[need]) and when > latest:
+                if is_met(progress[need], is_tracked[need]) and when > latest:
                     openers[row, place], latest = need, when
         for at in range(starts[row], ends[row]):
-            standing[items[at]] = 0
+            progress[items[at]] = 0
     return openers

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from nextlesson.data.arrays import Flags
+from nextlesson.data.arrays import Bools
 from nextlesson.data.attributes import SEPARATOR
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.errors import InputError
@@ -15,7 +15,7 @@ from nextlesson.errors import InputError
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 
 
-def matching(catalogue: Catalogue, where: Mapping[str, object]) -> Flags:
+def matching(catalogue: Catalogue, where: Mapping[str, object]) -> Bools:
     """Every column must match: one of the values given for it, and all of the comparisons. A blank cell never does."""
     is_match = np.ones(len(catalogue), np.bool_)
     for name, wanted in where.items():

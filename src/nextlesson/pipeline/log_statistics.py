@@ -6,34 +6,39 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from nextlesson.data.arrays import Flags
+from nextlesson.data.arrays import Bools
 from nextlesson.data.attributes import SEPARATOR, AttributeSchema
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.histories import Histories
-from nextlesson.data.process_group import SOLO, Team
+from nextlesson.data.process_group import SINGLE_PROCESS, ProcessGroup
 from nextlesson.data.progress import tracked_items
-from nextlesson.models.base import FEWEST_PEOPLE
+from nextlesson.models.base import MIN_PEOPLE
 
 
 @dataclass(frozen=True)
-class Usage:
-    is_taken: Flags  # by item
-    is_tracked: Flags  # by item: the log records outcomes on it
+class LogStatistics:
+    is_taken: Bools  # by item
+    is_tracked: Bools  # by item: the log records outcomes on it
     lately: float | None  # when the last tenth of the log began
     order_strength: float  # the share of steps that go on to the catalogue's next item, beyond chance
     groups: list[str | None]  # by token: the value as people write it, if enough active learners share it
 
     @classmethod
     def of(
-        cls, log: Histories, catalogue: Catalogue, schema: AttributeSchema, roster: pl.DataFrame, team: Team = SOLO
+        cls,
+        log: Histories,
+        catalogue: Catalogue,
+        schema: AttributeSchema,
+        learner_table: pl.DataFrame,
+        process_group: ProcessGroup = SINGLE_PROCESS,
     ) -> Self:
         times = log.events.times[~np.isnan(log.events.times)]
         return cls(
-            is_taken=team.sum(np.bincount(log.events.items, minlength=len(catalogue))) > 0,
-            is_tracked=team.sum(tracked_items(log, len(catalogue)).astype(np.int64)) > 0,
-            lately=float(team.quantiles(times, 0.9)) if team.sum(len(times)) else None,
-            order_strength=_order_strength(log, catalogue, team),
-            groups=_groups(schema, roster, log.lengths > 0, team) if schema.tokens else [],
+            is_taken=process_group.sum(np.bincount(log.events.items, minlength=len(catalogue))) > 0,
+            is_tracked=process_group.sum(tracked_items(log, len(catalogue)).astype(np.int64)) > 0,
+            lately=float(process_group.quantiles(times, 0.9)) if process_group.sum(len(times)) else None,
+            order_strength=_order_strength(log, catalogue, process_group),
+            groups=_groups(schema, learner_table, log.lengths > 0, process_group) if schema.tokens else [],
         )
 
     @classmethod
@@ -52,23 +57,27 @@ class Usage:
         return vars(self) | {"is_taken": self.is_taken.tolist(), "is_tracked": self.is_tracked.tolist()}
 
 
-def _order_strength(log: Histories, catalogue: Catalogue, team: Team) -> float:
+def _order_strength(log: Histories, catalogue: Catalogue, process_group: ProcessGroup) -> float:
     rows, at = log.first_touches()
     items, is_step = log.events.items[at], np.diff(rows) == 0
-    followed, steps = team.sum([((catalogue.listed_after[items[1:]] == items[:-1]) & is_step).sum(), is_step.sum()])
+    followed, steps = process_group.sum(
+        [((catalogue.listed_after[items[1:]] == items[:-1]) & is_step).sum(), is_step.sum()]
+    )
     return max(0.0, float(followed / (steps + 20)) - 1 / max(1, len(catalogue)))
 
 
-def _groups(schema: AttributeSchema, roster: pl.DataFrame, is_active: Flags, team: Team) -> list[str | None]:
-    tokens = schema.encode(roster.filter(is_active)).tokens
-    sizes = team.sum(np.bincount(tokens[tokens >= 0], minlength=len(schema.tokens)))
+def _groups(
+    schema: AttributeSchema, learner_table: pl.DataFrame, is_active: Bools, process_group: ProcessGroup
+) -> list[str | None]:
+    tokens = schema.encode(learner_table.filter(is_active)).tokens
+    sizes = process_group.sum(np.bincount(tokens[tokens >= 0], minlength=len(schema.tokens)))
     written = {
         (each.name, value.strip().casefold()): value.strip()
         for each in schema.categories
-        for cell in roster[each.name].drop_nulls().unique().sort()
+        for cell in learner_table[each.name].drop_nulls().unique().sort()
         for value in cell.split(SEPARATOR)
     }
     return [
-        written.get(pair, pair[1]) if size >= FEWEST_PEOPLE else None
+        written.get(pair, pair[1]) if size >= MIN_PEOPLE else None
         for pair, size in zip(schema.tokens, sizes, strict=True)
     ]

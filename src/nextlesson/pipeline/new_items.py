@@ -4,21 +4,21 @@ from functools import cached_property
 
 import numpy as np
 
-from nextlesson.data.arrays import Flags, Floats, Ints
+from nextlesson.data.arrays import Bools, Floats, Ints
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.histories import Histories
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.matrices import as_matrix
 from nextlesson.models.features.recency import LAST_VISITED, RECENT, WHOLE, recency_bags
 from nextlesson.models.top_k import NONE
-from nextlesson.pipeline.content_similarity import Likeness
+from nextlesson.pipeline.content_similarity import ContentSimilarity
 from nextlesson.pipeline.rank import Lists
 
 FIRST_PLACE, EVERY = 3, 4  # so two of ten, the fourth and the eighth
 WORTH_A_PLACE = 0.04
 FEW_IDLE, FEW_IDLE_SHARE = 5, 0.01
 NEARBY = 10
-MOST_LINKS = 100  # from each item to new ones
+MAX_LINKS = 100  # from each item to new ones
 _BLOCK_CELLS = 4_000_000
 
 
@@ -38,7 +38,7 @@ def find_new(catalogue: Catalogue, popularity: Floats, lately: float | None) -> 
 
 class NewItems:
     def __init__(
-        self, items: Ints, catalogue: Catalogue, popularity: Floats, likeness: Likeness, order_strength: float
+        self, items: Ints, catalogue: Catalogue, popularity: Floats, likeness: ContentSimilarity, order_strength: float
     ) -> None:
         self.items, self._catalogue, self._popularity = items, catalogue, popularity
         self._likeness, self._order_strength = likeness, order_strength
@@ -79,9 +79,7 @@ class NewItems:
                 is_ahead, is_behind = before_new == rows[:, None], before_rows[:, None] == self.items
                 links += strength * 3 / (1 + distance) ** 1.5 * (is_ahead + is_behind / 2)
             links *= is_named
-            floor = (
-                np.partition(links, -MOST_LINKS, axis=1)[:, -MOST_LINKS, None] if len(self.items) > MOST_LINKS else 0
-            )
+            floor = np.partition(links, -MAX_LINKS, axis=1)[:, -MAX_LINKS, None] if len(self.items) > MAX_LINKS else 0
             found, columns = np.nonzero(links > np.maximum(floor, 1e-4))
             parts.append((rows[found], columns, links[found, columns]))
         rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
@@ -107,5 +105,5 @@ def merged(ranked: Lists, new: Ints, affinity: Floats, k: int) -> Lists:
     items = np.hstack([ranked.items, new])[chosen]
     # A new item takes the score of the one before it, so that scores never rise down a list.
     scores = np.fmin.accumulate(np.hstack([ranked.scores, np.full(new.shape, np.nan, np.float32)])[chosen], axis=1)
-    is_fallback: Flags = np.hstack([ranked.is_fallback, np.zeros(new.shape, np.bool_)])[chosen]
+    is_fallback: Bools = np.hstack([ranked.is_fallback, np.zeros(new.shape, np.bool_)])[chosen]
     return Lists(items, np.where(np.isnan(scores), np.hstack([ranked.scores, affinity])[chosen], scores), is_fallback)

@@ -1,10 +1,12 @@
 """The way from where a learner stands to a goal, through the prerequisites that they have not met."""
 
-from nextlesson.data.arrays import Flags, Ints
-from nextlesson.data.prerequisites import Needs
+from nextlesson.data.arrays import Bools, Ints
+from nextlesson.data.prerequisites import PrerequisiteGroups
 
 
-def route(goal: int, needs: Needs, is_met: Flags, is_offered: Flags, places: Ints) -> list[tuple[int, int]] | None:
+def route(
+    goal: int, needs: PrerequisiteGroups, is_met: Bools, is_offered: Bools, places: Ints
+) -> list[tuple[int, int]] | None:
     """Each step with the item that it is needed for, in order; None if there is no way.
 
     `places` is each item's place in the learner's own ranking. It decides among alternatives, and orders the steps.

@@ -11,15 +11,15 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from nextlesson.compiled import cores
-from nextlesson.data.arrays import Flags, Floats, Ints
+from nextlesson.data.arrays import Bools, Floats, Ints
 from nextlesson.data.log import Queries
 from nextlesson.errors import InputError
 from nextlesson.models.base import AnyScorer
-from nextlesson.models.top_k import Limits, best_eligible, reordered
+from nextlesson.models.top_k import CandidateFilter, best_eligible, reordered
 
 T = TypeVar("T")
-MOST_QUERIES_PER_BATCH = 256
-MOST_SCORES_PER_BATCH = 4_000_000
+MAX_QUERIES_PER_BATCH = 256
+MAX_SCORES_PER_BATCH = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Lists:
 
     items: Ints
     scores: Floats
-    is_fallback: Flags  # popularity stood in
+    is_fallback: Bools  # popularity stood in
 
     def __getitem__(self, rows: Ints) -> "Lists":
         return Lists(*(each[rows] for each in vars(self).values()))
@@ -44,15 +44,15 @@ def checked_length(k: int) -> int:
 
 
 def rank(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int) -> Lists:
-    """With no rule but that taken items are left out. `tutoring.shelf` adds the others."""
+    """With no rule but that taken items are left out. `tutoring.index` adds the others."""
     batches = in_batches(
-        lambda rows: rank_batch(scorer, popularity, queries[rows], k, Limits()), len(queries), len(popularity)
+        lambda rows: rank_batch(scorer, popularity, queries[rows], k, CandidateFilter()), len(queries), len(popularity)
     )
     return joined(batches)
 
 
-def rank_batch(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int, limits: Limits) -> Lists:
-    proposal = scorer.propose(queries, limits.barred)
+def rank_batch(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int, limits: CandidateFilter) -> Lists:
+    proposal = scorer.retrieve(queries, limits.barred)
     width = min(max(k, proposal.width), len(popularity))
     items, scores, is_fallback = best_eligible(proposal.scores, popularity, queries, width, limits)
     if proposal.is_popular is not None:
@@ -75,10 +75,10 @@ def rate(scorer: AnyScorer, queries: Queries, items: Ints) -> Floats:
 
 
 def in_batches(
-    work: Callable[[slice], T], query_count: int, item_count: int, most: int = MOST_QUERIES_PER_BATCH
+    work: Callable[[slice], T], query_count: int, item_count: int, most: int = MAX_QUERIES_PER_BATCH
 ) -> Iterator[T]:
     """Small batches bound the memory and stay in the cache; each core works on its own."""
-    size = max(1, min(most, MOST_SCORES_PER_BATCH // max(1, item_count)))
+    size = max(1, min(most, MAX_SCORES_PER_BATCH // max(1, item_count)))
     if query_count <= size:
         yield work(slice(0, query_count))
         return

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextlesson.data.progress import UNTOUCHED, is_met, standing_of
-from nextlesson.pipeline.catalogue_index import Shelf
-from nextlesson.pipeline.eligibility import People
+from nextlesson.data.progress import UNTOUCHED, is_met, progress_of
+from nextlesson.pipeline.catalogue_index import CatalogueIndex
+from nextlesson.pipeline.eligibility import LearnerBatch
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,15 @@ class Obstacles:
         return any(vars(self).values())
 
 
-def obstacles(shelf: Shelf, person: People, item: int, now: float) -> Obstacles:
-    catalogue, gates = shelf.catalogue, shelf.gates
-    standing = standing_of(person.queries.histories, len(catalogue))
-    is_done, is_outside = is_met(standing, gates.is_tracked), gates.locked(person, audiences_only=True)[0, item]
+def obstacles(index: CatalogueIndex, person: LearnerBatch, item: int, now: float) -> Obstacles:
+    catalogue, rules = index.catalogue, index.rules
+    progress = progress_of(person.queries.histories, len(catalogue))
+    is_done, is_outside = is_met(progress, rules.is_tracked), rules.locked(person, audiences_only=True)[0, item]
     return Obstacles(
-        is_taken=bool(standing[item] != UNTOUCHED),
+        is_taken=bool(progress[item] != UNTOUCHED),
         is_hidden=bool(catalogue.is_hidden[item]),
         opens=float(catalogue.opens[item]) if now < catalogue.opens[item] else None,
         is_closed=bool(now >= catalogue.closes[item]),
         audience=catalogue.column("audience")[item] if is_outside else None,
-        missing=[group for group in gates.needs.get(item, ()) if not np.any(is_done[group])],
+        missing=[group for group in rules.needs.get(item, ()) if not np.any(is_done[group])],
     )

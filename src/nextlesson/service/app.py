@@ -20,14 +20,14 @@ from nextlesson.errors import InputError, ModelFileError, StoreError
 from nextlesson.service import page_routes as pages
 from nextlesson.service import server
 from nextlesson.service.http.auth import Failures
-from nextlesson.service.http.middleware import Front
+from nextlesson.service.http.middleware import Middleware
 from nextlesson.service.http.routes import admin, events, lists, operations, tables
-from nextlesson.service.limits import MOST_BODY_BYTES
+from nextlesson.service.limits import MAX_BODY_BYTES
 from nextlesson.service.logs import log_failure, start_logging
 from nextlesson.service.settings import Settings
 from nextlesson.service.worker import Worker
 
-MOST_THREADS = 8  # each may hold a connection to the database
+MAX_THREADS = 8  # each may hold a connection to the database
 
 
 def from_environment() -> ASGIApp:
@@ -36,13 +36,13 @@ def from_environment() -> ASGIApp:
     threadpool_limits(1, "blas")  # a batch is too small to share, and idle BLAS threads spin
     sys.setswitchinterval(0.001)  # background threads hand back the interpreter sooner
     worker = Worker(Settings(**json.loads(os.environ[server.SETTINGS])))
-    return Front(application(worker), worker)
+    return Middleware(application(worker), worker)
 
 
 def application(worker: Worker) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        anyio.to_thread.current_default_thread_limiter().total_tokens = MOST_THREADS
+        anyio.to_thread.current_default_thread_limiter().total_tokens = MAX_THREADS
         worker.start()
         yield
         await asyncio.to_thread(worker.stop)
@@ -54,7 +54,7 @@ def application(worker: Worker) -> FastAPI:
         servers=[{"url": worker.settings.public_url}] if worker.settings.public_url else None,
         openapi_url=None,
         lifespan=lifespan,
-        max_body_size=MOST_BODY_BYTES,
+        max_body_size=MAX_BODY_BYTES,
         strict_content_type=False,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # its spans hold query strings

@@ -7,13 +7,13 @@ from nextlesson.service.console import connections, impact, imports, items, lear
 from nextlesson.service.learner import page
 from nextlesson.service.lti import launch, registration
 
-MOST_FORM_BYTES = 2**18
+MAX_FORM_BYTES = 2**18
 
 
 def add_to(app: FastAPI) -> None:
     sections = (overview, learners, items, impact, connections, session, page, launch, registration)
     for router in (session.open_router, *(each.router for each in sections)):
-        app.include_router(router, max_body_size=MOST_FORM_BYTES)
+        app.include_router(router, max_body_size=MAX_FORM_BYTES)
     app.include_router(imports.router)
     app.include_router(page.api)
     # The report's map and colours serve the console too.

@@ -11,9 +11,9 @@ from contextlib import suppress
 from nextlesson.errors import StoreError
 from nextlesson.service.ingest.receivers import Receivers
 from nextlesson.service.logs import log, log_failure
-from nextlesson.service.retraining.scheduler import Retraining
+from nextlesson.service.retraining.scheduler import TrainingScheduler
 from nextlesson.service.serving.list_requests import answering
-from nextlesson.service.serving.model_manager import Live
+from nextlesson.service.serving.model_manager import ModelManager
 from nextlesson.service.settings import Settings
 from nextlesson.store import learners, tickets, versions
 from nextlesson.store.database import Store, address_of
@@ -21,15 +21,15 @@ from nextlesson.store.days import DAY
 from nextlesson.store.state import current
 
 TICK_SECONDS = 0.25
-MOST_BUSY_SHARE = 0.05  # of the time, for following trends; answers get the rest
+MAX_BUSY_SHARE = 0.05  # of the time, for following trends; answers get the rest
 UPKEEP_SECONDS, EXPIRY_SECONDS = 2, 3_600
 
 
 class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.store = settings, Store(address_of(settings.data, settings.database))
-        self.live, self.receivers = Live(self.store), Receivers(self.store, settings)
-        self.answers, self._retraining = answering(self.store, self.live), Retraining(self.store, settings)
+        self.models, self.receivers = ModelManager(self.store), Receivers(self.store, settings)
+        self.answers, self._retraining = answering(self.store, self.models), TrainingScheduler(self.store, settings)
         self._is_ready, self._stopping, self._parent = False, threading.Event(), os.getppid()
         self._scrubbed = -1
         chores = [(self._follow, TICK_SECONDS), (self._retraining.tick, TICK_SECONDS), (self._tidy, UPKEEP_SECONDS)]
@@ -54,8 +54,8 @@ class Worker:
         """Once start-up is over, this stays true for as long as the database answers."""
         state = current(self.store)
         if not self._is_ready and state.importing_until < time.time() and not self._retraining.is_first_model_coming():
-            view = self.live.view
-            self._is_ready = view is not None and (view.model is not None or current(self.store).model is None)
+            snapshot = self.models.snapshot
+            self._is_ready = snapshot is not None and (snapshot.model is not None or current(self.store).model is None)
         return self._is_ready
 
     def _repeat(self, chore: Callable[[], None], pause: float) -> None:
@@ -71,12 +71,12 @@ class Worker:
             self._stopping.wait(pause if failure is None else min(pause, 60))
 
     def _follow(self) -> None:
-        before, started = self.live.view, time.monotonic()
-        after = self.live.follow()
+        before, started = self.models.snapshot, time.monotonic()
+        after = self.models.follow()
         if before is None:
             gc.freeze()  # a full collection would otherwise walk every library's objects in the middle of an answer
         elif before.model is after.model:
-            self._stopping.wait(min(5, (time.monotonic() - started) / MOST_BUSY_SHARE))
+            self._stopping.wait(min(5, (time.monotonic() - started) / MAX_BUSY_SHARE))
 
     def _tidy(self) -> None:
         if self.settings.workers > 1 and os.getppid() != self._parent:  # the supervisor was killed

@@ -9,21 +9,21 @@ import polars as pl
 
 from nextlesson.data.dataset import EVENT_SCHEMA
 from nextlesson.data.event_types import OUTCOMES, EventType
-from nextlesson.data.import_report import Account
+from nextlesson.data.import_report import ImportReport
 from nextlesson.sources.id_map import IdMap
 from nextlesson.sources.identities import course_aliases, one_id_per_course, one_id_per_learner
-from nextlesson.sources.import_buffer import ACTIVITY, STAFF, UNCOMPLETE, ActivityType, Harvest
+from nextlesson.sources.import_buffer import ACTIVITY, STAFF, UNCOMPLETE, ActivityType, ImportBuffer
 from nextlesson.sources.options import Level
 
 logger = logging.getLogger(__name__)
-FEWEST_COURSES = 5
+MIN_COURSES = 5
 
 
 @dataclass(frozen=True)
 class Assembled:
     events: pl.DataFrame
     labels: pl.DataFrame  # what the files say about the items, a row each
-    account: Account
+    report: ImportReport
 
 
 class _Rows:
@@ -46,25 +46,25 @@ class _Rows:
         self.frame = self.frame.with_columns(**columns)
 
 
-def assemble(harvest: Harvest, id_map: IdMap, parents: dict[str, str]) -> Assembled:
+def assemble(buffer: ImportBuffer, id_map: IdMap, parents: dict[str, str]) -> Assembled:
     """`parents` gives resources' courses, from a catalogue."""
     no_labels = pl.DataFrame(schema=dict.fromkeys(("item", "level", "course"), pl.String))
-    labels = pl.concat([no_labels, *harvest.labels], how="diagonal")
-    activity, home = one_id_per_learner(_take_activity(harvest), harvest)
-    rows, keeps_marks = _Rows(activity, harvest.dropped.copy()), harvest.options.keeps_marks
-    if harvest.has_levels:
+    labels = pl.concat([no_labels, *buffer.labels], how="diagonal")
+    activity, home = one_id_per_learner(_take_activity(buffer), buffer)
+    rows, keeps_event_ids = _Rows(activity, buffer.dropped.copy()), buffer.options.keeps_event_ids
+    if buffer.has_levels:
         _fill_courses(
             rows, dict(labels.filter(level="resource").select("item", "course").drop_nulls().rows()) | parents
         )
-    aliases = course_aliases(harvest, labels)
-    rows.frame = one_id_per_course(rows.frame, aliases, harvest)
+    aliases = course_aliases(buffer, labels)
+    rows.frame = one_id_per_course(rows.frame, aliases, buffer)
     rows.map_ids("learner", id_map.learners)
-    if harvest.staff:
-        rows.drop(pl.col("learner").is_in([id_map.learners.get(each, each) for each in harvest.staff]), STAFF)
-    _drop_repeats(rows, harvest)
+    if buffer.staff:
+        rows.drop(pl.col("learner").is_in([id_map.learners.get(each, each) for each in buffer.staff]), STAFF)
+    _drop_repeats(rows, buffer)
 
-    level = (harvest.options.level or _choose_level(rows.frame)) if harvest.has_levels else None
-    if not keeps_marks:
+    level = (buffer.options.level or _choose_level(rows.frame)) if buffer.has_levels else None
+    if not keeps_event_ids:
         rows.frame = with_completions_taken_back(rows.frame, pl.coalesce("resource", "course"))
     _to_level(rows, level)
     rows.map_ids("item", id_map.items)
@@ -73,35 +73,35 @@ def assemble(harvest: Harvest, id_map: IdMap, parents: dict[str, str]) -> Assemb
     item_ids = (merged if level != "resource" else {}) | id_map.items
     options = {
         "level": level,
-        "timezone": harvest.options.timezone,
-        "dates": harvest.options.dates,
-        "earlier_ids": {"learners": dict.fromkeys(sorted(harvest.staff)) | id_map.learners, "items": item_ids},
-        "platforms": sorted(harvest.platforms),
+        "timezone": buffer.options.timezone,
+        "dates": buffer.options.dates,
+        "earlier_ids": {"learners": dict.fromkeys(sorted(buffer.staff)) | id_map.learners, "items": item_ids},
+        "platforms": sorted(buffer.platforms),
         "home": home,
     }
-    events = rows.frame.select(*EVENT_SCHEMA, *["id"] * keeps_marks)
+    events = rows.frame.select(*EVENT_SCHEMA, *["id"] * keeps_event_ids)
     # A store's own export begins with its untimed events, which must stay so.
-    undated = (events["time"].is_not_null().arg_max() or 0) if keeps_marks else 0
-    voided = [each for ids in harvest.voided for each in ids.drop_nulls()] if keeps_marks else []
+    undated = (events["time"].is_not_null().arg_max() or 0) if keeps_event_ids else 0
+    voided = [each for ids in buffer.voided for each in ids.drop_nulls()] if keeps_event_ids else []
     return Assembled(
         events=pl.concat([events[:undated], in_time_order(events[undated:])]),
         labels=_one_row_per_item(labels.filter(level=level or "course"), item_ids),
-        account=Account(harvest.files, dict(rows.dropped.most_common()), level, options=options, voided=voided),
+        report=ImportReport(buffer.files, dict(rows.dropped.most_common()), level, options=options, voided=voided),
     )
 
 
-def _take_activity(harvest: Harvest) -> pl.DataFrame:
+def _take_activity(buffer: ImportBuffer) -> pl.DataFrame:
     """The harvest lets go of its pieces, so that memory holds the rows once."""
-    frame = pl.concat([pl.DataFrame(schema={"file": pl.UInt16}), *harvest.activity], how="diagonal")
-    harvest.activity.clear()
+    frame = pl.concat([pl.DataFrame(schema={"file": pl.UInt16}), *buffer.activity], how="diagonal")
+    buffer.activity.clear()
     needed = (
         "learner",
         "course",
         "time",
         "type",
         "rating",
-        *["resource"] * harvest.has_levels,
-        *["id"] * harvest.options.keeps_marks,
+        *["resource"] * buffer.has_levels,
+        *["id"] * buffer.options.keeps_event_ids,
     )
     return frame.with_columns(pl.lit(None, ACTIVITY[name]).alias(name) for name in needed if name not in frame.columns)
 
@@ -120,17 +120,17 @@ def _one_row_per_item(labels: pl.DataFrame, item_ids: Mapping[str, str | None]) 
     return labels.group_by("item", maintain_order=True).agg(pl.all().drop_nulls().last())
 
 
-def _drop_repeats(rows: _Rows, harvest: Harvest) -> None:
+def _drop_repeats(rows: _Rows, buffer: ImportBuffer) -> None:
     if "key" in rows.frame.columns and rows.frame["key"].count():
         key = pl.col("key")
-        if harvest.voided:
-            rows.drop(key.is_in(pl.concat(harvest.voided).hash().implode()), "voided or deleted")
+        if buffer.voided:
+            rows.drop(key.is_in(pl.concat(buffer.voided).hash().implode()), "voided or deleted")
         if "revision" in rows.frame.columns:
             rows.drop(
                 key.is_not_null() & (pl.col("revision") < pl.col("revision").max().over(key)), "replaced by a later row"
             )
         rows.drop(key.is_not_null() & ~key.is_first_distinct(), "duplicate")
-    if len(harvest.files) > 1 and rows.frame["file"].n_unique() > 1:
+    if len(buffer.files) > 1 and rows.frame["file"].n_unique() > 1:
         # Exports overlap. Rows that are alike within one file are real repeats; the same again in another are not.
         alike = pl.struct(pl.col("^(learner|course|resource|time|type)$")).hash()
         rows.change(alike=alike)
@@ -145,9 +145,7 @@ def _choose_level(rows: pl.DataFrame) -> Level:
         return "resource" if with_resource else "course"
     taken = rows.select("learner", "course").drop_nulls().select(pl.all().hash()).unique()
     takes_several = (taken["learner"].value_counts()["count"] > 1).sum() >= 0.1 * taken["learner"].n_unique()
-    is_rich = (
-        taken["course"].n_unique() >= min(FEWEST_COURSES, rows["resource"].drop_nulls().n_unique()) and takes_several
-    )
+    is_rich = taken["course"].n_unique() >= min(MIN_COURSES, rows["resource"].drop_nulls().n_unique()) and takes_several
     return "course" if is_rich or with_resource < 0.1 * len(rows) else "resource"
 
 

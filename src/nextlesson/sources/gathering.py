@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from nextlesson.data.import_report import FileAccount
+from nextlesson.data.import_report import FileReport
 from nextlesson.errors import InputError
 from nextlesson.sources.formats import RECORD_FORMATS, TABLE_FORMATS, plain
-from nextlesson.sources.import_buffer import BROKEN, Harvest
+from nextlesson.sources.import_buffer import BROKEN, ImportBuffer
 from nextlesson.sources.io.opening import Opened, Source, open_source
 from nextlesson.sources.io.records import Records, as_table
 from nextlesson.sources.io.tables import OVERFLOW, ROW, Table, UnrecognisedError
@@ -19,32 +19,32 @@ from nextlesson.sources.options import Options
 logger = logging.getLogger(__name__)
 
 
-def gather(sources: "Source | Sequence[Source]", options: Options) -> Harvest:
+def gather(sources: "Source | Sequence[Source]", options: Options) -> ImportBuffer:
     several = sources if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]
     if not several:
         raise InputError("Give at least one file of events.")
-    harvest = Harvest(options)
+    buffer = ImportBuffer(options)
     for source in several:
-        _gather_source(source, harvest)
-    return harvest
+        _gather_source(source, buffer)
+    return buffer
 
 
-def _gather_source(source: "Source", harvest: Harvest) -> None:
+def _gather_source(source: "Source", buffer: ImportBuffer) -> None:
     """Ordinary tables are read last: beside a platform's export, they are that platform's other tables."""
-    files_before, ordinary, passed_over = len(harvest.files), [], PassedOver()
-    for open_it, is_optional in open_source(source, "events", harvest.options):
+    files_before, ordinary, passed_over = len(buffer.files), [], PassedOver()
+    for open_it, is_optional in open_source(source, "events", buffer.options):
         with passed_over.unless_required(is_optional):
-            if (table := _read_as_platform(open_it(), harvest)) is not None:
+            if (table := _read_as_platform(open_it(), buffer)) is not None:
                 ordinary.append((table, is_optional))
-    is_platform = len(harvest.files) > files_before
+    is_platform = len(buffer.files) > files_before
     for table, is_optional in ordinary:
         with passed_over.unless_required(is_optional):
             if is_platform:
                 raise UnrecognisedError(
                     f"{table.name} is not a known part of this export (name it by itself to read it)."
                 )
-            _read_table(table, "table", plain.read, harvest)
-    passed_over.report(is_any_found=len(harvest.files) > files_before)
+            _read_table(table, "table", plain.read, buffer)
+    passed_over.report(is_any_found=len(buffer.files) > files_before)
     if passed_over.errors:
         logger.warning("A catalogue, learners or prerequisites table counts only if it is given with its own option.")
 
@@ -80,33 +80,35 @@ def without_ragged_rows(table: Table) -> tuple[Table, list[str]]:
     return replace(table, frame=table.frame.filter(~is_ragged)), places
 
 
-def _read_as_platform(opened: Opened, harvest: Harvest) -> Table | None:
+def _read_as_platform(opened: Opened, buffer: ImportBuffer) -> Table | None:
     """Gives back a table that is no platform's. With its learner and item columns named, any input is one."""
-    is_forced = {"learner", "item"} <= harvest.options.columns.keys()
+    is_forced = {"learner", "item"} <= buffer.options.columns.keys()
     if isinstance(opened, Records):
         sample = [record for record in opened.sample() if isinstance(record, dict)]
         for name, recognises, read_records in () if is_forced else RECORD_FORMATS:
             if any(map(recognises, sample)):
-                harvest.files.append(FileAccount(opened.name, name, opened.encoding))
-                read_records(opened, harvest)
-                harvest.drop(len(opened.broken), BROKEN, opened.broken)
-                harvest.close_file()
+                buffer.files.append(FileReport(opened.name, name, opened.encoding))
+                read_records(opened, buffer)
+                buffer.drop(len(opened.broken), BROKEN, opened.broken)
+                buffer.close_file()
                 return None
         opened = as_table(opened)
     for name, is_this_one, read_table in () if is_forced else TABLE_FORMATS:
         if is_this_one(opened):
-            _read_table(opened, name, read_table, harvest)
+            _read_table(opened, name, read_table, buffer)
             return None
     return opened
 
 
-def _read_table(whole: Table, name: str, read_table: Callable[[Table, Harvest], None], harvest: Harvest) -> None:
+def _read_table(
+    whole: Table, name: str, read_table: Callable[[Table, ImportBuffer], None], buffer: ImportBuffer
+) -> None:
     table, broken = without_ragged_rows(whole)
-    harvest.files.append(FileAccount(table.name, name, table.encoding))
+    buffer.files.append(FileReport(table.name, name, table.encoding))
     try:
-        read_table(table, harvest)
+        read_table(table, buffer)
     except UnrecognisedError:
-        harvest.files.pop()
+        buffer.files.pop()
         raise
-    harvest.drop(len(broken), BROKEN, broken)
-    harvest.close_file()
+    buffer.drop(len(broken), BROKEN, broken)
+    buffer.close_file()

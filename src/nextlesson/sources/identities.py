@@ -9,20 +9,20 @@ from nextlesson.errors import InputError
 from nextlesson.sources.formats.canvas_tables import SECTION, SIS
 from nextlesson.sources.formats.moodle_tables import ENROLMENT_METHOD
 from nextlesson.sources.formats.xapi import HASHED
-from nextlesson.sources.import_buffer import Harvest
+from nextlesson.sources.import_buffer import ImportBuffer
 
 logger = logging.getLogger(__name__)
 _NEEDS = {ENROLMENT_METHOD: "Moodle's `enrol` table", SECTION: "Canvas's sections.csv"}
 
 
-def one_id_per_learner(rows: pl.DataFrame, harvest: Harvest) -> tuple[pl.DataFrame, str | None]:
+def one_id_per_learner(rows: pl.DataFrame, buffer: ImportBuffer) -> tuple[pl.DataFrame, str | None]:
     """Also gives `Options.home`, for later events."""
-    home = harvest.options.home
+    home = buffer.options.home
     if "realm" not in rows.columns or not rows["realm"].count():
         return rows, home
     learner, realm = pl.col("learner"), pl.col("realm")
-    if {each for each, _ in harvest.learner_aliases} & set(rows["realm"].unique()):
-        known = [(*key, ours) for key, ours in harvest.learner_aliases.items()]
+    if {each for each, _ in buffer.learner_aliases} & set(rows["realm"].unique()):
+        known = [(*key, ours) for key, ours in buffer.learner_aliases.items()]
         aliases = pl.DataFrame(known, schema=["realm", "learner", "ours"], orient="row")
         rows = rows.join(aliases, on=["realm", "learner"], how="left", maintain_order="left")
         rows = rows.with_columns(
@@ -30,9 +30,9 @@ def one_id_per_learner(rows: pl.DataFrame, harvest: Harvest) -> tuple[pl.DataFra
         ).drop("ours")
     realms = set(rows["realm"].unique()) - {HASHED}
     # The same name at two sites is two people, and so is a SIS id that looks like one of Canvas's own numbers.
-    sites, earlier = realms - {None}, set(harvest.options.platforms)
-    if home is None and sites and (not earlier or earlier & harvest.platforms):
-        home = "" if len(sites) > 1 or (SIS in sites and "Canvas" in harvest.platforms) else min(sites)
+    sites, earlier = realms - {None}, set(buffer.options.platforms)
+    if home is None and sites and (not earlier or earlier & buffer.platforms):
+        home = "" if len(sites) > 1 or (SIS in sites and "Canvas" in buffer.platforms) else min(sites)
     if others := sorted(sites - {home}):
         logger.warning("Learners of %s get ids such as 7@%s. An id map can join them to others.", others[0], others[0])
         suffix = pl.when(~realm.is_in([HASHED, home or ""])).then("@" + realm).otherwise(pl.lit(""))
@@ -43,10 +43,10 @@ def one_id_per_learner(rows: pl.DataFrame, harvest: Harvest) -> tuple[pl.DataFra
     return rows, home
 
 
-def course_aliases(harvest: Harvest, labels: pl.DataFrame) -> dict[str, str]:
+def course_aliases(buffer: ImportBuffer, labels: pl.DataFrame) -> dict[str, str]:
     """From each other name of a course, such as a section or an earlier run, to its one id."""
-    aliases = dict(harvest.course_aliases)
-    if len(harvest.files) > 1 and not harvest.has_levels and "title" in labels.columns:
+    aliases = dict(buffer.course_aliases)
+    if len(buffer.files) > 1 and not buffer.has_levels and "title" in labels.columns:
         # One table may name a course that another gives by its code and name.
         named = labels.select("title", "item").drop_nulls().unique()
         aliases |= dict(
@@ -64,9 +64,9 @@ def course_aliases(harvest: Harvest, labels: pl.DataFrame) -> dict[str, str]:
     return aliases
 
 
-def one_id_per_course(rows: pl.DataFrame, aliases: Mapping[str, str], harvest: Harvest) -> pl.DataFrame:
+def one_id_per_course(rows: pl.DataFrame, aliases: Mapping[str, str], buffer: ImportBuffer) -> pl.DataFrame:
     rows = rows.with_columns(pl.col("course").replace(aliases)) if aliases else rows
-    if any(file.format in ("Moodle enrolments", "Canvas SIS enrollments") for file in harvest.files):
+    if any(file.format in ("Moodle enrolments", "Canvas SIS enrollments") for file in buffer.files):
         for prefix, table in _NEEDS.items():
             is_unresolved = rows["course"].str.starts_with(prefix)
             if 2 * is_unresolved.sum() > len(rows) or (

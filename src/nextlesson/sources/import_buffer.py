@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from nextlesson.data.event_types import EVENT_TYPES
-from nextlesson.data.import_report import FileAccount
+from nextlesson.data.import_report import FileReport
 from nextlesson.errors import InputError
 from nextlesson.sources import limits
 from nextlesson.sources.options import Level, Options
@@ -32,7 +32,7 @@ ACTIVITY: Mapping[str, Any] = {
     "time": pl.Float64,
     "type": ActivityType,
     "rating": pl.Float32,
-    "id": pl.String,  # what its sender calls it; kept only with `keeps_marks`
+    "id": pl.String,  # what its sender calls it; kept only with `keeps_event_ids`
     "key": pl.UInt64,  # rows with the same key are one event
     "revision": pl.Float64,  # and of those, the highest revision counts
 }
@@ -43,10 +43,10 @@ def first_reason(*checks: tuple[pl.Expr, str]) -> pl.Expr:
     return pl.coalesce(pl.when(check).then(pl.lit(reason)) for check, reason in checks)
 
 
-class Harvest:
+class ImportBuffer:
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.files: list[FileAccount] = []
+        self.files: list[FileReport] = []
         self.dropped: Counter[str] = Counter()
         self.activity: list[pl.DataFrame] = []
         self.labels: list[pl.DataFrame] = []
@@ -58,7 +58,7 @@ class Harvest:
         self.has_levels = False  # whether any file tells courses from resources
 
     @property
-    def file(self) -> FileAccount:
+    def file(self) -> FileReport:
         return self.files[-1]
 
     def add(self, rows: pl.DataFrame) -> None:
@@ -69,7 +69,7 @@ class Harvest:
             self.dropped.update(reasons)
             self.file.broken += reasons.get(BROKEN, 0)
             rows = rows.filter(pl.col("dropped").is_null())
-        names = [name for name in ACTIVITY if name in rows.columns and (name != "id" or self.options.keeps_marks)]
+        names = [name for name in ACTIVITY if name in rows.columns and (name != "id" or self.options.keeps_event_ids)]
         kept = (pl.col(name).cast(ACTIVITY[name]) for name in names)
         self.activity.append(rows.select(*kept, file=pl.lit(len(self.files), pl.UInt16)))
 

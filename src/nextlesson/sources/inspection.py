@@ -8,30 +8,30 @@ import polars as pl
 
 from nextlesson.data.dataset import Dataset
 
-FEWEST_LEARNERS, FEWEST_ITEMS = 20, 5
+MIN_LEARNERS, MIN_ITEMS = 20, 5
 
 
 def inspect(data: Dataset) -> dict[str, Any]:
     """`rows` counts what the files hold, and equals `events` plus everything in `dropped`."""
-    events, account = data.events, data.account
+    events, report = data.events, data.report
     items_each = events.group_by("learner").agg(pl.col("item").n_unique())["item"]
     items, with_several = events["item"].n_unique(), int((items_each > 1).sum())
     first, last = (_iso(time) for time in (events["time"].min(), events["time"].max()))
     return {
-        "format": ", ".join(dict.fromkeys(file.format for file in account.files)),
-        "rows": sum(file.rows for file in account.files),
+        "format": ", ".join(dict.fromkeys(file.format for file in report.files)),
+        "rows": sum(file.rows for file in report.files),
         "events": len(events),
         "learners": len(items_each),
         "items": items,
         "first": first,
         "last": last,
-        "dropped": dict(account.dropped),
-        "level": account.level,
+        "dropped": dict(report.dropped),
+        "level": report.level,
         "types": dict(events.group_by("type").len().sort("len", "type", descending=[True, False]).iter_rows()),
         "learners_with_several_items": with_several,
-        "enough_to_personalise": with_several >= FEWEST_LEARNERS and items >= FEWEST_ITEMS,
-        "matched": {name: {"found": found, "of": total} for name, (found, total) in account.matched.items()},
-        "files": [asdict(file) for file in account.files],
+        "enough_to_personalise": with_several >= MIN_LEARNERS and items >= MIN_ITEMS,
+        "matched": {name: {"found": found, "of": total} for name, (found, total) in report.matched.items()},
+        "files": [asdict(file) for file in report.files],
     }
 
 

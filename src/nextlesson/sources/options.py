@@ -13,7 +13,7 @@ DateOrder = Literal["day-first", "month-first"]
 ROLES = ("learner", "item", "time", "type", "rating", "title", "url", "id")
 
 
-class Given(TypedDict, total=False):
+class ReadArguments(TypedDict, total=False):
     """`Options` as keyword arguments."""
 
     level: Level | None
@@ -41,7 +41,7 @@ class Options:
     platforms: Sequence[str] = ()
     home: str | None = None  # the site whose learners go by their bare ids; empty where none does
     # For a store, where an event can be resent or undone by a later batch: keep events' ids and `UNCOMPLETE`.
-    keeps_marks: bool = False
+    keeps_event_ids: bool = False
 
     def __post_init__(self) -> None:
         for name, given, known in (

@@ -11,7 +11,7 @@ from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
 from nextlesson.errors import InputError
 from nextlesson.sources.io.tables import Table
 
-MOST_GROUPS = 1_000  # per item, once nested conditions are multiplied out
+MAX_GROUPS = 1_000  # per item, once nested conditions are multiplied out
 PREVIOUS_ACTIVITY = -1
 FROM_AVAILABILITY = "availability "  # starts the label of a group that came from the catalogue
 
@@ -70,6 +70,6 @@ def _groups(condition: _Condition, item: str) -> list[list[int]]:
         return [group for part in parts for group in part]
     if condition.op != "|" or not parts:
         return []
-    if prod(map(len, parts)) > MOST_GROUPS:
-        raise InputError(f"The availability of {item!r} has over {MOST_GROUPS:,} combinations. Simplify it.")
+    if prod(map(len, parts)) > MAX_GROUPS:
+        raise InputError(f"The availability of {item!r} has over {MAX_GROUPS:,} combinations. Simplify it.")
     return [sorted({module for group in choice for module in group}) for choice in product(*parts)]

@@ -16,9 +16,9 @@ from nextlesson.sources.assembling import assemble
 from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
 from nextlesson.sources.gathering import gather
 from nextlesson.sources.id_map import read_id_map
-from nextlesson.sources.import_buffer import Harvest
+from nextlesson.sources.import_buffer import ImportBuffer
 from nextlesson.sources.io.opening import Source
-from nextlesson.sources.options import Given, Options
+from nextlesson.sources.options import Options, ReadArguments
 from nextlesson.sources.platform_ids import listed_item
 from nextlesson.sources.prerequisites import FROM_AVAILABILITY, availability_prerequisites, listed_prerequisites
 from nextlesson.sources.side_tables import ITEM_IDS, LEARNER_IDS, Match, items_of, learners_of, open_table
@@ -27,7 +27,7 @@ _OF_COURSES = ("full name", "short name", "course name", "course title")  # colu
 
 
 @dataclass(frozen=True)
-class Sides:
+class SideTables:
     """The tables beside a log, with the log's ids."""
 
     items: pl.DataFrame | None
@@ -49,7 +49,7 @@ def read(
     prerequisites: "Source | None" = None,
     weights: Mapping[str, float] | None = None,
     use_attributes: Collection[str] = (),
-    **given: Unpack[Given],
+    **given: Unpack[ReadArguments],
 ) -> Dataset:
     """Read a log, with its catalogue, its learners' attributes and its prerequisites if there are any.
 
@@ -65,21 +65,21 @@ def read(
         for side in ("items", "learners")
         if getattr(reader, side)
     }
-    sides = reader.read(in_log, found.account.options, use_attributes)
+    sides = reader.read(in_log, found.report.options, use_attributes)
     matched = {
         side: (int(ids.is_in(getattr(sides, side)[:, 0].implode()).sum()), len(ids)) for side, ids in in_log.items()
     }
     catalogue = _catalogue(sides.items, found.labels, found.events["item"], options)
     needs = sides.prerequisites_over(PREREQUISITE_SCHEMA.to_frame(), catalogue)
-    account = replace(found.account, matched=matched, listed_items=0 if sides.items is None else len(sides.items))
-    return Dataset(found.events, catalogue, sides.learners, chosen_weights, account, needs)
+    report = replace(found.report, matched=matched, listed_items=0 if sides.items is None else len(sides.items))
+    return Dataset(found.events, catalogue, sides.learners, chosen_weights, report, needs)
 
 
-def read_harvest(harvest: Harvest) -> Dataset:
+def read_buffer(buffer: ImportBuffer) -> Dataset:
     """Events that were handed to a reader directly, with no side tables."""
-    found = assemble(harvest, read_id_map(harvest.options), {})
-    items = _catalogue(None, found.labels, found.events["item"], harvest.options)
-    return Dataset(found.events, items, account=found.account)
+    found = assemble(buffer, read_id_map(buffer.options), {})
+    items = _catalogue(None, found.labels, found.events["item"], buffer.options)
+    return Dataset(found.events, items, report=found.report)
 
 
 def read_changes(
@@ -87,13 +87,13 @@ def read_changes(
     learners: "Source | None",
     prerequisites: "Source | None",
     catalogue: pl.DataFrame,
-    roster: pl.DataFrame,
+    learner_table: pl.DataFrame,
     given: Mapping[str, Any],
-) -> Sides:
+) -> SideTables:
     """Side tables for a model that has this catalogue and roster. They may hold nothing but new ids."""
     reader = _SideReader(items, learners, prerequisites, options := Options(**given))
-    known = {"items": catalogue["item"], "learners": roster["learner"]}
-    sides = reader.read(known, given, {*roster.columns[1:], *in_audiences(catalogue)}, is_change=True)
+    known = {"items": catalogue["item"], "learners": learner_table["learner"]}
+    sides = reader.read(known, given, {*learner_table.columns[1:], *in_audiences(catalogue)}, is_change=True)
     return replace(
         sides, items=_catalogue(sides.items, catalogue.select("item", course=None).clear(), catalogue["item"], options)
     )
@@ -121,7 +121,7 @@ class _SideReader:
         asked_for: Collection[str],
         *,
         is_change: bool = False,
-    ) -> Sides:
+    ) -> SideTables:
         """`log` has the `level` and `platforms` of the log, which say what form its ids take."""
         level, has_parents, items, learners = log["level"], bool(self.parents()), None, None
 
@@ -143,7 +143,7 @@ class _SideReader:
             in_log, mapped = known["learners"], self.id_map.learners
             match = Match(self._learner_ids, in_log, lambda ids: spelt_as_in(in_log, ids.replace(mapped)), is_change)
             learners = learners_of(self.learners, match, asked_for, in_audiences(items))
-        return Sides(items, learners, listed_prerequisites(self._needs, as_in_log) if self._needs else None)
+        return SideTables(items, learners, listed_prerequisites(self._needs, as_in_log) if self._needs else None)
 
 
 def in_audiences(items: pl.DataFrame | None) -> set[str]:

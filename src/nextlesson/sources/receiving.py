@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 
 from nextlesson.data.dataset import Dataset
-from nextlesson.data.import_report import FileAccount
+from nextlesson.data.import_report import FileReport
 from nextlesson.errors import InputError
 from nextlesson.sources.formats import caliper, xapi
 from nextlesson.sources.formats.xapi_statement import Activity, Statement
-from nextlesson.sources.import_buffer import Harvest
+from nextlesson.sources.import_buffer import ImportBuffer
 from nextlesson.sources.options import Options
-from nextlesson.sources.reading import read_harvest
+from nextlesson.sources.reading import read_buffer
 
 CountKnown = Callable[[set[str]], int]
 """How many of these ids are known items."""
@@ -34,15 +34,15 @@ def statements_in(body: bytes, given_id: str | None) -> list[Statement]:
 
 
 def read_statements(statements: list[Statement], options: Options, count_known: CountKnown) -> Dataset:
-    harvest = _new_harvest("xAPI", options)
-    xapi.read_statements(statements, harvest)
-    return _dataset(harvest, count_known)
+    buffer = _new_buffer("xAPI", options)
+    xapi.read_statements(statements, buffer)
+    return _dataset(buffer, count_known)
 
 
 def read_envelopes(envelopes: Sequence[dict[str, Any]], options: Options, count_known: CountKnown) -> Dataset:
-    harvest = _new_harvest("Caliper", options)
-    caliper.read_envelopes(envelopes, harvest)
-    return _dataset(harvest, count_known)
+    buffer = _new_buffer("Caliper", options)
+    caliper.read_envelopes(envelopes, buffer)
+    return _dataset(buffer, count_known)
 
 
 def _id_of(statement: Statement) -> str:
@@ -51,27 +51,25 @@ def _id_of(statement: Statement) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_URL, msgspec.json.encode(parts, order="sorted").decode()))
 
 
-def _new_harvest(name: str, options: Options) -> Harvest:
-    harvest = Harvest(options)
-    harvest.files.append(FileAccount("The request", name))
-    return harvest
+def _new_buffer(name: str, options: Options) -> ImportBuffer:
+    buffer = ImportBuffer(options)
+    buffer.files.append(FileReport("The request", name))
+    return buffer
 
 
-def _dataset(harvest: Harvest, count_known: CountKnown) -> Dataset:
-    if harvest.file.broken:
-        raise InputError(f"Nothing was stored: {'; '.join(harvest.file.examples) or 'an event is malformed'}.")
-    if harvest.options.level is not None:
-        return read_harvest(harvest)
+def _dataset(buffer: ImportBuffer, count_known: CountKnown) -> Dataset:
+    if buffer.file.broken:
+        raise InputError(f"Nothing was stored: {'; '.join(buffer.file.examples) or 'an event is malformed'}.")
+    if buffer.options.level is not None:
+        return read_buffer(buffer)
     # A few events cannot show which level is the richer. Courses it is, unless the catalogue lists resources.
     courses, resources = (
-        {each for rows in harvest.activity for each in rows[level].drop_nulls()} for level in ("course", "resource")
+        {each for rows in buffer.activity for each in rows[level].drop_nulls()} for level in ("course", "resource")
     )
     is_of_courses = courses and count_known(courses) >= min(1, count_known(resources))
-    harvest.options = replace(harvest.options, level="course" if is_of_courses else "resource")
-    data = read_harvest(harvest)
+    buffer.options = replace(buffer.options, level="course" if is_of_courses else "resource")
+    data = read_buffer(buffer)
     # Events that name no course offer no choice, so they settle nothing.
     return (
-        data
-        if courses
-        else replace(data, account=replace(data.account, options={**data.account.options, "level": None}))
+        data if courses else replace(data, report=replace(data.report, options={**data.report.options, "level": None}))
     )

@@ -18,7 +18,7 @@ from nextlesson.sources.io.tables import Table, key_of
 from nextlesson.sources.options import Options
 
 logger = logging.getLogger(__name__)
-FEWEST_MATCHES = 0.05
+MIN_MATCHES = 0.05
 ITEM_IDS = [*spellings.ITEM, "id", *spellings.COURSE, *spellings.RESOURCE, "code", "short name", "title", "name", "url"]
 LEARNER_IDS = [*spellings.LEARNER, "id", "login id", "id number"]
 
@@ -116,7 +116,7 @@ def _best_key(table: Table, match: Match) -> tuple[str, pl.Series]:
     if match.is_change:  # new ids match nothing, so a column that is plainly the id is taken at its word
         key = next(iter(table.matching(match.spellings[:1])), key)
     table.refuse_if(table.ids(key).is_null(), key, "Fill it in or remove the row.")
-    if not match.is_change and matches[key] < FEWEST_MATCHES * min(len(in_log), len(table.frame)):
+    if not match.is_change and matches[key] < MIN_MATCHES * min(len(in_log), len(table.frame)):
         raise InputError(
             f"Only {matches[key]:,} of the log's {len(in_log):,} ids are in {table.name}. The log has ids such as "
             f"{_examples(in_log)}, and the column {key!r} has {_examples(table.text(key))}. "

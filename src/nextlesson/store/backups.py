@@ -15,7 +15,7 @@ from nextlesson.store import catalogue, identities, learners, reading, schema, v
 from nextlesson.store.database import Row, Store, among, bump, insert_new, upsert
 from nextlesson.store.importing import LEASE_SECONDS, lease
 from nextlesson.store.intake import EXPORTED_ID
-from nextlesson.store.state import Shared, current, share, shared_in, state_in
+from nextlesson.store.state import StoreSettings, current, settings_in, share, state_in
 
 CHUNK = 20_000
 _SQLITE = b"SQLite format 3\0"
@@ -110,8 +110,8 @@ def _opened(path: Path, folder: Path) -> Store:
 
 def _restore_rules(source: sa.Connection, target: sa.Connection) -> None:
     """All but the people and the models."""
-    ours, theirs, changes = shared_in(target), shared_in(source), 0
-    share(target, theirs if ours == Shared() else ours.after(theirs.reading()))
+    ours, theirs, changes = settings_in(target), settings_in(source), 0
+    share(target, theirs if ours == StoreSettings() else ours.after(theirs.reading()))
     has_rules = target.execute(sa.select(schema.prerequisites).limit(1)).first() is not None
     for table in (
         schema.voided,

@@ -12,9 +12,9 @@ import sqlalchemy as sa
 
 from nextlesson.data.audiences import audience_of
 from nextlesson.data.catalogue import natural_order
-from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA, needs_of
+from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA, prerequisite_groups
 from nextlesson.errors import InputError
-from nextlesson.sources.limits import MOST_COLUMNS
+from nextlesson.sources.limits import MAX_COLUMNS
 from nextlesson.sources.prerequisites import availability_prerequisites
 from nextlesson.store import schema
 from nextlesson.store.database import among, as_json, bump, fetch, insert_new, upsert
@@ -58,8 +58,8 @@ def table_of(key: str, rows: Sequence[tuple[str, str]]) -> pl.DataFrame:
     """From ids and their cells as JSON."""
     records = msgspec.json.decode(f"[{','.join(cells for _, cells in rows)}]")
     names = sorted(set().union(*records) - {key})
-    if len(names) > MOST_COLUMNS:
-        raise InputError(f"The {key}s would have over {MOST_COLUMNS:,} different fields, which is the limit.")
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"The {key}s would have over {MAX_COLUMNS:,} different fields, which is the limit.")
     columns = {key: [own_id for own_id, _ in rows]} | {name: [each.get(name) for each in records] for name in names}
     return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
 
@@ -159,7 +159,7 @@ def replace_filed_prerequisites(connection: sa.Connection, needs: Sequence[Need]
 
 def check_rules(connection: sa.Connection) -> None:
     found = listing(connection)
-    needs_of(found.prerequisites, {item: number for number, item in enumerate(found.items["item"])})
+    prerequisite_groups(found.prerequisites, {item: number for number, item in enumerate(found.items["item"])})
 
 
 def count_known(connection: sa.Connection, items: Iterable[str]) -> int:

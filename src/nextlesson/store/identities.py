@@ -10,15 +10,15 @@ from nextlesson.sources.platform_ids import address_hashes
 from nextlesson.store import schema
 from nextlesson.store.database import Store, among, as_json, bump, fetch, insert_new, upsert
 
-MOST_ID_BYTES = 2_000  # PostgreSQL cannot index much more
+MAX_ID_BYTES = 2_000  # PostgreSQL cannot index much more
 PERSONAL_TABLES = [table for table in schema.metadata.sorted_tables if "learner" in table.c]
 _ALIASES = sa.select(schema.aliases).where(among(schema.aliases.c.alias))
 _ERASED = sa.select(schema.erased).where(among(schema.erased.c.digest))
 
 
 def checked_id(text: str, role: str) -> str:
-    if "\0" in text or len(text.encode()) > MOST_ID_BYTES:
-        raise InputError(f"The {role} {text[:40]!r} holds a NUL character, or is over {MOST_ID_BYTES:,} bytes long.")
+    if "\0" in text or len(text.encode()) > MAX_ID_BYTES:
+        raise InputError(f"The {role} {text[:40]!r} holds a NUL character, or is over {MAX_ID_BYTES:,} bytes long.")
     return text
 
 

@@ -21,20 +21,20 @@ Items = dict[str, tuple[int, int]]  # when each was first shown, and the furthes
 _decode = msgspec.json.Decoder(Items).decode
 
 
-class Showing(NamedTuple):
+class Impression(NamedTuple):
     learner: str
     model: str
-    trial: str
+    experiment: str
     items: Sequence[str]
 
 
-def show(connection: sa.Connection, showings: Sequence[Showing]) -> None:
+def show(connection: sa.Connection, showings: Sequence[Impression]) -> None:
     """An item counts once for each learner and model, however often it is shown."""
     own, now = identities.resolved(connection, (each.learner for each in showings)), int(time.time())
     stored, changed = _stored(connection, filter(None, own.values())), {}
     for each in showings:
         if learner := own[each.learner]:
-            items = stored.setdefault(key := (learner, each.model, each.trial), {})
+            items = stored.setdefault(key := (learner, each.model, each.experiment), {})
             if new := {item: (now, SHOWN) for item in each.items if item not in items}:
                 items |= new
                 changed[key] = items
@@ -67,12 +67,15 @@ def by_model(connection: sa.Connection) -> Sequence[sa.RowMapping]:
     )
 
 
-def by_group(connection: sa.Connection, trial: str, compared_model: str) -> dict[bool, tuple[int, int]]:
+def by_group(connection: sa.Connection, experiment: str, compared_model: str) -> dict[bool, tuple[int, int]]:
     """For the comparison group and for the others: how many saw a list, and how many started something on it."""
     is_compared = sa.func.max(sa.case((_showings.c.model == compared_model, 1), else_=0)).label("is_compared")
     has_started = sa.func.max(sa.case((_showings.c.started > 0, 1), else_=0)).label("has_started")
     each = (
-        sa.select(is_compared, has_started).where(_showings.c.trial == trial).group_by(_showings.c.learner).subquery()
+        sa.select(is_compared, has_started)
+        .where(_showings.c.trial == experiment)
+        .group_by(_showings.c.learner)
+        .subquery()
     )
     totals = sa.select(each.c.is_compared, sa.func.count(), sa.func.sum(each.c.has_started)).group_by(
         each.c.is_compared
@@ -111,7 +114,7 @@ def _advance(connection: sa.Connection, steps: Sequence[tuple[str, str, float, i
 
 def _stored(connection: sa.Connection, learners: Iterable[str]) -> dict[Key, Items]:
     rows = connection.execute(sa.select(*list(_showings.c)[:4]).where(among(_showings.c.learner, learners)))
-    return {(learner, model, trial): _decode(items) for learner, model, trial, items in rows}
+    return {(learner, model, experiment): _decode(items) for learner, model, experiment, items in rows}
 
 
 def _write(connection: sa.Connection, changed: dict[Key, Items]) -> None:

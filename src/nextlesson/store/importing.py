@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
 from nextlesson.data.event_types import event_weights
-from nextlesson.data.import_report import Account
+from nextlesson.data.import_report import ImportReport
 from nextlesson.errors import InputError
 from nextlesson.sources.id_map import read_id_map
 from nextlesson.sources.io.opening import Source
@@ -22,7 +22,7 @@ from nextlesson.sources.prerequisites import FROM_AVAILABILITY
 from nextlesson.sources.reading import read, read_changes
 from nextlesson.store import catalogue, identities, intake, learners, schema
 from nextlesson.store.database import Store
-from nextlesson.store.state import share, shared_in
+from nextlesson.store.state import settings_in, share
 
 CHUNK = 20_000  # events per transaction, so that a running service can write in between
 LEASE_SECONDS = 30
@@ -49,7 +49,7 @@ class Incoming:
 def prepare(store: Store, files: Files) -> Incoming:
     """Read the files as the store's earlier input was read."""
     with store.reading() as connection:
-        shared = shared_in(connection)
+        shared = settings_in(connection)
     if shared.level and files.options.get("level", shared.level) != shared.level:
         raise InputError(f"This store holds events at {shared.level} level. Use another --data for another level.")
     options = shared.reading() | dict(files.options)
@@ -58,8 +58,8 @@ def prepare(store: Store, files: Files) -> Incoming:
         data = read(files.events, **sides, use_attributes=files.use_attributes, **options)  # type: ignore[arg-type]
         intake.check_ids(data.events)
         if data.events.is_empty():  # they show nothing of the level
-            settled = {**data.account.options, "level": options["level"]}
-            data = replace(data, account=replace(data.account, options=settled))
+            settled = {**data.report.options, "level": options["level"]}
+            data = replace(data, report=replace(data.report, options=settled))
     else:
         data = _side_tables(store, files, options, {*shared.sensitive, *_names(files.use_attributes)})
     event_weights(files.weights)
@@ -85,7 +85,7 @@ def finish(
         with store.writing() as connection:
             learners.put_attributes(connection, cells, is_live=False)
             lease(connection, LEASE_SECONDS)
-    voided = data.account.voided
+    voided = data.report.voided
     for chunk in _whole_learners(data.events):
         batch, voided = intake.Batch(SOURCE, intake.events_of(chunk), is_live=False, voided=voided), ()
         with store.writing() as connection:
@@ -99,26 +99,26 @@ def finish(
 
 def write_labels(connection: sa.Connection, data: Dataset) -> None:
     """What a reader found beside the events: ids that are one, and items' titles and links."""
-    before = shared_in(connection)
-    share(connection, after := before.after(data.account.options))
+    before = settings_in(connection)
+    share(connection, after := before.after(data.report.options))
     if merged := catalogue.merge_items(connection, dict(after.item_ids.items() - before.item_ids.items())):
         intake.move_items(connection, merged)
         catalogue.check_rules(connection)
-    if id_map := data.account.options["earlier_ids"]["learners"]:
+    if id_map := data.report.options["earlier_ids"]["learners"]:
         identities.add_aliases(connection, id_map)
     if data.items is not None:
-        for cells in _cells_by_id(data.items[data.account.listed_items :], CHUNK):
+        for cells in _cells_by_id(data.items[data.report.listed_items :], CHUNK):
             catalogue.label_items(connection, cells)
 
 
 def _write_rules(connection: sa.Connection, incoming: Incoming) -> None:
-    files, data, shared = incoming.files, incoming.data, shared_in(connection)
+    files, data, shared = incoming.files, incoming.data, settings_in(connection)
     remembered = {name: files.options[name] for name in ("timezone", "dates", "site_url") if name in files.options}
     sensitive = sorted({*shared.sensitive, *_names(files.use_attributes)})
     weights = shared.weights | dict(files.weights)
     share(connection, msgspec.structs.replace(shared, **remembered, sensitive=sensitive, weights=weights))
     if data.items is not None:
-        for cells in _cells_by_id(data.items[: data.account.listed_items], CHUNK):
+        for cells in _cells_by_id(data.items[: data.report.listed_items], CHUNK):
             catalogue.put_items(connection, cells)
     write_labels(connection, data)
     if files.prerequisites is not None:
@@ -132,8 +132,8 @@ def _side_tables(store: Store, files: Files, options: dict[str, Any], sensitive:
     with store.reading() as connection:
         items = catalogue.listing(connection).items
         ids = learners.everyone(connection) if files.learners is not None else []
-    roster = pl.DataFrame({"learner": ids}, {"learner": pl.String}).with_columns(**dict.fromkeys(sensitive))
-    sides = read_changes(files.items, files.learners, files.prerequisites, items, roster, options)
+    learner_table = pl.DataFrame({"learner": ids}, {"learner": pl.String}).with_columns(**dict.fromkeys(sensitive))
+    sides = read_changes(files.items, files.learners, files.prerequisites, items, learner_table, options)
     if (
         options["level"] is None
         and sides.items is not None
@@ -141,11 +141,11 @@ def _side_tables(store: Store, files: Files, options: dict[str, Any], sensitive:
         and sides.items["parent"].count()
     ):
         return _side_tables(store, files, options | {"level": "course"}, sensitive)  # it lists their resources too
-    account = Account(
+    report = ImportReport(
         options=options | {"earlier_ids": vars(read_id_map(Options(**options)))},
         listed_items=0 if sides.items is None else len(sides.items),
     )
-    data = Dataset(EVENT_SCHEMA.to_frame().with_columns(id=None), sides.items, sides.learners, account=account)
+    data = Dataset(EVENT_SCHEMA.to_frame().with_columns(id=None), sides.items, sides.learners, report=report)
     return data if sides.prerequisites is None else replace(data, prerequisites=sides.prerequisites)
 
 

@@ -59,7 +59,7 @@ def events_of(frame: pl.DataFrame) -> list[Event]:
 def check_ids(frame: pl.DataFrame) -> None:
     for role in ("learner", "item", "id"):
         ids = frame[role]
-        is_bad = (ids.str.len_bytes() > identities.MOST_ID_BYTES) | ids.str.contains("\0", literal=True)
+        is_bad = (ids.str.len_bytes() > identities.MAX_ID_BYTES) | ids.str.contains("\0", literal=True)
         if is_bad.any():
             identities.checked_id(ids.filter(is_bad)[0], role)
 

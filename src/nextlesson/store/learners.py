@@ -10,24 +10,24 @@ import polars as pl
 import sqlalchemy as sa
 
 from nextlesson.errors import InputError
-from nextlesson.sources.limits import MOST_COLUMNS
+from nextlesson.sources.limits import MAX_COLUMNS
 from nextlesson.store import identities, impact, preferences, schema
 from nextlesson.store.catalogue import Cells, merged_cells, table_of
 from nextlesson.store.database import Store, among, upsert
 from nextlesson.store.intake import TYPES
-from nextlesson.store.state import change_shared, shared_in
+from nextlesson.store.state import change_settings, settings_in
 
 _learners, _events = schema.learners, schema.events
 
 
 def put_attributes(connection: sa.Connection, changes: Mapping[str, Cells], *, is_live: bool) -> None:
     """Add or change, in the given cells only. A file may be an old one, so it cannot describe an erased learner."""
-    shared = shared_in(connection)
+    shared = settings_in(connection)
     names = sorted({*shared.attributes, *(name for cells in changes.values() for name in cells)})
-    if len(names) > MOST_COLUMNS:
-        raise InputError(f"The learners would have over {MOST_COLUMNS:,} different fields, which is the limit.")
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"The learners would have over {MAX_COLUMNS:,} different fields, which is the limit.")
     if names != shared.attributes:
-        change_shared(connection, attributes=names)
+        change_settings(connection, attributes=names)
     own = identities.resolved(connection, (identities.checked_id(each, "learner") for each in changes))
     gone = {} if is_live else identities.erased_until(connection, {*own, *filter(None, own.values())})
     kept = {given: learner for given, learner in own.items() if learner and not gone.keys() & {given, learner}}

@@ -15,12 +15,12 @@ from nextlesson.data.histories import Histories
 from nextlesson.errors import InputError
 from nextlesson.sources.assembling import with_completions_taken_back
 from nextlesson.sources.import_buffer import UNCOMPLETE, ActivityType
-from nextlesson.sources.inspection import FEWEST_ITEMS, FEWEST_LEARNERS
+from nextlesson.sources.inspection import MIN_ITEMS, MIN_LEARNERS
 from nextlesson.sources.reading import in_audiences
 from nextlesson.store import catalogue, learners, schema
 from nextlesson.store.database import Store, among, as_json
 from nextlesson.store.intake import TYPES
-from nextlesson.store.state import shared_in
+from nextlesson.store.state import settings_in
 
 CHUNK = 100_000
 _events = schema.events
@@ -78,7 +78,11 @@ def log(store: Store, until: int, *more: str) -> pl.DataFrame:
 def dataset(store: Store, until: int) -> Dataset:
     """All that training needs. The events keep their `seq`."""
     with store.reading() as connection:
-        listing, people, shared = catalogue.listing(connection), learners.attributes(connection), shared_in(connection)
+        listing, people, shared = (
+            catalogue.listing(connection),
+            learners.attributes(connection),
+            settings_in(connection),
+        )
         left_out = connection.scalars(sa.select(schema.aliases.c.alias).where(schema.aliases.c.learner.is_(None))).all()
     events = log(store, until).filter(~pl.col("learner").is_in(left_out))
     time = pl.col("time")
@@ -111,15 +115,15 @@ def is_enough_to_train(connection: sa.Connection) -> bool:
     taken = sa.select(schema.items.c.item).where(schema.items.c.is_taken)
     return all(
         len(connection.execute(query.limit(fewest)).all()) == fewest
-        for query, fewest in ((taken, FEWEST_ITEMS), (with_several, FEWEST_LEARNERS))
+        for query, fewest in ((taken, MIN_ITEMS), (with_several, MIN_LEARNERS))
     )
 
 
 def check_enough_to_train(connection: sa.Connection) -> None:
     if not is_enough_to_train(connection):
         raise InputError(
-            f"There is too little to train on. It takes {FEWEST_LEARNERS} learners who have each taken two items, "
-            f"out of {FEWEST_ITEMS} or more."
+            f"There is too little to train on. It takes {MIN_LEARNERS} learners who have each taken two items, "
+            f"out of {MIN_ITEMS} or more."
         )
 
 

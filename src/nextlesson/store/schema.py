@@ -148,7 +148,7 @@ days = Table(
 )
 
 # What learners have said on their page.
-wishes = Table(
+preferences = Table(
     "wishes",
     metadata,
     Column("learner", Text, primary_key=True),

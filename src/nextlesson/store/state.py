@@ -23,7 +23,7 @@ class State(NamedTuple):
     importing_until: float
 
 
-class Shared(msgspec.Struct, frozen=True, omit_defaults=True):
+class StoreSettings(msgspec.Struct, frozen=True, omit_defaults=True):
     """What earlier input has settled, so that later input gets the same ids and times."""
 
     level: str | None = None
@@ -37,19 +37,19 @@ class Shared(msgspec.Struct, frozen=True, omit_defaults=True):
     attributes: list[str] = []  # every name that a learner's attribute has had
     sensitive: list[str] = []  # the sensitive attributes that may be kept
     origins: list[str] = []  # the sites, other than LTI platforms, that may frame the learner's page
-    trial: str = ""  # names the latest comparison, and draws its group
+    experiment: str = msgspec.field(default="", name="trial")  # names the latest comparison, and draws its group
     compared_share: float = 0  # of the learners, who get "most popular"
 
     def is_compared(self, learner: str) -> bool:
-        draw = hashlib.sha256(f"{self.trial} {learner}".encode()).digest()
+        draw = hashlib.sha256(f"{self.experiment} {learner}".encode()).digest()
         return int.from_bytes(draw[:4]) < self.compared_share * 2**32
 
     def reading(self) -> dict[str, Any]:
         """As `sources.options.Options`."""
         named = {name: getattr(self, name) for name in ("level", "timezone", "dates", "site_url", "home", "platforms")}
-        return named | {"earlier_ids": {"learners": {}, "items": self.item_ids}, "keeps_marks": True}
+        return named | {"earlier_ids": {"learners": {}, "items": self.item_ids}, "keeps_event_ids": True}
 
-    def after(self, options: Mapping[str, Any]) -> "Shared":
+    def after(self, options: Mapping[str, Any]) -> "StoreSettings":
         """With what one more input has settled. `options` are its account's."""
         if self.level and options["level"] and self.level != options["level"]:
             raise InputError(
@@ -76,14 +76,14 @@ def state_in(connection: sa.Connection) -> State:
     return State._make(fetch(connection, _STATE)[0])
 
 
-def shared_in(connection: sa.Connection) -> Shared:
-    return msgspec.json.decode(connection.execute(_SETTINGS).scalar_one(), type=Shared)
+def settings_in(connection: sa.Connection) -> StoreSettings:
+    return msgspec.json.decode(connection.execute(_SETTINGS).scalar_one(), type=StoreSettings)
 
 
-def share(connection: sa.Connection, settings: Shared) -> None:
-    if settings != shared_in(connection):
+def share(connection: sa.Connection, settings: StoreSettings) -> None:
+    if settings != settings_in(connection):
         connection.execute(schema.state.update().values(settings=as_json(settings), rules=schema.state.c.rules + 1))
 
 
-def change_shared(connection: sa.Connection, **changes: Any) -> None:
-    share(connection, msgspec.structs.replace(shared_in(connection), **changes))
+def change_settings(connection: sa.Connection, **changes: Any) -> None:
+    share(connection, msgspec.structs.replace(settings_in(connection), **changes))

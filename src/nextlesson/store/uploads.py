@@ -9,7 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from nextlesson.data.dataset import Dataset
-from nextlesson.data.import_report import Account
+from nextlesson.data.import_report import ImportReport
 from nextlesson.store import tickets
 from nextlesson.store.importing import Files, Incoming
 
@@ -18,7 +18,7 @@ SECONDS = 3_600
 
 class _Packed(msgspec.Struct):
     tables: dict[str, bytes]
-    account: Account
+    report: ImportReport
     options: dict[str, str | dict[str, str]]
     has_prerequisites: bool
 
@@ -30,7 +30,7 @@ def keep(connection: sa.Connection, name: str, incoming: Incoming, preview: dict
             table.write_parquet(buffer := io.BytesIO())
             tables[field.name] = buffer.getvalue()
     options = {option: value for option, value in incoming.files.options.items() if option != "id_map"}
-    packed = _Packed(tables, incoming.data.account, options, incoming.files.prerequisites is not None)
+    packed = _Packed(tables, incoming.data.report, options, incoming.files.prerequisites is not None)
     tickets.put(connection, f"upload {name}", SECONDS, msgspec.msgpack.encode(packed))
     tickets.put(connection, f"preview {name}", SECONDS, msgspec.json.encode(preview))
 
@@ -46,6 +46,6 @@ def take(connection: sa.Connection, name: str) -> Incoming | None:
         return None
     packed = msgspec.msgpack.decode(content, type=_Packed)
     tables = {field: pl.read_parquet(table) for field, table in packed.tables.items()}
-    data = replace(Dataset(tables["events"], account=packed.account), **tables)  # type: ignore[arg-type]
+    data = replace(Dataset(tables["events"], report=packed.report), **tables)  # type: ignore[arg-type]
     files = Files(prerequisites=data.prerequisites if packed.has_prerequisites else None, options=packed.options)
     return Incoming(files, data)

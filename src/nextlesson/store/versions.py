@@ -14,7 +14,7 @@ from nextlesson.errors import InputError
 from nextlesson.store import schema
 from nextlesson.store.database import Store, among, as_json, insert_new
 from nextlesson.store.state import State, state_in
-from nextlesson.training.fit import Trained
+from nextlesson.training.fit import ModelArtifact
 
 TRAINING, LIVE, KEPT, REJECTED, FAILED, INTERRUPTED, RETIRED = (
     "training",
@@ -26,7 +26,7 @@ TRAINING, LIVE, KEPT, REJECTED, FAILED, INTERRUPTED, RETIRED = (
     "retired",
 )
 PART_BYTES = 4 * 2**20  # each is a short write, so that events keep arriving while a model is stored
-MOST_LISTED = 50
+MAX_LISTED = 50
 _models, _parts = schema.models, schema.model_parts
 
 
@@ -52,7 +52,7 @@ def name_of(version: int | None) -> str:
 
 def listed(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Version]:
     """Newest first."""
-    rows = connection.execute(sa.select(_models).where(*conditions).order_by(_models.c.id.desc()).limit(MOST_LISTED))
+    rows = connection.execute(sa.select(_models).where(*conditions).order_by(_models.c.id.desc()).limit(MAX_LISTED))
     return [Version(**{**row, "figures": json.loads(row["figures"])}) for row in rows.mappings()]
 
 
@@ -118,16 +118,16 @@ def request_training(connection: sa.Connection) -> None:
     connection.execute(schema.state.update().values(is_training_wanted=True))
 
 
-def save(store: Store, version: int, trained: Trained) -> None:
+def save(store: Store, version: int, artifact: ModelArtifact) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        persistence.save(trained.without_learners(), path := Path(folder, "model"))
+        persistence.save(artifact.without_learners(), path := Path(folder, "model"))
         with path.open("rb") as file:
             for number, content in enumerate(iter(lambda: file.read(PART_BYTES), b"")):
                 with store.writing() as connection:
                     connection.execute(_parts.insert().values(model=version, number=number, content=content))
 
 
-def load(store: Store, version: int) -> Trained:
+def load(store: Store, version: int) -> ModelArtifact:
     parts = sa.select(_parts.c.content).where(_parts.c.model == version).order_by(_parts.c.number)
     with tempfile.TemporaryDirectory() as folder:
         with (path := Path(folder, f"model {version}")).open("wb") as file, store.reading() as connection:

@@ -17,53 +17,55 @@ from nextlesson.models.auto.scorer import Auto
 from nextlesson.models.base import AnyScorer, Progress, Run
 from nextlesson.models.neural.devices import chosen_device
 from nextlesson.models.registry import scorer_type, settings_of
-from nextlesson.pipeline.catalogue_index import Shelf
-from nextlesson.pipeline.content_similarity import Sentences
-from nextlesson.pipeline.log_statistics import Usage
+from nextlesson.pipeline.catalogue_index import CatalogueIndex
+from nextlesson.pipeline.content_similarity import TextEmbeddings
+from nextlesson.pipeline.log_statistics import LogStatistics
 from nextlesson.training.memory import check_memory
 from nextlesson.training.validation import Quality, check
 
 if TYPE_CHECKING:
-    from nextlesson.training.warm_start import Continuation, Earlier
+    from nextlesson.training.warm_start import Continuation, PreviousModel
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Trained:
+class ModelArtifact:
     name: str
     scorer: AnyScorer
-    shelf: Shelf
+    index: CatalogueIndex
     log: Histories
-    roster: pl.DataFrame  # the learners' ids and attributes, a row for each history of the log
+    learner_table: pl.DataFrame  # the learners' ids and attributes, a row for each history of the log
     weights: Mapping[str, float]
     reading: Mapping[str, Any]  # the options with which later events must be read
     quality: Quality
 
-    def with_fresh_usage(self) -> "Trained":
+    def with_fresh_statistics(self) -> "ModelArtifact":
         """After the log, the catalogue or the roster has changed. What the training log showed still holds."""
-        usage = self.shelf.usage.with_more(self.log, len(self.shelf.catalogue))
-        return replace(self, shelf=replace(self.shelf, usage=usage))
+        statistics = self.index.statistics.with_more(self.log, len(self.index.catalogue))
+        return replace(self, index=replace(self.index, statistics=statistics))
 
-    def without_learners(self) -> "Trained":
+    def without_learners(self) -> "ModelArtifact":
         """With no one's id, attributes or history."""
         nobody, reading = self.log[:0].compacted(), {**self.reading, "earlier_ids": {"learners": {}, "items": {}}}
-        return replace(self, scorer=self.scorer.blurred(), log=nobody, roster=self.roster.clear(), reading=reading)
+        return replace(
+            self, scorer=self.scorer.coarsened(), log=nobody, learner_table=self.learner_table.clear(), reading=reading
+        )
 
 
-def check_rules(shelf: Shelf, roster: pl.DataFrame) -> None:
+def check_rules(index: CatalogueIndex, learner_table: pl.DataFrame) -> None:
     """Bad rules are refused now, and not at the first request."""
-    for attribute in shelf.gates.audiences.attributes:
-        if attribute.name not in roster.columns:
+    for attribute in index.rules.audiences.attributes:
+        if attribute.name not in learner_table.columns:
             logger.warning(
                 "An audience names %r, which no stored learner has: its items go to none of them.", attribute.name
             )
 
 
-def shelf_of(data: Dataset, log: Log, roster: pl.DataFrame, text_model: str | None) -> Shelf:
-    sentences = None if text_model is None else Sentences.of(text_model, log.catalogue)
-    usage = Usage.of(log.histories, log.catalogue, log.schema, roster, log.team)
-    return Shelf(log.catalogue, log.popularity, data.prerequisites, usage, sentences)
+def index_of(data: Dataset, log: Log, learner_table: pl.DataFrame, text_model: str | None) -> CatalogueIndex:
+    sentences = None if text_model is None else TextEmbeddings.of(text_model, log.catalogue)
+    statistics = LogStatistics.of(log.histories, log.catalogue, log.schema, learner_table, log.process_group)
+    return CatalogueIndex(log.catalogue, log.popularity, data.prerequisites, statistics, sentences)
 
 
 def new_run(data: Dataset, seed: int, progress: Progress | None, device: str = "cpu") -> Run:
@@ -97,23 +99,23 @@ def fit(
     changes: Mapping[str, Any] | None,
     text_model: str | None,
     run: Run,
-    earlier: "Earlier | None" = None,
-) -> Trained:
-    roster = data.roster()
-    continuation = earlier.continuation(data, roster, name, settings_of(name, changes)) if earlier else None
+    earlier: "PreviousModel | None" = None,
+) -> ModelArtifact:
+    learner_table = data.learner_table()
+    continuation = earlier.continuation(data, learner_table, name, settings_of(name, changes)) if earlier else None
     log = data.encoded(continuation.scorer.schema if continuation else None)
-    return fit_log(data, log, roster, name, changes, text_model, run, continuation)
+    return fit_log(data, log, learner_table, name, changes, text_model, run, continuation)
 
 
 def fit_log(
-    data: Dataset, log: Log, roster: pl.DataFrame, name: str, changes: Mapping[str, Any] | None, text_model: str | None,
-    run: Run, continuation: "Continuation | None" = None,
-) -> Trained:  # fmt: skip
-    shelf = shelf_of(data, log, roster, text_model)
-    check_rules(shelf, roster)
+    data: Dataset, log: Log, learner_table: pl.DataFrame, name: str, changes: Mapping[str, Any] | None,
+    text_model: str | None, run: Run, continuation: "Continuation | None" = None,
+) -> ModelArtifact:  # fmt: skip
+    index = index_of(data, log, learner_table, text_model)
+    check_rules(index, learner_table)
     scorer = fit_scorer(log, name, changes, run.part(0, 1 if name == "auto" else 0.5), continuation)
     if isinstance(scorer, Auto):  # it checks itself as it trains
         quality = scorer.quality
     else:
         quality = check(lambda known: fit_scorer(known, name, changes, run.part(0.5, 1, "Checking")), log, run)
-    return Trained(name, scorer, shelf, log.histories, roster, data.weights, data.account.options, quality)
+    return ModelArtifact(name, scorer, index, log.histories, learner_table, data.weights, data.report.options, quality)

@@ -11,10 +11,10 @@ from nextlesson.data.arrays import Floats, Ints
 from nextlesson.data.dataset import Dataset
 from nextlesson.models.signals.transitions import grouped
 
-FEWEST_LEARNERS = 10
-LEAST_SHARE = 0.6  # of an item's learners, who took the other first
-MOST_REVERSED = 0.1  # of those who took both
-LEAST_LIFT = 1.5  # over the share of all learners who take the other at all
+MIN_LEARNERS = 10
+MIN_SHARE = 0.6  # of an item's learners, who took the other first
+MAX_REVERSED = 0.1  # of those who took both
+MIN_LIFT = 1.5  # over the share of all learners who take the other at all
 LOOK_BACK = 50
 
 
@@ -23,14 +23,14 @@ def suggest_prerequisites(data: Dataset) -> pl.DataFrame:
     log = data.encoded()
     steps = log.steps
     takers = np.bincount(steps.items, minlength=log.item_count)
-    least_shares = np.clip(LEAST_LIFT * takers / max(1, int(np.count_nonzero(steps.places == 0))), LEAST_SHARE, 0.95)
+    least_shares = np.clip(MIN_LIFT * takers / max(1, int(np.count_nonzero(steps.places == 0))), MIN_SHARE, 0.95)
     by_item = grouped(steps.items, np.arange(len(steps.items)), log.item_count)
     pairs = _mostly_before(steps.items, steps.places, steps.lengths, *by_item, least_shares)
     found = sorted(
         (item, required, first, backwards)
         for item, required, first, backwards in pairs
         # A real prerequisite is taken by at least as many, and that order rules out cycles.
-        if backwards <= MOST_REVERSED * (first + backwards) and (takers[required], item) > (takers[item], required)
+        if backwards <= MAX_REVERSED * (first + backwards) and (takers[required], item) > (takers[item], required)
     )
 
     graph: dict[int, set[int]] = {}
@@ -72,6 +72,6 @@ def _mostly_before(
                         continue
                     first, later = counts[other, 0], counts[other, 1]
                     counts[other, 0] = counts[other, 1] = 0
-                    if first >= FEWEST_LEARNERS and first / len(own) >= least_shares[other]:
+                    if first >= MIN_LEARNERS and first / len(own) >= least_shares[other]:
                         found.append((item, np.int64(other), first, later))
     return found

@@ -10,24 +10,24 @@ from nextlesson.data.catalogue import updated_rows
 from nextlesson.data.dataset import Dataset, events_in, histories_of, positions
 from nextlesson.errors import InputError
 from nextlesson.models.top_k import NONE
-from nextlesson.sources.reading import Sides
-from nextlesson.training.fit import Trained, check_rules
+from nextlesson.sources.reading import SideTables
+from nextlesson.training.fit import ModelArtifact, check_rules
 
 logger = logging.getLogger(__name__)
 
 
-def with_events(trained: Trained, later: Dataset) -> Trained:
-    added, catalogue = later.events, trained.shelf.catalogue.with_hidden(later.items)
+def with_events(artifact: ModelArtifact, later: Dataset) -> ModelArtifact:
+    added, catalogue = later.events, artifact.index.catalogue.with_hidden(later.items)
     if unknown := positions(added["item"], catalogue.ids).null_count():
         logger.warning("Left out %s events on items that the model lacks. Give a catalogue that has them.", unknown)
-    stored = events_in(trained.log, trained.roster["learner"], catalogue)
+    stored = events_in(artifact.log, artifact.learner_table["learner"], catalogue)
     merged = pl.concat([stored, _without_overlap(added, stored)])
     in_order = merged.sort(pl.col("time").forward_fill().over("learner"), maintain_order=True)
-    roster = Dataset(merged, learners=trained.roster).roster()
-    log = histories_of(in_order, roster["learner"], catalogue, trained.weights)
+    learner_table = Dataset(merged, learners=artifact.learner_table).learner_table()
+    log = histories_of(in_order, learner_table["learner"], catalogue, artifact.weights)
     return replace(
-        trained, log=log, roster=roster, shelf=replace(trained.shelf, catalogue=catalogue)
-    ).with_fresh_usage()
+        artifact, log=log, learner_table=learner_table, index=replace(artifact.index, catalogue=catalogue)
+    ).with_fresh_statistics()
 
 
 def _without_overlap(added: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
@@ -46,22 +46,22 @@ def _without_overlap(added: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     return added.filter(pl.col("length").is_null() | ~(is_timed | is_whole)).select(columns)
 
 
-def with_sides(trained: Trained, sides: Sides) -> Trained:
-    shelf, log, roster = trained.shelf, trained.log, trained.roster
+def with_side_tables(artifact: ModelArtifact, sides: SideTables) -> ModelArtifact:
+    index, log, learner_table = artifact.index, artifact.log, artifact.learner_table
     if sides.items is not None:
-        catalogue = shelf.catalogue.updated(sides.items)
-        added = catalogue.table[len(shelf.catalogue) :]
-        if shelf.catalogue.column("title").count() and len(untitled := added.filter(pl.col("title").is_null())):
+        catalogue = index.catalogue.updated(sides.items)
+        added = catalogue.table[len(index.catalogue) :]
+        if index.catalogue.column("title").count() and len(untitled := added.filter(pl.col("title").is_null())):
             raise InputError(
                 f"The model has no item {untitled['item'][0]!r}. Check the id, or give it a title to add it."
             )
-        sentences = shelf.sentences and shelf.sentences.updated(shelf.catalogue, catalogue)
-        shelf = replace(shelf, catalogue=catalogue, sentences=sentences)
+        sentences = index.sentences and index.sentences.updated(index.catalogue, catalogue)
+        index = replace(index, catalogue=catalogue, sentences=sentences)
     if sides.learners is not None:
-        roster = updated_rows(roster, sides.learners)
-        rows = np.arange(len(roster))
+        learner_table = updated_rows(learner_table, sides.learners)
+        rows = np.arange(len(learner_table))
         log = log.select(np.where(rows < len(log), rows, NONE))
-    shelf = replace(shelf, prerequisites=sides.prerequisites_over(shelf.prerequisites, shelf.catalogue.table))
-    changed = replace(trained, shelf=shelf, log=log, roster=roster).with_fresh_usage()
-    check_rules(changed.shelf, roster)
+    index = replace(index, prerequisites=sides.prerequisites_over(index.prerequisites, index.catalogue.table))
+    changed = replace(artifact, index=index, log=log, learner_table=learner_table).with_fresh_statistics()
+    check_rules(changed.index, learner_table)
     return changed

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextlesson.data.arrays import Flags, Floats, Ints
+from nextlesson.data.arrays import Bools, Floats, Ints
 from nextlesson.data.log import Log
-from nextlesson.data.validation_split import Questions, holdouts
+from nextlesson.data.validation_split import ValidationQueries, validation_splits
 from nextlesson.models.base import AnyScorer, Run, Settings
 from nextlesson.models.baselines.popular import Popular
 from nextlesson.models.top_k import NONE
 from nextlesson.pipeline.rank import rank
 
 K = 10
-FEWEST_QUESTIONS = 30
+MIN_QUERIES = 30
 _SIGMAS = 2.58  # 99% rather than 95%, because `auto` reports the best of three ways to rank
 
 
@@ -36,11 +36,11 @@ class Quality:
         return cls(float(ndcgs @ shares), float(popular_ndcgs @ shares), len(weights), float(margin))
 
     @property
-    def is_telling(self) -> bool:
-        return self.questions >= FEWEST_QUESTIONS
+    def is_measured(self) -> bool:
+        return self.questions >= MIN_QUERIES
 
     def __str__(self) -> str:
-        if not self.is_telling:
+        if not self.is_measured:
             return 'There are too few events to measure the quality against "most popular".'
         times = f" ({self.ndcg / self.popular_ndcg:.1f}x)" if self.popular_ndcg else ""
         times = times if abs(self.ndcg - self.popular_ndcg) > self.margin else " (no clear difference)"
@@ -52,30 +52,30 @@ class Quality:
         )
 
 
-def hits(items: Ints, answers: Ints) -> Flags:
+def hits(items: Ints, answers: Ints) -> Bools:
     """Which places of each list hold one of its answers."""
-    is_hit: Flags = (items[:, :, None] == answers[:, None, :]).any(axis=2) & (items != NONE)
+    is_hit: Bools = (items[:, :, None] == answers[:, None, :]).any(axis=2) & (items != NONE)
     return is_hit
 
 
-def ndcg(is_hit: Flags, answer_counts: Ints, k: int = K) -> Floats:
+def ndcg(is_hit: Bools, answer_counts: Ints, k: int = K) -> Floats:
     discounts = 1 / np.log2(np.arange(k) + 2)
     gains: Floats = is_hit[:, :k] @ discounts[: is_hit.shape[1]] / discounts.cumsum()[np.minimum(answer_counts, k) - 1]
     return gains
 
 
-def ndcg_of(scorer: AnyScorer, log: Log, questions: Questions) -> Floats:
+def ndcg_of(scorer: AnyScorer, log: Log, questions: ValidationQueries) -> Floats:
     lists = rank(scorer, log.popularity, questions.queries, K)
     return ndcg(hits(lists.items, questions.answers), (questions.answers != NONE).sum(axis=1))
 
 
-def popular_ndcg_of(log: Log, questions: Questions) -> Floats:
+def popular_ndcg_of(log: Log, questions: ValidationQueries) -> Floats:
     return ndcg_of(Popular.fit(log, Settings(), Run()), log, questions)
 
 
 def check(fit: Callable[[Log], AnyScorer], log: Log, run: Run) -> Quality:
     """Fit a copy of the model without the hidden parts, and ask it about them."""
-    hidden = holdouts(log, run.random())
+    hidden = validation_splits(log, run.random())
     known = log.until(np.min([each.ends for each in hidden], axis=0))
     asked = [each.questions for each in hidden]
     if not len(known.steps.at):

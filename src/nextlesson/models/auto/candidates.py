@@ -35,18 +35,18 @@ SHORTLIST, POOL = 50, 150
 
 
 @dataclass(frozen=True)
-class Sources:
+class Retrievers:
     network: WideSequence
     signals: Mapping[str, Signal]
     is_narrowed: bool
 
     @property
     def width(self) -> int:
-        """How many eligible items `Evidence.weigh` wants."""
+        """How many eligible items `CandidateGenerator.score_candidates` wants."""
         return POOL if self.is_narrowed else SHORTLIST
 
 
-class Weighed(NamedTuple):
+class ScoredCandidates(NamedTuple):
     """A row of candidates per query, by falling mix."""
 
     items: Ints
@@ -54,18 +54,18 @@ class Weighed(NamedTuple):
     chances: Floats  # the network's
     places: Ints | None = None  # where each stood before, if the order has changed
 
-    def shortlist(self) -> "Weighed":
-        return Weighed(self.items[:, :SHORTLIST], self.mix[:, :SHORTLIST], self.chances[:, :SHORTLIST])
+    def shortlist(self) -> "ScoredCandidates":
+        return ScoredCandidates(self.items[:, :SHORTLIST], self.mix[:, :SHORTLIST], self.chances[:, :SHORTLIST])
 
 
-class Evidence:
-    def __init__(self, sources: Sources, queries: Queries) -> None:
+class CandidateGenerator:
+    def __init__(self, sources: Retrievers, queries: Queries) -> None:
         self._sources, self._queries = sources, queries
         self._views = recency_bags(queries.histories, count := sources.network.item_count)
         self._chances = None if sources.is_narrowed else sources.network.score(queries)
         self.mix = np.zeros((len(queries), count), np.float32) if self._chances is None else self._chances.copy()
         for signal in sources.signals.values():
-            signal.vote(queries, self._views, self.mix)
+            signal.add_scores(queries, self._views, self.mix)
 
         self.is_newcomer = queries.histories.lengths == 0
         self._starting = np.flatnonzero(self.is_newcomer & ("starters" in sources.signals))
@@ -74,19 +74,19 @@ class Evidence:
             if self._chances is not None:
                 self.mix[rows] += NETWORK_SHARE_FOR_NEWCOMERS * self._chances[rows]
 
-    def weigh(self, candidates: Ints) -> Weighed:
+    def score_candidates(self, candidates: Ints) -> ScoredCandidates:
         """`candidates` are the best eligible items of `mix`, in its order."""
         mix = picked(self.mix, candidates)
         if self._chances is not None:
-            return Weighed(candidates, mix, picked(self._chances, candidates))
+            return ScoredCandidates(candidates, mix, picked(self._chances, candidates))
         chances = np.zeros_like(mix)
         chances[:, :POOL] = self._sources.network.score_among(self._queries, candidates[:, :POOL])
         chances[self._starting] *= NETWORK_SHARE_FOR_NEWCOMERS
         mix += chances
         order = np.arange(len(mix))[:, None], np.argsort(-mix, axis=1, kind="stable")
-        return Weighed(candidates[order], mix[order], chances[order], order[1])
+        return ScoredCandidates(candidates[order], mix[order], chances[order], order[1])
 
-    def describe(self, shortlist: Weighed) -> tuple[Floats, Floats]:
+    def describe(self, shortlist: ScoredCandidates) -> tuple[Floats, Floats]:
         """Features by query and candidate, and the context by query."""
         signals, items = self._sources.signals.values(), np.array(shortlist.items, np.int32, order="C")
         if (is_padding := items == NONE).any():  # stand in a taken or barred item, which cannot also be on the list
@@ -97,7 +97,7 @@ class Evidence:
         features[:, :, NETWORK] += 20_000 * shortlist.chances
         first = 2
         for signal in signals:
-            signal.describe(self._queries, self._views, items, features, first)
+            signal.add_features(self._queries, self._views, items, features, first)
             first += signal.feature_count
         np.log(features, out=features)
 

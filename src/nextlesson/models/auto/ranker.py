@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
+from nextlesson.data.arrays import Arrays, Bools, Floats, Ints
 from nextlesson.models.auto.candidates import MIX
 from nextlesson.models.base import Run
 from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, normal
@@ -17,16 +17,16 @@ from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, ne
 if TYPE_CHECKING:
     from nextlesson.models.neural.training import TorchBackend
 
-MEMBERS = 3
+ENSEMBLE_SIZE = 3
 UNITS_PER_MEMBER = 24
 BATCH = 256
 PENALTY = 35.0  # per example, so thin data leaves the ranker close to the mix
 PEAK_RATE = 0.025
 EPOCHS = 7
-MOST_STEPS = 250
+MAX_STEPS = 250
 LEADERS, SHOWN = 6, 16  # of an example's candidates: how many of the first, and in all, a step sees
-_MEMBER_OF_UNIT = np.repeat(np.eye(MEMBERS, dtype=np.float32), UNITS_PER_MEMBER, axis=0)
-_APART, _AVERAGED = np.eye(MEMBERS, dtype=np.float32), np.full((MEMBERS, 1), 1 / MEMBERS, np.float32)
+_MEMBER_OF_UNIT = np.repeat(np.eye(ENSEMBLE_SIZE, dtype=np.float32), UNITS_PER_MEMBER, axis=0)
+_APART, _AVERAGED = np.eye(ENSEMBLE_SIZE, dtype=np.float32), np.full((ENSEMBLE_SIZE, 1), 1 / ENSEMBLE_SIZE, np.float32)
 _FEATURE_SCALE = 1 / 1.5
 
 
@@ -34,8 +34,8 @@ _FEATURE_SCALE = 1 / 1.5
 class Examples:
     features: Floats
     context: Floats
-    is_padding: Flags
-    is_answer: Flags
+    is_padding: Bools
+    is_answer: Bools
     weights: Floats
     folds: Ints
 
@@ -79,16 +79,18 @@ def learn(examples: Examples, run: Run) -> Arrays:
         added = _forward(backend, _folded(backend, trained, fixed, _APART), batch, context[chosen])
         scores = (base[:, :, None] + added).transpose(1, 2)
         wanted = answers / answers.sum(axis=2, keepdims=True) * (1 - _APART[examples.folds[chosen], :, None])
-        surprise = -(scores.log_softmax(2) * backend.tensor(wanted)).sum() / (len(chosen) * (MEMBERS - 1) / MEMBERS)
+        surprise = -(scores.log_softmax(2) * backend.tensor(wanted)).sum() / (
+            len(chosen) * (ENSEMBLE_SIZE - 1) / ENSEMBLE_SIZE
+        )
         return surprise + PENALTY / usable * backend.join([each.flatten() for each in trained.values()]).square().sum()
 
     trainer = Trainer(_new_weights(features.shape[2], context.shape[1], random), random, decay=0)
-    drawn = random.choice(len(weights), min(EPOCHS * usable, MOST_STEPS * BATCH), p=weights / weights.sum())
+    drawn = random.choice(len(weights), min(EPOCHS * usable, MAX_STEPS * BATCH), p=weights / weights.sum())
     trainer.one_cycle(loss, drawn, min(BATCH, max(16, len(drawn) // 100)), PEAK_RATE, run, "Training the ranker")
     return trainer.arrays() | fixed
 
 
-def _shown(is_answer: Flags, random: np.random.Generator) -> tuple[Ints, Floats]:
+def _shown(is_answer: Bools, random: np.random.Generator) -> tuple[Ints, Floats]:
     """The answers, the leaders, and a draw of the rest, whose logits are lifted to stand for all of the rest."""
     width = is_answer.shape[1]
     is_sure = is_answer | (np.arange(width) < (LEADERS if width > SHOWN else width))
@@ -102,7 +104,7 @@ def _new_weights(features: int, context: int, random: np.random.Generator) -> Ar
     units = len(_MEMBER_OF_UNIT)
     return {
         "hidden": normal(random, (features, units), 0.5 / features**0.5),
-        "direct": np.zeros((features, MEMBERS), np.float32),
+        "direct": np.zeros((features, ENSEMBLE_SIZE), np.float32),
         **new_layer(random, "shift", context, units, gain=0.4),
         "gate": np.zeros((units, context), np.float32),
         "gate.bias": normal(random, (units,), 0.05),
@@ -128,5 +130,5 @@ def _forward(backend: Backend, folded: Weights, features: Floats, context: Float
     situation = backend.tensor((context - folded["context_centre"]) / folded["context_spread"])
     hidden = backend.product(inputs, folded["inward"])
     hidden += backend.linear(situation, folded, "shift")[:, None]
-    gates = backend.linear(situation, folded, "gate")[:, :, None] * folded["outward"]
-    return backend.activate(hidden) @ gates + backend.product(inputs, folded["direct"])
+    rules = backend.linear(situation, folded, "gate")[:, :, None] * folded["outward"]
+    return backend.activate(hidden) @ rules + backend.product(inputs, folded["direct"])

@@ -7,11 +7,11 @@ from typing import Literal, Self
 
 import numpy as np
 
-from nextlesson.data.arrays import Arrays, Flags, Floats, Ints, nested, unnested
-from nextlesson.data.log import Log, Queries, Recent
+from nextlesson.data.arrays import Arrays, Bools, Floats, Ints, nested, unnested
+from nextlesson.data.log import Log, Queries, RecentSteps
 from nextlesson.models.auto import fitting, ranker
-from nextlesson.models.auto.candidates import MIX, SHORTLIST, SIGNALS, Evidence, Sources
-from nextlesson.models.base import AnyScorer, Credit, Proposal, Run, Scorer, Settings
+from nextlesson.models.auto.candidates import MIX, SHORTLIST, SIGNALS, CandidateGenerator, Retrievers
+from nextlesson.models.base import AnyScorer, Attribution, Candidates, Run, Scorer, Settings
 from nextlesson.models.baselines.popular import Popular
 from nextlesson.models.neural.backend import Weights
 from nextlesson.models.neural.next_item import softmax
@@ -41,45 +41,45 @@ class Auto(Scorer[AutoSettings]):
         return arrays | {"is_narrowed": np.array([is_narrowed])}
 
     def score(self, queries: Queries) -> Floats:
-        return self.propose(queries).scores
+        return self.retrieve(queries).scores
 
-    def propose(self, queries: Queries, barred: Flags | None = None) -> Proposal:
+    def retrieve(self, queries: Queries, barred: Bools | None = None) -> Candidates:
         if self.quality.serves_popular:
-            return Popular(self.settings, self.arrays, self.schema).propose(queries)
-        evidence = Evidence(self._sources, queries)
-        return Proposal(evidence.mix, lambda candidates: self._rescore(evidence, candidates), self._sources.width)
+            return Popular(self.settings, self.arrays, self.schema).retrieve(queries)
+        generator = CandidateGenerator(self._sources, queries)
+        return Candidates(generator.mix, lambda candidates: self._rescore(generator, candidates), self._sources.width)
 
     @cached_property
     def quality(self) -> Quality:
         """Lists that lost to "most popular" on held-out choices are not served."""
         ndcg, popular_ndcg, questions, margin = self.arrays["quality"].tolist()
         quality = Quality(ndcg, popular_ndcg, int(questions), margin)
-        return replace(quality, serves_popular=quality.is_telling and ndcg < popular_ndcg)
+        return replace(quality, serves_popular=quality.is_measured and ndcg < popular_ndcg)
 
-    def following(self, recent: Recent) -> Self:
+    def following(self, recent: RecentSteps) -> Self:
         counts = np.bincount(recent.steps.items, minlength=len(self.arrays["popularity"])).astype(np.float32)
         followed = self._with_signals(lambda signal: signal.following(recent))
         return followed.with_arrays({"popularity": self.arrays["popularity"] + counts})
 
-    def blurred(self) -> Self:
-        return self._with_signals(lambda signal: signal.blurred())
+    def coarsened(self) -> Self:
+        return self._with_signals(lambda signal: signal.coarsened())
 
-    def uses_history(self, queries: Queries) -> Flags:
+    def uses_history(self, queries: Queries) -> Bools:
         return super().uses_history(queries) & (not self.quality.serves_popular)
 
     @property
     def uses_attributes(self) -> bool:
         return not self.quality.serves_popular
 
-    def credit(self, queries: Queries, items: Ints) -> Credit:
+    def attribution(self, queries: Queries, items: Ints) -> Attribution:
         transitions = self._sources.signals.get("transitions")
         if not isinstance(transitions, Transitions):
-            return super().credit(queries, items)
-        return transitions.credit(queries, items, self._popularity_in_mix[items])
+            return super().attribution(queries, items)
+        return transitions.attribution(queries, items, self._popularity_in_mix[items])
 
-    def credit_attributes(self, queries: Queries, items: Ints) -> Ints | None:
+    def group_attribution(self, queries: Queries, items: Ints) -> Ints | None:
         starters = self._sources.signals.get("starters")
-        return None if starters is None else starters.credit_attributes(queries, items)
+        return None if starters is None else starters.group_attribution(queries, items)
 
     @property
     def item_vectors(self) -> Floats:
@@ -95,29 +95,29 @@ class Auto(Scorer[AutoSettings]):
         changed = (nested(name, change(signal).arrays) for name, signal in self._sources.signals.items())
         return self.with_arrays({name: array for arrays in changed for name, array in arrays.items()})
 
-    def _rescore(self, evidence: Evidence, candidates: Ints) -> Floats:
+    def _rescore(self, generator: CandidateGenerator, candidates: Ints) -> Floats:
         """Chances that add up to one over the shortlist. Items past it keep the mix's order, below all of those."""
-        weighed = evidence.weigh(candidates)
-        shortlist, mix = weighed.shortlist(), weighed.mix + np.float32(1e-30)
+        scored = generator.score_candidates(candidates)
+        shortlist, mix = scored.shortlist(), scored.mix + np.float32(1e-30)
         logits = np.log(mix[:, :SHORTLIST])
         if trust := self.arrays["trust"].item():
-            features, context = evidence.describe(shortlist)
+            features, context = generator.describe(shortlist)
             corrected = features[:, :, MIX] + trust * ranker.corrections(self._ranker, features, context)
-            logits = np.where(evidence.is_newcomer[:, None], logits, corrected)
+            logits = np.where(generator.is_newcomer[:, None], logits, corrected)
         chances = softmax(np.where(shortlist.items == NONE, np.float32(-1e30), logits))
         if candidates.shape[1] > SHORTLIST:
             rest = mix[:, SHORTLIST:] / mix[:, SHORTLIST - 1, None] * chances.min(axis=1, keepdims=True)
             chances = np.concatenate([chances, rest], axis=1)
-        if weighed.places is not None:
-            chances[np.arange(len(chances))[:, None], weighed.places] = chances.copy()
+        if scored.places is not None:
+            chances[np.arange(len(chances))[:, None], scored.places] = chances.copy()
         return chances
 
     @cached_property
-    def _sources(self) -> Sources:
+    def _sources(self) -> Retrievers:
         network = WideSequence(self.settings, unnested("network", self.arrays), self.schema, self.device)
         stored = {name: unnested(name, self.arrays) for name in SIGNALS}
         signals = {name: SIGNALS[name](Settings(), arrays, self.schema) for name, arrays in stored.items() if arrays}
-        return Sources(network, signals, bool(self.arrays.get("is_narrowed", False)))
+        return Retrievers(network, signals, bool(self.arrays.get("is_narrowed", False)))
 
     @cached_property
     def _popularity_in_mix(self) -> Floats:

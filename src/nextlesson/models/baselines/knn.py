@@ -12,7 +12,7 @@ from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Scorer, Settings, Tuned
 from nextlesson.models.features.matrices import as_matrix, interest_bags, matrix_arrays, stored_matrix
 
-MOST_CELLS = 4_000_000  # of similarities at once
+MAX_CELLS = 4_000_000  # of similarities at once
 
 
 class KnnSettings(Settings):
@@ -72,7 +72,7 @@ def _nearest(
     rows: "csr_array[np.float32]", others: "csr_array[np.float32]", count: int, settings: KnnSettings
 ) -> "csr_array[np.float32]":
     """Each row's similarity to its nearest others."""
-    step, count = max(1, MOST_CELLS // others.shape[0]), min(count, others.shape[0])
+    step, count = max(1, MAX_CELLS // others.shape[0]), min(count, others.shape[0])
     blocks = []
     for start in range(0, max(1, rows.shape[0]), step):
         block = similarities(rows[start : start + step], others, settings.similarity)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextlesson.data.arrays import Arrays, Flags, Floats
+from nextlesson.data.arrays import Arrays, Bools, Floats
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Scorer, Settings
 
@@ -15,5 +15,5 @@ class Popular(Scorer[Settings]):
     def score(self, queries: Queries) -> Floats:
         return np.tile(self.arrays["popularity"], (len(queries), 1))
 
-    def uses_history(self, queries: Queries) -> Flags:
+    def uses_history(self, queries: Queries) -> Bools:
         return np.zeros(len(queries), np.bool_)

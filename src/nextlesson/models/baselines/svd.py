@@ -8,7 +8,7 @@ from pydantic import Field
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Arrays, Floats, Ints
 from nextlesson.data.log import Log, Queries
-from nextlesson.models.base import Credit, Run, Scorer, Settings, Tuned
+from nextlesson.models.base import Attribution, Run, Scorer, Settings, Tuned
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.matrices import as_matrix, interest_bags, right_factors
 
@@ -52,11 +52,11 @@ class Svd(Scorer[SvdSettings]):
         scores[~tastes.any(axis=1)] = np.nan
         return scores
 
-    def credit(self, queries: Queries, items: Ints) -> Credit:
+    def attribution(self, queries: Queries, items: Ints) -> Attribution:
         """A score is a sum over the history, so each taken item's part in it is exact."""
         own, (inward, factors) = interest_bags(queries.histories), (self.arrays[name] for name in ("inward", "factors"))
         sources = _largest_parts(*own, inward, factors, items)
-        return Credit(sources, np.zeros(items.shape, np.bool_), sources >= 0, np.zeros(items.shape, np.bool_))
+        return Attribution(sources, np.zeros(items.shape, np.bool_), sources >= 0, np.zeros(items.shape, np.bool_))
 
     @property
     def item_vectors(self) -> Floats:

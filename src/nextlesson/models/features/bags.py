@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Arrays, Flags, Floats, Ints, offsets_of, row_numbers, spans
+from nextlesson.data.arrays import Arrays, Bools, Floats, Ints, offsets_of, row_numbers, spans
 
 
 class Bags(NamedTuple):
@@ -35,7 +35,7 @@ class Bags(NamedTuple):
         entries = spans(starts, ends)
         return Bags(offsets_of(ends - starts), self.members[entries], self.weights[entries])
 
-    def where(self, is_kept: Flags) -> "Bags":
+    def where(self, is_kept: Bools) -> "Bags":
         return Bags.of(self.rows[is_kept], self.members[is_kept], self.weights[is_kept], len(self.offsets) - 1)
 
     def dense(self, columns: int) -> Floats:

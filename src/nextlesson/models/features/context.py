@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Flags, Floats, Ints
+from nextlesson.data.arrays import Bools, Floats, Ints
 from nextlesson.data.histories import Histories
 from nextlesson.data.log import Log
 
@@ -18,9 +18,9 @@ def rating_scale(log: Log) -> Floats:
     """The mean and spread of the ratings, so that stars and percentages read alike."""
     ratings = log.histories.events.ratings
     given = ratings[~np.isnan(ratings)].astype(np.float64)
-    count, total = log.team.sum([len(given), given.sum()])
+    count, total = log.process_group.sum([len(given), given.sum()])
     mean = total / max(1, count)
-    return np.array([mean, math.sqrt(log.team.sum(((given - mean) ** 2).sum()) / max(1, count)) or 1.0])
+    return np.array([mean, math.sqrt(log.process_group.sum(((given - mean) ** 2).sum()) / max(1, count)) or 1.0])
 
 
 def context_of(histories: Histories, scale: Floats) -> Floats:
@@ -37,7 +37,7 @@ def last_times(histories: Histories, default: float) -> Floats:
 
 @compiled
 def _context(
-    starts: Ints, ends: Ints, items: Ints, times: Floats, types: Ints, ratings: Floats, is_first: Flags, scale: Floats
+    starts: Ints, ends: Ints, items: Ints, times: Floats, types: Ints, ratings: Floats, is_first: Bools, scale: Floats
 ) -> Floats:
     context = np.zeros((len(starts), CONTEXT_WIDTH), np.float32)
     for row in range(len(starts)):

@@ -5,17 +5,17 @@ import math
 import numpy as np
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Flags, Floats, Ints
+from nextlesson.data.arrays import Bools, Floats, Ints
 from nextlesson.data.histories import Histories
 from nextlesson.models.features.bags import Bags
 
 VIEWS = ("newest", "second newest", "last visited", "recent", "sitting", "whole")
-NEWEST, SECOND_NEWEST, LAST_VISITED, RECENT, SITTING, WHOLE = range(len(VIEWS))
-MOST_EVENTS = 200
-MOST_ITEMS = 40
+NEWEST, SECOND_NEWEST, LAST_VISITED, RECENT, SESSION, WHOLE = range(len(VIEWS))
+MAX_EVENTS = 200
+MAX_ITEMS = 40
 DECAY_PER_NEW_ITEM = 0.65
 DECAY_PER_EVENT = 0.85
-SITTING_SECONDS = 3600.0
+SESSION_SECONDS = 3600.0
 
 
 def recency_bags(histories: Histories, item_count: int) -> Bags:
@@ -32,21 +32,21 @@ def recency_bags(histories: Histories, item_count: int) -> Bags:
 
 @compiled
 def _weigh(
-    starts: Ints, ends: Ints, items: Ints, times: Floats, strengths: Floats, is_first: Flags, item_count: int
+    starts: Ints, ends: Ints, items: Ints, times: Floats, strengths: Floats, is_first: Bools, item_count: int
 ) -> tuple[Ints, Ints, Floats]:
     room = 0
     for row in range(len(starts)):
-        room += max(1, min(ends[row] - starts[row], MOST_ITEMS))
+        room += max(1, min(ends[row] - starts[row], MAX_ITEMS))
     offsets = np.zeros(len(starts) + 1, np.int64)
     members, weights = np.empty(room, np.int32), np.zeros((room, WHOLE + 1), np.float32)
     entry_of = np.full(item_count, -1, np.int64)
     used = 0
     for row in range(len(starts)):
         begin, last = used, ends[row] - 1
-        new_items, recent, sitting = 0, 1.0, 1.0
-        for at in range(last, max(starts[row], ends[row] - MOST_EVENTS) - 1, -1):
+        new_items, recent, session = 0, 1.0, 1.0
+        for at in range(last, max(starts[row], ends[row] - MAX_EVENTS) - 1, -1):
             if entry_of[items[at]] < begin:
-                if used - begin == MOST_ITEMS:
+                if used - begin == MAX_ITEMS:
                     break
                 entry_of[items[at]], members[used] = used, items[at]
                 used += 1
@@ -57,10 +57,10 @@ def _weigh(
                 weights[entry, RECENT] = recent
                 new_items, recent = new_items + 1, recent * DECAY_PER_NEW_ITEM
             elapsed = times[last] - times[at]
-            in_sitting = sitting / (1 + elapsed / SITTING_SECONDS) if elapsed > 0 else sitting
-            weights[entry, SITTING] = max(weights[entry, SITTING], in_sitting)
+            in_session = session / (1 + elapsed / SESSION_SECONDS) if elapsed > 0 else session
+            weights[entry, SESSION] = max(weights[entry, SESSION], in_session)
             weights[entry, WHOLE] += strengths[at]
-            sitting *= DECAY_PER_EVENT
+            session *= DECAY_PER_EVENT
         if used == begin:
             members[used], weights[used] = item_count, 1
             used += 1

@@ -7,7 +7,7 @@ from nextlesson.data.attributes import SEPARATOR
 from nextlesson.data.catalogue import TEXT_COLUMNS, Catalogue
 from nextlesson.models.features.bags import Bags
 
-MOST_CHARACTERS = 5_000
+MAX_CHARACTERS = 5_000
 _SHARES = {"title": 0.45, "description": 0.3, "tags": 0.25}
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 # Scripts that put no spaces between words are read two characters at a time.
@@ -50,7 +50,7 @@ def term_weights(catalogue: Catalogue, *, tags_only: bool = False) -> pl.DataFra
 
 
 def words_of(text: pl.Expr) -> pl.Expr:
-    text = text.fill_null("").str.head(MOST_CHARACTERS).str.to_lowercase()
+    text = text.fill_null("").str.head(MAX_CHARACTERS).str.to_lowercase()
     offset_pairs = text.str.replace_all(rf"[^{_UNSPACED}]+|^", " ").str.replace_all(r" \S", " ")
     return pl.concat_list(text.str.extract_all(_WORD), offset_pairs.str.extract_all(r"\S\S"))
 

@@ -8,7 +8,7 @@ from nextlesson.data.attributes import AttributeSchema, AttributeValues
 from nextlesson.models.features.bags import Bags
 
 EMBEDDING_WIDTH = 16
-MOST_ONE_HOT_VALUES = 8
+MAX_ONE_HOT_VALUES = 8
 BLANKED_IN_TRAINING = 0.1
 
 
@@ -23,7 +23,7 @@ class AttributeInputs:
         self._token_count = len(schema.tokens)
         self._field_of_slot = np.repeat(np.arange(len(categories)), [each.width for each in categories])
         self._first_slots = np.flatnonzero(np.diff(self._field_of_slot, prepend=-1))
-        is_small = [each.kind == "category" and len(each.values) <= MOST_ONE_HOT_VALUES for each in categories]
+        is_small = [each.kind == "category" and len(each.values) <= MAX_ONE_HOT_VALUES for each in categories]
         self._is_embedded = ~np.array(is_small, np.bool_)
         self._ways = np.eye(len(categories), dtype=np.float32)[self._field_of_slot][:, self._is_embedded]
 

@@ -15,7 +15,7 @@ from nextlesson.models.features.matrices import interest_bags
 from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, normal
 from nextlesson.models.neural.next_item import trained_items, trained_only
 from nextlesson.models.neural.ratings import Rates
-from nextlesson.models.neural.settings import Schedule
+from nextlesson.models.neural.settings import TrainingSettings
 
 if TYPE_CHECKING:
     from nextlesson.models.neural.training import TorchBackend
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 DROPPED = 0.4
 
 
-class AutoRecSettings(Schedule):
+class AutoRecSettings(TrainingSettings):
     hidden: Annotated[int, Tuned((32, 64, 128, 256))] = Field(default=128, ge=1, le=4096)
     penalty: Annotated[float, Tuned((0.1, 0.3, 1.0, 3.0, 10.0))] = Field(default=1.0, ge=0)  # lambda of equation 4
     weight_decay: float = Field(default=0, ge=0)

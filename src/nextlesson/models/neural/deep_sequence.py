@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
+from nextlesson.data.arrays import Arrays, Bools, Floats, Ints
 from nextlesson.data.histories import Histories
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Tuned
@@ -24,12 +24,12 @@ from nextlesson.models.neural.backend import (
 )
 from nextlesson.models.neural.next_item import NextItemNetwork, trained_items
 from nextlesson.models.neural.ratings import RatesPairs
-from nextlesson.models.neural.settings import Schedule
+from nextlesson.models.neural.settings import TrainingSettings
 
-MOST_ITEMS = 200  # of a longer history only the newest are read, which keeps training linear in the events
+MAX_ITEMS = 200  # of a longer history only the newest are read, which keeps training linear in the events
 
 
-class DeepSequenceSettings(Schedule):
+class DeepSequenceSettings(TrainingSettings):
     embedding: Annotated[int, Tuned((16, 32, 64, 128))] = Field(default=32, ge=1, le=1024)
     layers: Annotated[tuple[PositiveInt, ...], Tuned(((64, 32, 16), (128, 64), (128,)))] = Field(
         default=(64, 32, 16), min_length=1
@@ -80,13 +80,13 @@ def paper_bags(histories: Histories, item_count: int) -> Bags:
 
 
 @compiled
-def _weigh(starts: Ints, ends: Ints, items: Ints, is_first: Flags, item_count: int) -> tuple[Ints, Ints, Floats]:
-    room = len(starts) + np.minimum(ends - starts, MOST_ITEMS).sum()
+def _weigh(starts: Ints, ends: Ints, items: Ints, is_first: Bools, item_count: int) -> tuple[Ints, Ints, Floats]:
+    room = len(starts) + np.minimum(ends - starts, MAX_ITEMS).sum()
     offsets = np.zeros(len(starts) + 1, np.int64)
     members, weights = np.empty(room, np.int32), np.ones((room, 2), np.float32)
     for row in range(len(starts)):
         begin, length, at = offsets[row], 0, ends[row] - 1
-        while at >= starts[row] and length < MOST_ITEMS:
+        while at >= starts[row] and length < MAX_ITEMS:
             if is_first[at]:
                 members[begin + length] = items[at]
                 length += 1

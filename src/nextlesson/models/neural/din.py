@@ -22,17 +22,17 @@ from nextlesson.models.neural.deep_sequence import paper_bags
 from nextlesson.models.neural.next_item import trained_items, trained_only
 from nextlesson.models.neural.pairs import score_every_item, with_sampled
 from nextlesson.models.neural.ratings import RatesPairs
-from nextlesson.models.neural.settings import Schedule
+from nextlesson.models.neural.settings import TrainingSettings
 
 if TYPE_CHECKING:
     from nextlesson.models.neural.training import TorchBackend
 
-MOST_ITEMS = 20
+MAX_ITEMS = 20
 ATTENTION_UNITS = 4
 HIDDEN = 32
 
 
-class DinSettings(Schedule):
+class DinSettings(TrainingSettings):
     embedding: Annotated[int, Tuned((16, 32, 64))] = Field(default=32, ge=1, le=1024)
     learning_rate: Annotated[float, Tuned((0.002, 0.005, 0.01, 0.02))] = Field(default=0.01, gt=0)
     most_epochs: int = Field(default=8, ge=1)
@@ -106,7 +106,7 @@ def _interest(backend: Backend, weights: Weights, queries: Queries, items: Ints)
 def _padded(queries: Queries, item_count: int) -> tuple[Ints, Floats]:
     """The newest items, and a mask that is zero on padding and shrinks with the history's length."""
     bags = paper_bags(queries.histories, item_count)
-    lengths = np.diff(bags.offsets).clip(max=MOST_ITEMS)[:, None]
+    lengths = np.diff(bags.offsets).clip(max=MAX_ITEMS)[:, None]
     places = np.arange(lengths.max())
     return bags.members.take(bags.offsets[:-1, None] + places, mode="clip"), ((places < lengths) / lengths**0.5).astype(
         np.float32

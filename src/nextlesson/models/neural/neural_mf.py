@@ -22,15 +22,15 @@ from nextlesson.models.neural.backend import (
 )
 from nextlesson.models.neural.next_item import trained_items, trained_only
 from nextlesson.models.neural.pairs import score_every_item, with_sampled
-from nextlesson.models.neural.settings import Schedule
+from nextlesson.models.neural.settings import TrainingSettings
 
 if TYPE_CHECKING:
     from nextlesson.models.neural.training import TorchBackend
 
-MOST_ENTRIES_IN_TRAINING = 100  # a longer row is thinned further, which keeps training linear in the events
+MAX_ENTRIES_IN_TRAINING = 100  # a longer row is thinned further, which keeps training linear in the events
 
 
-class NeuralMfSettings(Schedule):
+class NeuralMfSettings(TrainingSettings):
     embedding: Annotated[int, Tuned((16, 32, 64))] = Field(default=32, ge=1, le=1024)
     layers: tuple[PositiveInt, ...] = Field(default=(32, 16), min_length=1)
     dropout: Annotated[float, Tuned((0.0, 0.2, 0.5))] = Field(default=0.2, ge=0, lt=1)
@@ -51,7 +51,7 @@ class NeuralMf(Scorer[NeuralMfSettings]):
         def loss(backend: "TorchBackend", weights: Weights, chosen: Ints) -> Tensor:
             draws, answers = backend.draws(chosen), utility.members[chosen]
             own, items = utility.take(rows[chosen]), with_sampled(answers, count, draws)
-            kept = np.minimum(1 - settings.dropout, MOST_ENTRIES_IN_TRAINING / np.diff(own.offsets))[own.rows]
+            kept = np.minimum(1 - settings.dropout, MAX_ENTRIES_IN_TRAINING / np.diff(own.offsets))[own.rows]
             # The entry to predict is always dropped, or the network would only learn to copy it.
             own = own.where((draws.random(len(kept)) < kept) & (own.members != answers[own.rows]))
             asked = rows[chosen, None] * count + items

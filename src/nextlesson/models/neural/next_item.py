@@ -71,7 +71,7 @@ class NextItemNetwork(Scorer[S]):
 
 
 def trained_items(log: Log) -> Arrays:
-    return {"is_trained": log.team.sum(np.bincount(log.histories.events.items, minlength=log.item_count)) > 0}
+    return {"is_trained": log.process_group.sum(np.bincount(log.histories.events.items, minlength=log.item_count)) > 0}
 
 
 def trained_only(vectors: Floats, arrays: Arrays) -> Floats:

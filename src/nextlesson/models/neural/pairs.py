@@ -7,7 +7,7 @@ import numpy as np
 from nextlesson.data.arrays import Floats, Ints
 
 SAMPLED_PER_ANSWER = 15
-MOST_PAIRS = 20_000  # at once, to stay in the cache
+MAX_PAIRS = 20_000  # at once, to stay in the cache
 
 
 def with_sampled(answers: Ints, item_count: int, random: np.random.Generator) -> Ints:
@@ -19,7 +19,7 @@ def with_sampled(answers: Ints, item_count: int, random: np.random.Generator) ->
 def score_every_item(score: Callable[[Ints, Ints], Floats], query_count: int, item_count: int) -> Floats:
     """`score` takes query numbers, and a single row of items for all of them."""
     scores, items = np.empty((query_count, item_count), np.float32), np.arange(item_count)[None]
-    step = max(1, MOST_PAIRS // item_count)
+    step = max(1, MAX_PAIRS // item_count)
     for start in range(0, query_count, step):
         rows = np.arange(start, min(start + step, query_count))
         scores[rows] = score(rows, items)

@@ -19,13 +19,13 @@ from nextlesson.models.neural.backend import (
     new_layers,
     perceptron,
 )
-from nextlesson.models.neural.settings import Schedule
+from nextlesson.models.neural.settings import TrainingSettings
 
 if TYPE_CHECKING:
     from nextlesson.models.neural.training import TorchBackend
 
-FEWEST_RATINGS = 20
-MOST_EXAMPLES = 500_000
+MIN_RATINGS = 20
+MAX_EXAMPLES = 500_000
 RECENT_EVENTS = (1, 5, 50)
 
 
@@ -45,7 +45,7 @@ class Rates(Scorer[S]):
     @classmethod
     def learn(cls, log: Log, settings: S, run: Run) -> Arrays:
         given = log.step_ratings[~np.isnan(log.step_ratings)]
-        if len(given) < FEWEST_RATINGS:
+        if len(given) < MIN_RATINGS:
             return cls.learn_ranking(log, settings, run)
         arrays = cls.learn_ranking(log, settings, run.part(0, 0.8))
         arrays |= {"rating_scale": rating_scale(log), "rating_range": np.array([given.min(), given.max()])}
@@ -80,7 +80,7 @@ class RatesPairs(Rates[S]):
         from nextlesson.models.neural.training import fit
 
         random = run.random()
-        rated = random.permutation(np.flatnonzero(~np.isnan(log.step_ratings)))[:MOST_EXAMPLES]
+        rated = random.permutation(np.flatnonzero(~np.isnan(log.step_ratings)))[:MAX_EXAMPLES]
         queries, items, wanted = (
             log.prefixes()[rated],
             log.steps.items[rated],
@@ -96,7 +96,9 @@ class RatesPairs(Rates[S]):
 
         weights = new_layers(random, "layer", (inputs.shape[1], 32)) | new_layer(random, "output", 32, 1, gain=0.1)
         weights["item_bias"] = np.zeros((log.item_count, 1), np.float32)
-        return fixed | fit(weights, loss, len(rated), Schedule(batch=512, most_epochs=20, patience=2), random, run)
+        return fixed | fit(
+            weights, loss, len(rated), TrainingSettings(batch=512, most_epochs=20, patience=2), random, run
+        )
 
     def rate_standardised(self, queries: Queries, items: Ints) -> Floats:
         weights = self.rating_weights

@@ -9,7 +9,7 @@ from nextlesson.models.base import Settings, Tuned
 PLAIN_SGD_RATE = 0.3  # Adam scales its steps; plain SGD needs a far larger rate to move at all
 
 
-class Schedule(Settings):
+class TrainingSettings(Settings):
     optimiser: Literal["adam", "sgd"] = "adam"
     learning_rate: Annotated[float, Tuned((0.001, 0.002, 0.005, 0.01, 0.02))] = Field(default=0.005, gt=0)
     weight_decay: Annotated[float, Tuned((0.0, 0.01, 0.05, 0.2, 0.5))] = Field(default=0.05, ge=0)  # Adam only

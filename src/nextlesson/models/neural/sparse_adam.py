@@ -11,7 +11,7 @@ from nextlesson.models.neural.backend import Tensor
 FADING = 0.98  # as Adam's second moment
 
 
-class RowTable:
+class SparseAdamTable:
     """Adam moves every row at every step. This moves a row when it is touched, by about what Adam would have in all.
 
     It keeps one second moment per row and no momentum, and catches up on weight decay at the next touch.

@@ -13,20 +13,20 @@ from torch.optim.adamw import adamw  # the optimiser classes spend a second impo
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Arrays, Floats, Ints
 from nextlesson.data.histories import Histories
-from nextlesson.data.process_group import SOLO, Team
+from nextlesson.data.process_group import SINGLE_PROCESS, ProcessGroup
 from nextlesson.models.base import Run
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.neural.backend import LEAK, Activation, Backend, Tensor, Weights
 from nextlesson.models.neural.devices import CPU
-from nextlesson.models.neural.settings import Schedule
-from nextlesson.models.neural.sparse_adam import RowTable
+from nextlesson.models.neural.settings import TrainingSettings
+from nextlesson.models.neural.sparse_adam import SparseAdamTable
 
 Loss = Callable[["TorchBackend", Weights, Ints], Tensor]
 """The mean loss over the examples with the given numbers."""
 
 WARM_UP = 0.05
 EXCLUDED = -1e4
-MOST_EXCLUDED = 2_000  # of a history's newest events, so that a crawler's costs no more than its length
+MAX_EXCLUDED = 2_000  # of a history's newest events, so that a crawler's costs no more than its length
 HUBER_BEND = 0.5
 USES_BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
@@ -35,7 +35,7 @@ class TorchBackend(Backend):
     """On "cpu", compiled loops do what PyTorch is slow at there. Any other device gets PyTorch's own operations."""
 
     def __init__(
-        self, random: np.random.Generator | None, device: str = CPU, tables: Mapping[str, RowTable] | None = None
+        self, random: np.random.Generator | None, device: str = CPU, tables: Mapping[str, SparseAdamTable] | None = None
     ) -> None:
         self.random, self.device = random, device  # with no `random`, dropout is off
         self._tables, self.taken = tables or {}, dict[str, tuple[Ints, Tensor]]()
@@ -51,7 +51,7 @@ class TorchBackend(Backend):
         return sums.index_add(0, self.tensor(bags.rows), weighted).flatten(1)
 
     def take(self, table: str, rows: Ints) -> Tensor:
-        """Distinct rows of a `RowTable`, which this step will then move."""
+        """Distinct rows of a `SparseAdamTable`, which this step will then move."""
         self.taken[table] = rows, self._tables[table].take(rows)
         return self.taken[table][1]
 
@@ -123,16 +123,16 @@ class Trainer:
 
     def __init__(
         self, arrays: Arrays, random: np.random.Generator, decay: float, method: Literal["adam", "sgd"] = "adam",
-        *, device: str = CPU, team: Team = SOLO, by_row: Collection[str] = (),
+        *, device: str = CPU, process_group: ProcessGroup = SINGLE_PROCESS, by_row: Collection[str] = (),
     ) -> None:  # fmt: skip
         """A loss reaches the tables named in `by_row` through `TorchBackend.take`."""
-        self._tables = {name: RowTable(arrays[name], device) for name in by_row}
+        self._tables = {name: SparseAdamTable(arrays[name], device) for name in by_row}
         self.weights = {
             name: torch.tensor(array, device=device, requires_grad=True)
             for name, array in arrays.items()
             if name not in by_row
         }
-        self.random, self.decay, self.method, self._device, self._team = random, decay, method, device, team
+        self.random, self.decay, self.method, self._device, self._team = random, decay, method, device, process_group
         self._moments = [[torch.zeros_like(weight) for weight in self.weights.values()] for _ in range(2)]
         self._steps = [torch.zeros((), device=device) for _ in self.weights]
 
@@ -171,7 +171,7 @@ class Trainer:
             self.step(loss, chosen, peak_rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
             run.progress(label, done)
 
-    def until_no_better(self, loss: Loss, count: int, schedule: Schedule, run: Run) -> Arrays:
+    def until_no_better(self, loss: Loss, count: int, schedule: TrainingSettings, run: Run) -> Arrays:
         """Early stopping on a tenth of the examples. Returns the best epoch's weights, and `losses` by epoch."""
         batch, rate, most_epochs = schedule.batch, schedule.learning_rate, schedule.most_epochs
         shuffled = self.random.permutation(count)
@@ -220,7 +220,9 @@ class Trainer:
         return sum(sums) / len(examples)
 
 
-def fit(weights: Arrays, loss: Loss, count: int, schedule: Schedule, random: np.random.Generator, run: Run) -> Arrays:
+def fit(
+    weights: Arrays, loss: Loss, count: int, schedule: TrainingSettings, random: np.random.Generator, run: Run
+) -> Arrays:
     return Trainer(weights, random, schedule.weight_decay, schedule.optimiser).until_no_better(
         loss, count, schedule, run
     )
@@ -270,9 +272,9 @@ class _NextItemLoss(torch.autograd.Function):
 @compiled
 def _taken(starts: Ints, ends: Ints, items: Ints, columns: Ints, width: int) -> Ints:
     """Where each history's items lie in a flat array of logits."""
-    places, count = np.empty(np.minimum(ends - starts, MOST_EXCLUDED).sum() + 1, np.int64), 0
+    places, count = np.empty(np.minimum(ends - starts, MAX_EXCLUDED).sum() + 1, np.int64), 0
     for row in range(len(starts)):
-        for at in range(max(starts[row], ends[row] - MOST_EXCLUDED), ends[row]):
+        for at in range(max(starts[row], ends[row] - MAX_EXCLUDED), ends[row]):
             places[count] = row * width + columns[items[at]]
             count += columns[items[at]] >= 0
     return places[:count]

@@ -18,9 +18,9 @@ from nextlesson.models.neural.next_item import NextItemNetwork, softmax
 WIDTH = 64
 HIDDEN = 64
 DROPOUT = 0.2
-FEWEST_FOR_DEVICE = 16  # queries; fewer are done before they would have been copied
+MIN_FOR_DEVICE = 16  # queries; fewer are done before they would have been copied
 _VIEW_SCALES = np.array([1, 1, 1, 0.7, 0.4, 1], np.float32)  # brings the views' sums to a similar size
-_FIRST_WISH = np.array([1, 0.2, 1, 1, 1, 0.3], np.float32)  # of each view, before any training
+_INITIAL_VIEW_WEIGHTS = np.array([1, 0.2, 1, 1, 1, 0.3], np.float32)  # of each view, before any training
 
 
 class WideSettings(Settings):
@@ -34,12 +34,12 @@ class WideSequence(NextItemNetwork[WideSettings]):
 
     @classmethod
     def learn(cls, log: Log, settings: WideSettings, run: Run) -> Arrays:
-        from nextlesson.models.neural.wide_trainer import Schooling
+        from nextlesson.models.neural.wide_trainer import WideTrainer
 
-        return Schooling(log, settings, run, log.histories.ends).extend(log.histories.ends, run).arrays
+        return WideTrainer(log, settings, run, log.histories.ends).extend(log.histories.ends, run).arrays
 
     def score(self, queries: Queries) -> Floats:
-        if self.device == CPU or len(queries) < FEWEST_FOR_DEVICE:
+        if self.device == CPU or len(queries) < MIN_FOR_DEVICE:
             return super().score(queries)
         backend, weights = self._on_device
         chances: Floats = self.logits(backend, weights, queries).softmax(dim=1).cpu().numpy()
@@ -47,9 +47,11 @@ class WideSequence(NextItemNetwork[WideSettings]):
 
     def score_among(self, queries: Queries, items: Ints) -> Floats:
         """Each query's chances over its own row of items, which is padded with -1. No other item is looked at."""
-        wish = self.wish(NUMPY, self.arrays, queries, recency_bags(queries.histories, self.item_count))
+        query_embedding = self.query_embedding(
+            NUMPY, self.arrays, queries, recency_bags(queries.histories, self.item_count)
+        )
         output = self._shared_output
-        logits = _logits_among(wish, output["items"], output["items.bias"], np.ascontiguousarray(items))
+        logits = _logits_among(query_embedding, output["items"], output["items.bias"], np.ascontiguousarray(items))
         return softmax(logits) * (items >= 0)
 
     @property
@@ -57,17 +59,23 @@ class WideSequence(NextItemNetwork[WideSettings]):
         return len(self.arrays["output"])
 
     def logits(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor:
-        wish = self.wish(backend, weights, queries, recency_bags(queries.histories, len(weights["output"])))
-        return backend.linear(wish, self._shared_output if weights is self.arrays else shared_output(weights), "items")
+        query_embedding = self.query_embedding(
+            backend, weights, queries, recency_bags(queries.histories, len(weights["output"]))
+        )
+        return backend.linear(
+            query_embedding, self._shared_output if weights is self.arrays else shared_output(weights), "items"
+        )
 
-    def wish(self, backend: Backend, weights: Weights, queries: Queries, views: Bags) -> Tensor:
+    def query_embedding(self, backend: Backend, weights: Weights, queries: Queries, views: Bags) -> Tensor:
         """A point in the space of the items. The members of `views` are rows of `weights["items"]`."""
         parts = self.first_layer(backend, weights, queries, Bags(*views[:2], views.weights * _VIEW_SCALES))
         context = backend.tensor(context_of(queries.histories, self.arrays["rating_scale"]) / 2)
         inputs = backend.dropout(backend.join([*parts, context]), DROPOUT)
         hidden = backend.activate(backend.linear(inputs, weights, "hidden"))
-        wish = backend.linear(backend.join([hidden, backend.tensor(self._eras(queries))]), weights, "wish")
-        return wish + backend.linear(inputs, weights, "skip")
+        query_embedding = backend.linear(
+            backend.join([hidden, backend.tensor(self._time_buckets(queries))]), weights, "wish"
+        )
+        return query_embedding + backend.linear(inputs, weights, "skip")
 
     def new_weights(self, log: Log, random: np.random.Generator) -> Arrays:
         """It starts out wishing for what is like the recent items, which would take half the training to learn."""
@@ -80,7 +88,7 @@ class WideSequence(NextItemNetwork[WideSettings]):
             "output": normal(random, (log.item_count, WIDTH), 0.02),
             "output.bias": np.zeros(log.item_count, np.float32),
         }
-        weights["skip"][:, : len(VIEWS) * WIDTH] += np.kron(_FIRST_WISH, np.eye(WIDTH, dtype=np.float32))
+        weights["skip"][:, : len(VIEWS) * WIDTH] += np.kron(_INITIAL_VIEW_WEIGHTS, np.eye(WIDTH, dtype=np.float32))
         return weights
 
     @cached_property
@@ -94,15 +102,15 @@ class WideSequence(NextItemNetwork[WideSettings]):
     def _shared_output(self) -> Weights:
         return shared_output(self.arrays)
 
-    def _eras(self, queries: Queries) -> Floats:
+    def _time_buckets(self, queries: Queries) -> Floats:
         """When the last event happened, shared between the two nearest of a few dates across the log."""
         dates = self.arrays["eras"]
         if not len(dates):
             return np.zeros((len(queries), 0), np.float32)
         place = np.interp(last_times(queries.histories, dates[-1]), dates, np.arange(len(dates)))
         shares = np.maximum(0, 1 - abs(place[:, None] - np.arange(len(dates))))
-        eras: Floats = (shares * (queries.histories.lengths > 0)[:, None]).astype(np.float32)
-        return eras
+        time_buckets: Floats = (shares * (queries.histories.lengths > 0)[:, None]).astype(np.float32)
+        return time_buckets
 
 
 def shared_output(weights: Weights) -> Weights:
@@ -114,14 +122,14 @@ def shared_output(weights: Weights) -> Weights:
 
 
 @compiled
-def _logits_among(wishes: Floats, vectors: Floats, biases: Floats, items: Ints) -> Floats:
+def _logits_among(preferences: Floats, vectors: Floats, biases: Floats, items: Ints) -> Floats:
     logits = np.full(items.shape, -1e30, np.float32)
     for row in range(len(items)):
         for place in range(items.shape[1]):
             if items[row, place] >= 0:
                 item = np.uint32(items[row, place])
                 logit = biases[item]
-                for at in range(wishes.shape[1]):
-                    logit += wishes[row, at] * vectors[item, at]
+                for at in range(preferences.shape[1]):
+                    logit += preferences[row, at] * vectors[item, at]
                 logits[row, place] = logit
     return logits

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nextlesson.data.arrays import Arrays, Flags, Floats, Ints, offsets_of
+from nextlesson.data.arrays import Arrays, Bools, Floats, Ints, offsets_of
 from nextlesson.data.log import Log
 from nextlesson.models.base import Run
 from nextlesson.models.features.context import rating_scale
@@ -19,20 +19,20 @@ from nextlesson.models.neural.wide_sequence import WideSequence, WideSettings, s
 if TYPE_CHECKING:
     from nextlesson.models.neural.training import Loss, TorchBackend
 
-ERAS = 13
+TIME_BUCKETS = 13
 WEIGHT_DECAY, USUAL_EXAMPLES = 0.4, 70_000  # a larger log needs less decay, and a smaller one more passes
 PEAK_RATE = 0.01
 BATCH, LARGEST_BATCH, STEPS_AT_LARGER_BATCH = 512, 1_024, 500
 LARGEST_ON_DEVICE = 2_048  # a step costs a GPU about the same whatever its size
-FEWEST_STEPS, FEWEST_PER_MEMBER = 60, 32
-EPOCHS, MOST_EPOCHS, MOST_VISITS = 2, 8, 3_000_000
+MIN_STEPS, MIN_PER_MEMBER = 60, 32
+EPOCHS, MAX_EPOCHS, MAX_VISITS = 2, 8, 3_000_000
 SEEN_AGAIN, SEEN_LATE = 0.12, 1.2  # shares of the epochs, when the log is extended
-MOST_DRAWN = 384
+MAX_DRAWN = 384
 ITEM_TABLES = ("items", "output", "output.bias")
 
 
 @dataclass(frozen=True)
-class Start:
+class WarmStart:
     """A network that was trained on an earlier part of the log."""
 
     arrays: Arrays
@@ -40,47 +40,47 @@ class Start:
     ends: Ints  # where each history ended then
 
 
-class Schooling:
+class WideTrainer:
     """One network trained on a growing part of a log, so that it can be tested on the rest before it sees it."""
 
-    def __init__(self, log: Log, settings: WideSettings, run: Run, ends: Ints, start: Start | None = None) -> None:
+    def __init__(self, log: Log, settings: WideSettings, run: Run, ends: Ints, start: WarmStart | None = None) -> None:
         """`ends` are those of the first part that it will be shown."""
         from nextlesson.models.neural.training import Trainer
 
         self._log, self._settings, self._device, self._random = log, settings, run.device, run.random()
         self._fixed = {
-            "eras": _eras(log, start),
+            "eras": _time_buckets(log, start),
             "rating_scale": start.arrays["rating_scale"] if start else rating_scale(log),
         }
         network = WideSequence(settings, self._fixed, log.schema)
         weights = network.new_weights(log, self._random)
-        weights["output.bias"] += 0 if start else _commonness(log, ends)
-        if log.team.size > 1:  # the same weights for all members, and draws of their own from here on
-            self._random = self._random.spawn(log.team.size)[log.team.rank]
-        is_sampled = log.item_count > BATCH + MOST_DRAWN if settings.sampled is None else settings.sampled
+        weights["output.bias"] += 0 if start else _log_popularity(log, ends)
+        if log.process_group.size > 1:  # the same weights for all members, and draws of their own from here on
+            self._random = self._random.spawn(log.process_group.size)[log.process_group.rank]
+        is_sampled = log.item_count > BATCH + MAX_DRAWN if settings.sampled is None else settings.sampled
         self._loss = _sampled_loss(network, log) if is_sampled else network.loss_on(log)
-        self._count = int(log.team.sum(len(log.steps.at)))
+        self._count = int(log.process_group.sum(len(log.steps.at)))
         decay = WEIGHT_DECAY * min(1, USUAL_EXAMPLES / self._count)
         self._trainer = Trainer(
             _carried_over(weights, start) if start else weights, self._random, decay,
-            device=run.device, team=log.team, by_row=ITEM_TABLES * is_sampled,
+            device=run.device, process_group=log.process_group, by_row=ITEM_TABLES * is_sampled,
         )  # fmt: skip
         self._later_rate = PEAK_RATE / (4 if start else 2)  # a finished network has more to lose
         self._is_seen = log.steps.at < (start.ends if start else log.histories.starts)[log.steps.rows]
 
     def extend(self, ends: Ints, run: Run) -> WideSequence:
         """Train on each history up to its new end: mostly on what is new, with a reminder of the rest."""
-        log, team = self._log, self._log.team
-        is_known, is_first_part = log.steps.at < ends[log.steps.rows], not team.sum(self._is_seen.sum())
+        log, process_group = self._log, self._log.process_group
+        is_known, is_first_part = log.steps.at < ends[log.steps.rows], not process_group.sum(self._is_seen.sum())
         visits = self._emphasis(is_known) * _epochs(self._count)
         if not is_first_part:
             visits *= np.where(self._is_seen, SEEN_AGAIN, SEEN_LATE)
         examples = np.repeat(np.arange(len(visits)), (visits + self._random.random(len(visits))).astype(np.int64))
-        count = int(team.sum(len(examples)))
-        batch = min(BATCH, max(16, math.ceil(count / FEWEST_STEPS)))
+        count = int(process_group.sum(len(examples)))
+        batch = min(BATCH, max(16, math.ceil(count / MIN_STEPS)))
         largest = LARGEST_BATCH if self._device == CPU else LARGEST_ON_DEVICE
         batch = int(np.clip(count // STEPS_AT_LARGER_BATCH, batch, largest))
-        batch = max(batch, FEWEST_PER_MEMBER * team.size) if team.size > 1 else batch
+        batch = max(batch, MIN_PER_MEMBER * process_group.size) if process_group.size > 1 else batch
         rate = PEAK_RATE if is_first_part else self._later_rate
         self._trainer.one_cycle(
             self._loss, _spread_out(examples, self._random), batch, rate, run, "Training the network"
@@ -89,7 +89,7 @@ class Schooling:
         arrays = self._trainer.arrays() | self._fixed | trained_items(log)
         return WideSequence(self._settings, arrays, log.schema, self._device)
 
-    def _emphasis(self, is_known: Flags) -> Floats:
+    def _emphasis(self, is_known: Bools) -> Floats:
         """Lists are judged per learner, at a history's end: so short histories and late items count more."""
         rows, places = self._log.steps.rows, self._log.steps.places
         lengths = np.bincount(rows, is_known)[rows]
@@ -104,7 +104,7 @@ def _sampled_loss(network: WideSequence, log: Log) -> "Loss":
     shares = log.steps.shares(np.ones(len(answers), np.bool_), count).astype(np.float64)
     chances = np.sqrt(shares + 0.1 / count)  # the answers bring the popular items, so the draws lean to the rest
     chances /= chances.sum()
-    drawn, thresholds = min(MOST_DRAWN, max(1, count // 4)), chances.cumsum()[:-1]
+    drawn, thresholds = min(MAX_DRAWN, max(1, count // 4)), chances.cumsum()[:-1]
 
     def loss(backend: "TorchBackend", weights: Weights, chosen: Ints) -> Tensor:
         queries = network.examples(log, chosen, backend.random)
@@ -121,35 +121,39 @@ def _sampled_loss(network: WideSequence, log: Log) -> "Loss":
         expected = drawn * chances[candidates] + len(chosen) * shares[candidates]
         corrections = np.log(-np.expm1(-expected)).astype(np.float32)
         output = shared_output(own | {"output.bias": own["output.bias"] - backend.tensor(corrections)})
-        wish = network.wish(backend, own, queries, views._replace(members=row_of[views.members]))
+        query_embedding = network.query_embedding(backend, own, queries, views._replace(members=row_of[views.members]))
         lifts = corrections[columns[answers[chosen]]]  # its own answer is there for certain
         return backend.next_item_loss(
-            backend.linear(wish, output, "items"), queries.histories, answers[chosen], columns, lifts
+            backend.linear(query_embedding, output, "items"), queries.histories, answers[chosen], columns, lifts
         )
 
     return loss
 
 
-def _commonness(log: Log, ends: Ints) -> Floats:
+def _log_popularity(log: Log, ends: Ints) -> Floats:
     """Logits near those of popularity, so that training need not begin by counting."""
     steps = log.steps
     is_counted = (steps.at < ends[steps.rows]) & (steps.places > 0)
-    logits = np.log(log.team.sum(np.bincount(steps.items, is_counted, log.item_count)) + 0.5)
+    logits = np.log(log.process_group.sum(np.bincount(steps.items, is_counted, log.item_count)) + 0.5)
     centred: Floats = 0.8 * (logits - logits.mean()).astype(np.float32)
     return centred
 
 
-def _eras(log: Log, start: Start | None) -> Floats:
+def _time_buckets(log: Log, start: WarmStart | None) -> Floats:
     """A network keeps its dates, since it has learnt what each means; only the last moves on."""
     times = log.histories.events.times
     if start is None:
-        return np.unique(log.team.quantiles(times, np.linspace(0, 1, ERAS))) if log.is_timed else np.zeros(0)
-    eras: Floats = start.arrays["eras"].copy()
-    eras[-1:] = np.maximum(eras[-1:], times.max())
-    return eras
+        return (
+            np.unique(log.process_group.quantiles(times, np.linspace(0, 1, TIME_BUCKETS)))
+            if log.is_timed
+            else np.zeros(0)
+        )
+    time_buckets: Floats = start.arrays["eras"].copy()
+    time_buckets[-1:] = np.maximum(time_buckets[-1:], times.max())
+    return time_buckets
 
 
-def _carried_over(fresh: Arrays, start: Start) -> Arrays:
+def _carried_over(fresh: Arrays, start: WarmStart) -> Arrays:
     """A new item starts as rare as the rarest."""
     is_kept, old = start.numbers >= 0, start.arrays
     weights = {name: fresh[name] if name in ITEM_TABLES else old[name] for name in fresh}
@@ -161,9 +165,9 @@ def _carried_over(fresh: Arrays, start: Start) -> Arrays:
 
 
 def _epochs(examples: int) -> float:
-    """A small log needs more passes, and a huge one fewer: past `MOST_VISITS`, less than one."""
-    most = MOST_VISITS / examples
-    wanted = np.clip(EPOCHS * (USUAL_EXAMPLES / examples) ** 0.4, EPOCHS, MOST_EPOCHS)
+    """A small log needs more passes, and a huge one fewer: past `MAX_VISITS`, less than one."""
+    most = MAX_VISITS / examples
+    wanted = np.clip(EPOCHS * (USUAL_EXAMPLES / examples) ** 0.4, EPOCHS, MAX_EPOCHS)
     return float(min(wanted, most if most >= 1 else most**0.5))
 
 

@@ -18,11 +18,11 @@ class Signal(Scorer[Settings]):
     feature_count: ClassVar[int]
 
     @abstractmethod
-    def vote(self, queries: Queries, views: Bags, mix: Floats) -> None:
+    def add_scores(self, queries: Queries, views: Bags, mix: Floats) -> None:
         """Add to each item's score something like the chance, on this evidence, that it comes next."""
 
     @abstractmethod
-    def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
+    def add_features(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
         """Add to `features[query, candidate, first:first + feature_count]`.
 
         Nothing is negative. The ranker reads log(1 + x), so 1 is about where a value starts to matter.
@@ -34,6 +34,6 @@ class Signal(Scorer[Settings]):
 
     def score(self, queries: Queries) -> Floats:
         mix = np.zeros((len(queries), self.item_count), np.float32)
-        self.vote(queries, recency_bags(queries.histories, self.item_count), mix)
+        self.add_scores(queries, recency_bags(queries.histories, self.item_count), mix)
         mix[mix == 0] = np.nan
         return mix

@@ -12,32 +12,32 @@ from nextlesson.data.log import Queries
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.signals.base import Signal
 
-Reading = tuple[int, int, float]
+Term = tuple[int, int, float]
 """A view of the history, a channel of the neighbours, and a factor for the sum of their products."""
 
 
 class NeighbourSignal(Signal):
     """Its arrays are `Bags` with a bag of neighbours per item, and a column of weights per channel."""
 
-    votes: ClassVar[Sequence[Reading]]
-    features: ClassVar[Sequence[Reading]]
-    likeness: ClassVar[int]  # the channel that says how alike two items are
+    score_terms: ClassVar[Sequence[Term]]
+    features: ClassVar[Sequence[Term]]
+    similarity_channel: ClassVar[int]  # the channel that says how alike two items are
 
-    def vote(self, queries: Queries, views: Bags, mix: Floats) -> None:
-        _vote(*views, *self._neighbours, *self._votes, mix)
+    def add_scores(self, queries: Queries, views: Bags, mix: Floats) -> None:
+        _add_scores(*views, *self._neighbours, *self._score_terms, mix)
 
-    def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
-        _describe(*views, *self._neighbours, *self._features, candidates, features, first)
+    def add_features(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
+        _add_features(*views, *self._neighbours, *self._features, candidates, features, first)
 
     def strongest(self, views: Bags, items: Ints) -> tuple[Ints, Ints, Floats]:
         """For each listed item: the taken item that voted most for it; their link; and that vote, the next, and all."""
-        return _strongest(*views, *self._neighbours, *self._votes, items)
+        return _strongest(*views, *self._neighbours, *self._score_terms, items)
 
     def similarity(self, item: int) -> Floats:
         offsets, members, weights = self._neighbours
         similarity = np.full(self.item_count, np.nan, np.float32)
         similarity[members[offsets[item] : offsets[item + 1]]] = weights[
-            offsets[item] : offsets[item + 1], self.likeness
+            offsets[item] : offsets[item + 1], self.similarity_channel
         ]
         return similarity
 
@@ -46,21 +46,21 @@ class NeighbourSignal(Signal):
         return Bags.from_arrays(self.arrays)
 
     @cached_property
-    def _votes(self) -> tuple[Ints, Ints, Floats]:
-        return _columns(self.votes)
+    def _score_terms(self) -> tuple[Ints, Ints, Floats]:
+        return _columns(self.score_terms)
 
     @cached_property
     def _features(self) -> tuple[Ints, Ints, Floats]:
         return _columns(self.features)
 
 
-def _columns(readings: Sequence[Reading]) -> tuple[Ints, Ints, Floats]:
-    views, channels, factors = zip(*readings, strict=True)
+def _columns(terms: Sequence[Term]) -> tuple[Ints, Ints, Floats]:
+    views, channels, factors = zip(*terms, strict=True)
     return np.array(views, np.uint8), np.array(channels, np.uint8), np.array(factors, np.float32)
 
 
 @compiled
-def _vote(
+def _add_scores(
     offsets: Ints, members: Ints, weights: Floats,
     neighbour_offsets: Ints, neighbours: Ints, strengths: Floats,
     views: Ints, channels: Ints, factors: Floats,
@@ -72,9 +72,9 @@ def _vote(
             item = members[entry]
             if item == len(scores):
                 continue
-            for reading in range(len(views)):
-                if weights[entry, views[reading]] > 0.02:
-                    weight, channel = weights[entry, views[reading]] * factors[reading], channels[reading]
+            for term in range(len(views)):
+                if weights[entry, views[term]] > 0.02:
+                    weight, channel = weights[entry, views[term]] * factors[term], channels[term]
                     for link in range(np.uint64(neighbour_offsets[item]), np.uint64(neighbour_offsets[item + 1])):
                         scores[np.uint32(neighbours[link])] += weight * strengths[link, channel]
 
@@ -88,7 +88,7 @@ def _strongest(
 ) -> tuple[Ints, Ints, Floats]:  # fmt: skip
     item_count = len(neighbour_offsets) - 1
     voters, links = np.full(listed.shape, -1, np.int32), np.zeros(listed.shape, np.int64)
-    votes, place_of = np.zeros((3, *listed.shape), np.float32), np.full(item_count + 1, -1, np.int32)
+    score_terms, place_of = np.zeros((3, *listed.shape), np.float32), np.full(item_count + 1, -1, np.int32)
     for row in range(len(listed)):
         for place, item in enumerate(listed[row]):
             place_of[item] = place  # padding lands on the spare last entry
@@ -99,20 +99,22 @@ def _strongest(
             ):
                 place = place_of[np.uint32(neighbours[link])]
                 if place >= 0:
-                    vote = np.float32(0)
-                    for reading in range(len(views)):
-                        vote += weights[entry, views[reading]] * factors[reading] * strengths[link, channels[reading]]
-                    votes[1, row, place] = max(votes[1, row, place], min(vote, votes[0, row, place]))
-                    votes[2, row, place] += vote
-                    if vote > votes[0, row, place]:
-                        votes[0, row, place], voters[row, place], links[row, place] = vote, voter, link
+                    add_scores = np.float32(0)
+                    for term in range(len(views)):
+                        add_scores += weights[entry, views[term]] * factors[term] * strengths[link, channels[term]]
+                    score_terms[1, row, place] = max(
+                        score_terms[1, row, place], min(add_scores, score_terms[0, row, place])
+                    )
+                    score_terms[2, row, place] += add_scores
+                    if add_scores > score_terms[0, row, place]:
+                        score_terms[0, row, place], voters[row, place], links[row, place] = add_scores, voter, link
         for item in listed[row]:
             place_of[item] = -1
-    return voters, links, votes
+    return voters, links, score_terms
 
 
 @compiled
-def _describe(
+def _add_features(
     offsets: Ints, members: Ints, weights: Floats,
     neighbour_offsets: Ints, neighbours: Ints, strengths: Floats,
     views: Ints, channels: Ints, factors: Floats,
@@ -132,10 +134,10 @@ def _describe(
             for link in range(np.uint64(neighbour_offsets[item]), np.uint64(neighbour_offsets[item + 1])):
                 hits[np.uint32(found)] = link
                 found += place_of[np.uint32(neighbours[link])] >= 0
-            for reading in range(len(views)):
-                weight = weights[entry, views[reading]] * factors[reading]
+            for term in range(len(views)):
+                weight = weights[entry, views[term]] * factors[term]
                 if weight != 0:
-                    channel, column = channels[reading], np.uint32(first + reading)
+                    channel, column = channels[term], np.uint32(first + term)
                     for link in hits[:found]:
                         candidate = np.uint32(place_of[np.uint32(neighbours[link])])
                         features[row, candidate, column] += weight * strengths[link, channel]

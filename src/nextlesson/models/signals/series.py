@@ -23,29 +23,31 @@ class Series(Signal):
         """Its votes are as strong as this log shows the order to be followed, beyond what chance would give."""
         steps = log.steps
         moves = np.diff(steps.items)[steps.places[1:] > 0]
-        followed = log.team.sum([np.count_nonzero(moves == step) for step in _STEPS]) / (log.team.sum(len(moves)) + 20)
-        votes = 0.1 * np.maximum(0, followed - 1 / max(1, log.item_count))
-        return {"votes": votes.astype(np.float32), "item_count": np.array([log.item_count])}
+        followed = log.process_group.sum([np.count_nonzero(moves == step) for step in _STEPS]) / (
+            log.process_group.sum(len(moves)) + 20
+        )
+        score_terms = 0.1 * np.maximum(0, followed - 1 / max(1, log.item_count))
+        return {"votes": score_terms.astype(np.float32), "item_count": np.array([log.item_count])}
 
-    def vote(self, queries: Queries, views: Bags, mix: Floats) -> None:
-        _vote(*views, self.arrays["votes"], mix)
+    def add_scores(self, queries: Queries, views: Bags, mix: Floats) -> None:
+        _add_scores(*views, self.arrays["votes"], mix)
 
-    def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
-        _describe(*views, self.item_count, candidates, features, first)
+    def add_features(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
+        _add_features(*views, self.item_count, candidates, features, first)
 
 
 @compiled
-def _vote(offsets: Ints, members: Ints, weights: Floats, votes: Floats, mix: Floats) -> None:
+def _add_scores(offsets: Ints, members: Ints, weights: Floats, score_terms: Floats, mix: Floats) -> None:
     for row in range(len(mix)):
         for entry in range(offsets[row], offsets[row + 1]):
             for number, step in enumerate(_STEPS):
                 if members[entry] < mix.shape[1] and 0 <= members[entry] + step < mix.shape[1]:
                     weight = weights[entry, NEWEST] + weights[entry, LAST_VISITED]
-                    mix[row, members[entry] + step] += votes[number] * weight
+                    mix[row, members[entry] + step] += score_terms[number] * weight
 
 
 @compiled
-def _describe(
+def _add_features(
     offsets: Ints, members: Ints, weights: Floats, item_count: int, candidates: Ints, features: Floats, first: int
 ) -> None:
     taken_by = np.full(item_count + 2, -1)

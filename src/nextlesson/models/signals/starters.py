@@ -5,16 +5,16 @@ from typing import Self
 import numpy as np
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
-from nextlesson.data.log import Log, Queries, Recent, Steps
-from nextlesson.models.base import FEWEST_PEOPLE, Run, Settings
+from nextlesson.data.arrays import Arrays, Bools, Floats, Ints
+from nextlesson.data.log import Log, Queries, RecentSteps, Steps
+from nextlesson.models.base import MIN_PEOPLE, Run, Settings
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.signals.base import Signal
 
 FIRST_ITEMS = 5
 NOTABLE_LIFT = 1.5
 HALF_LIFE = 0.03  # as a share of the log
-MOST_LATELY, LATELY_DOUBT = 0.6, 400.0  # a trend counts for more, the more recent newcomers it rests on
+MAX_LATELY, LATELY_DOUBT = 0.6, 400.0  # a trend counts for more, the more recent newcomers it rests on
 DOUBT = 30.0  # a group's own counts weigh as much as everyone's once it has this many learners
 
 
@@ -32,7 +32,7 @@ class Starters(Signal):
         entries, slots = np.nonzero(tokens >= 0)
         keys = tokens[entries, slots] * np.int64(count) + steps.items[is_early][entries]
         own = _summed(keys, weights[is_early][entries], np.ones(len(keys)))
-        pairs, counts, people = _summed(*map(log.team.joined, own))
+        pairs, counts, people = _summed(*map(log.process_group.joined, own))
         groups, items = pairs // count, pairs % count
         # A group's share of an item over everyone's is (count / always + DOUBT) / (size + DOUBT). The divisor is
         # the same for all items, so only the items that the group has begun with need storing.
@@ -40,12 +40,12 @@ class Starters(Signal):
         return {
             "always": always,
             "chances": _with_trend(always, steps),
-            "is_common": people >= FEWEST_PEOPLE,
+            "is_common": people >= MIN_PEOPLE,
             "item_count": np.array([count]),
             **lifts._asdict(),
         }
 
-    def following(self, recent: Recent) -> Self:
+    def following(self, recent: RecentSteps) -> Self:
         return self.with_arrays({"chances": _with_trend(self.arrays["chances"], recent.steps)})
 
     def score(self, queries: Queries) -> Floats:
@@ -54,14 +54,14 @@ class Starters(Signal):
         _lift(queries.attributes.tokens, *Bags.from_arrays(self.arrays), chances)
         return chances
 
-    def vote(self, queries: Queries, views: Bags, mix: Floats) -> None:
+    def add_scores(self, queries: Queries, views: Bags, mix: Floats) -> None:
         """Nothing: the network already proposes what suits the attributes."""
 
-    def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
+    def add_features(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
         chances = self.score(queries) if self.schema.tokens else self.arrays["chances"][None]
-        _describe(self.arrays["always"], chances, candidates, features, first)
+        _add_features(self.arrays["always"], chances, candidates, features, first)
 
-    def credit_attributes(self, queries: Queries, items: Ints) -> Ints:
+    def group_attribution(self, queries: Queries, items: Ints) -> Ints:
         return _most_lifting(
             queries.attributes.tokens,
             *Bags.from_arrays(self.arrays),
@@ -70,7 +70,7 @@ class Starters(Signal):
             items,
         )
 
-    def uses_history(self, queries: Queries) -> Flags:
+    def uses_history(self, queries: Queries) -> Bools:
         return np.zeros(len(queries), np.bool_)
 
     @property
@@ -90,13 +90,13 @@ def _earliness(steps: Steps) -> Floats:
 
 def _with_trend(chances: Floats, steps: Steps) -> Floats:
     fading = 0.5 ** (steps.ages / HALF_LIFE)
-    newcomers = float(steps.team.sum(fading[steps.places == 0].sum()))
-    lately = np.float32(min(MOST_LATELY, newcomers / (newcomers + LATELY_DOUBT)))
+    newcomers = float(steps.process_group.sum(fading[steps.places == 0].sum()))
+    lately = np.float32(min(MAX_LATELY, newcomers / (newcomers + LATELY_DOUBT)))
     return (1 - lately) * chances + lately * steps.shares(_earliness(steps) * fading, len(chances))
 
 
 @compiled
-def _describe(always: Floats, chances: Floats, candidates: Ints, features: Floats, first: int) -> None:
+def _add_features(always: Floats, chances: Floats, candidates: Ints, features: Floats, first: int) -> None:
     """`chances` has a row for each query, or one for all."""
     for row in range(len(candidates)):
         for place, item in enumerate(candidates[row]):
@@ -106,7 +106,7 @@ def _describe(always: Floats, chances: Floats, candidates: Ints, features: Float
 
 @compiled
 def _most_lifting(
-    tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, always: Floats, is_common: Flags, listed: Ints
+    tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, always: Floats, is_common: Bools, listed: Ints
 ) -> Ints:
     found, best = np.full(listed.shape, -1, np.int32), np.full(listed.shape, NOTABLE_LIFT)
     for row in range(len(tokens)):

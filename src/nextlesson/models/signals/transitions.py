@@ -10,10 +10,10 @@ import numpy as np
 from nextlesson.compiled import compiled, cores
 from nextlesson.data.arrays import Arrays, Floats, Ints, offsets_of, row_numbers
 from nextlesson.data.log import Log, Queries
-from nextlesson.data.process_group import Team
-from nextlesson.models.base import FEWEST_PEOPLE, Credit, Run, Settings
+from nextlesson.data.process_group import ProcessGroup
+from nextlesson.models.base import MIN_PEOPLE, Attribution, Run, Settings
 from nextlesson.models.features.bags import Bags
-from nextlesson.models.features.recency import LAST_VISITED, NEWEST, RECENT, SECOND_NEWEST, SITTING, WHOLE, recency_bags
+from nextlesson.models.features.recency import LAST_VISITED, NEWEST, RECENT, SECOND_NEWEST, SESSION, WHOLE, recency_bags
 from nextlesson.models.signals.neighbours import NeighbourSignal
 
 # Channels, from an item to its neighbour.
@@ -28,8 +28,8 @@ from nextlesson.models.signals.neighbours import NeighbourSignal
     BOTH,  # how many learners took both; kept apart from the others
 ) = range(8)
 STANDS_OUT = 3.0  # times the next strongest vote, and popularity's, for an item to be named as the reason
-MOST_NEIGHBOURS, FEWEST_NEIGHBOURS = 200, 40
-MOST_LINKS = 4_000_000  # in all, so that a large catalogue keeps fewer neighbours per item
+MAX_NEIGHBOURS, MIN_NEIGHBOURS = 200, 40
+MAX_LINKS = 4_000_000  # in all, so that a large catalogue keeps fewer neighbours per item
 NEAR = 10  # the longest distance that LATER and EARLIER count
 TOGETHER = 50  # and that COSINE counts, which keeps the work linear in the events
 STEPS_PER_BLOCK = 20_000  # of the items that are counted at a time
@@ -38,27 +38,27 @@ Counts = tuple[Ints, Ints, Floats]  # how many neighbours each item has; who the
 
 
 class Transitions(NeighbourSignal):
-    votes = (
+    score_terms = (
         (NEWEST, NEXT, 0.2),
         (NEWEST, NEXT_LATELY, 0.2),
         (LAST_VISITED, NEXT_AFTER_VISIT, 0.3),
         (RECENT, LATER, 0.2),
         (RECENT, EARLIER, 0.1),
-        (SITTING, COSINE, 0.01),
+        (SESSION, COSINE, 0.01),
         (WHOLE, COSINE, 0.004),
         (WHOLE, LEADS, 0.02),
     )
     features = (
         *((view, NEXT, 200) for view in (NEWEST, SECOND_NEWEST)),
         (NEWEST, NEXT_LATELY, 200),
-        *((view, NEXT_AFTER_VISIT, 200) for view in (LAST_VISITED, SITTING)),
+        *((view, NEXT_AFTER_VISIT, 200) for view in (LAST_VISITED, SESSION)),
         *((view, LEADS, 200) for view in (NEWEST, WHOLE)),
-        *((view, LATER, 200) for view in (NEWEST, RECENT, SITTING)),
+        *((view, LATER, 200) for view in (NEWEST, RECENT, SESSION)),
         *((view, EARLIER, 200) for view in (NEWEST, RECENT)),
-        *((view, COSINE, 50) for view in (LAST_VISITED, RECENT, SITTING, WHOLE)),
+        *((view, COSINE, 50) for view in (LAST_VISITED, RECENT, SESSION, WHOLE)),
     )
     feature_count = len(features)
-    likeness = COSINE
+    similarity_channel = COSINE
 
     @classmethod
     def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
@@ -68,29 +68,29 @@ class Transitions(NeighbourSignal):
         lately = 0.5 ** (steps.ages / LATELY_HALF_LIFE)
         by_item, by_visit = grouped(steps.items, np.arange(len(steps.items)), count), grouped(visited, later, count)
         count_block = partial(_count, steps.items, steps.places, steps.lengths, lately, *by_item, *by_visit)
-        offsets, members, counts = _counted(log.team, by_item[0], count_block)
+        offsets, members, counts = _counted(log.process_group, by_item[0], count_block)
 
         sources = row_numbers(np.diff(offsets))
         counts[:, LEADS] = counts[:, NEXT] / (
-            log.team.sum(np.bincount(steps.items[later], minlength=count))[members] + 2
+            log.process_group.sum(np.bincount(steps.items[later], minlength=count))[members] + 2
         )
         # The constants shrink the shares of an item that few have taken.
         for channel, doubt in ((NEXT, 2), (NEXT_LATELY, 1), (NEXT_AFTER_VISIT, 2), (LATER, 5), (EARLIER, 5)):
             counts[:, channel] /= np.bincount(sources, counts[:, channel], count)[sources] + doubt
-        norms = np.sqrt(log.team.sum(np.bincount(steps.items, steps.lengths**-0.5, count)) + 1)
+        norms = np.sqrt(log.process_group.sum(np.bincount(steps.items, steps.lengths**-0.5, count)) + 1)
         counts[:, COSINE] /= norms[sources] * norms[members]
         links = Bags(offsets, members, np.ascontiguousarray(counts[:, :BOTH]))
-        return {**links._asdict(), "is_common": counts[:, BOTH] >= FEWEST_PEOPLE, "item_count": np.array([count])}
+        return {**links._asdict(), "is_common": counts[:, BOTH] >= MIN_PEOPLE, "item_count": np.array([count])}
 
-    def credit(self, queries: Queries, items: Ints, popular: Floats | float = 0.0) -> Credit:
+    def attribution(self, queries: Queries, items: Ints, popular: Floats | float = 0.0) -> Attribution:
         """`popular` is what each item would have scored with no history at all."""
         strengths = self.arrays["weights"]
         if not len(strengths):
-            return super().credit(queries, items)
+            return super().attribution(queries, items)
         voters, links, (best, second, total) = self.strongest(recency_bags(queries.histories, self.item_count), items)
         stands_out = (best > STANDS_OUT * np.maximum(second, popular)) & self.arrays["is_common"][links]
         is_sequel = strengths[links, LATER] > strengths[links, EARLIER]
-        return Credit(np.where(stands_out, voters, -1), is_sequel, np.zeros_like(stands_out), total < popular)
+        return Attribution(np.where(stands_out, voters, -1), is_sequel, np.zeros_like(stands_out), total < popular)
 
 
 @compiled
@@ -106,25 +106,27 @@ def grouped(keys: Ints, values: Ints, count: int) -> tuple[Ints, Ints]:
     return offsets[:-1], ordered
 
 
-def _counted(team: Team, loads: Ints, count_block: Callable[..., Counts]) -> Bags:
+def _counted(process_group: ProcessGroup, loads: Ints, count_block: Callable[..., Counts]) -> Bags:
     """Blocks of items side by side. In a team, each block is summed over the members before it is cut short."""
-    count, loads = len(loads) - 1, team.sum(loads) // (STEPS_PER_BLOCK * team.size)
+    count, loads = len(loads) - 1, process_group.sum(loads) // (STEPS_PER_BLOCK * process_group.size)
     blocks = list(pairwise([*np.unique(loads[:-1], return_index=True)[1].tolist(), count]))
     nothing = np.zeros((0, 1), np.int64), np.zeros(0, np.int32), np.zeros((0, BOTH + 1), np.float32)
 
-    most_kept = min(MOST_NEIGHBOURS, max(FEWEST_NEIGHBOURS, MOST_LINKS // count))
+    most_kept = min(MAX_NEIGHBOURS, max(MIN_NEIGHBOURS, MAX_LINKS // count))
 
     def alone(block: tuple[int, int], most: int = most_kept) -> Counts:
         return count_block(*block, most, *nothing)
 
     def with_others(block: tuple[int, int]) -> Counts:
-        parts = [part for rank, part in enumerate(team.each(alone(block, count))) if rank != team.rank]
+        parts = [
+            part for rank, part in enumerate(process_group.each(alone(block, count))) if rank != process_group.rank
+        ]
         sizes, members, sums = zip(*parts, strict=True)
         offsets = np.array(list(map(offsets_of, sizes))) + offsets_of(np.array(list(map(len, members))))[:-1, None]
         return count_block(*block, most_kept, offsets, np.concatenate(members), np.concatenate(sums))
 
     with ThreadPoolExecutor(cores()) as pool:
-        found = list(pool.map(alone, blocks) if team.size == 1 else map(with_others, blocks))
+        found = list(pool.map(alone, blocks) if process_group.size == 1 else map(with_others, blocks))
     lengths, members, counts = map(np.concatenate, zip(*found, strict=True))
     return Bags(offsets_of(lengths), members, counts)
 

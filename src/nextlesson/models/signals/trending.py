@@ -7,17 +7,17 @@ from typing import Self
 import numpy as np
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Arrays, Flags, Floats, Ints
-from nextlesson.data.log import Log, Queries, Recent
+from nextlesson.data.arrays import Arrays, Bools, Floats, Ints
+from nextlesson.data.log import Log, Queries, RecentSteps
 from nextlesson.models.base import Run, Settings
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.context import last_times
 from nextlesson.models.signals.base import Signal
 
 HALF_LIVES = (0.003, 0.02, 0.1)  # as shares of the log, so that they suit a busy platform and a quiet one
-MOST_MOMENTS = 200_000
+MAX_MOMENTS = 200_000
 HOUR, DAY = 3_600.0, 86_400.0
-BLUR = 32  # steps
+STEPS_PER_BUCKET = 32  # steps
 _SHARE_COUNT = 3 + len(HALF_LIVES)
 _DISTANCES = np.arange(1200)
 # How much a step counts by its distance from a moment: the very near, and the broad surroundings. Each sums to about 1.
@@ -42,14 +42,14 @@ class Trending(Signal):
 
         times, items, born = log.histories.events.times[:0], steps.items[:0], np.zeros(log.item_count)
         if log.is_timed:
-            times, stride = log.histories.events.times[steps.at], 1 + log.team.sum(len(fair)) // MOST_MOMENTS
-            born += log.team.span(times)[1]
+            times, stride = log.histories.events.times[steps.at], 1 + log.process_group.sum(len(fair)) // MAX_MOMENTS
+            born += log.process_group.span(times)[1]
             np.minimum.at(born, steps.items, times)
-            born = log.team.joined(born[None]).min(axis=0)
+            born = log.process_group.joined(born[None]).min(axis=0)
             # Thinned and ordered by what a step is, not where it is stored, so that any split of the log agrees.
             lots = (times.view(np.int64) + steps.items * np.int64(7_919) + steps.places) * 0x5851F42D4C957F2D >> 33
             is_kept = lots % stride == 0
-            times, items, lots = (log.team.joined(each[is_kept]) for each in (times, steps.items, lots))
+            times, items, lots = (log.process_group.joined(each[is_kept]) for each in (times, steps.items, lots))
             order = np.lexsort((items, lots, times))
             times, items = times[order], items[order]
         return {
@@ -60,14 +60,14 @@ class Trending(Signal):
             "item_count": np.array([log.item_count]),
         }
 
-    def vote(self, queries: Queries, views: Bags, mix: Floats) -> None:
-        _vote(self.moments(queries), self.arrays["times"], self.arrays["items"], self._lately, mix)
+    def add_scores(self, queries: Queries, views: Bags, mix: Floats) -> None:
+        _add_scores(self.moments(queries), self.arrays["times"], self.arrays["items"], self._lately, mix)
 
-    def describe(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
+    def add_features(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
         times, items, born, shares = (self.arrays[name] for name in ("times", "items", "born", "shares"))
-        _describe(self.moments(queries), times, items, born, shares, candidates, features, first)
+        _add_features(self.moments(queries), times, items, born, shares, candidates, features, first)
 
-    def following(self, recent: Recent) -> Self:
+    def following(self, recent: RecentSteps) -> Self:
         shares = self.arrays["shares"].copy()
         if not len(self.arrays["times"]):
             shares[:, 1] = recent.fading_into(shares[:, 1], HALF_LIVES[-2])
@@ -81,17 +81,17 @@ class Trending(Signal):
         order = np.argsort(times, kind="stable")
         return self.with_arrays({"shares": shares, "times": times[order], "items": items[order]})
 
-    def blurred(self) -> Self:
+    def coarsened(self) -> Self:
         """On a quiet platform the timeline is one learner's sitting after another. Each stretch loses its order."""
         times, items = self.arrays["times"], self.arrays["items"]
-        stretches = np.arange(len(times)) // BLUR
-        middles = times[np.minimum(stretches * BLUR + BLUR // 2, len(times) - 1)]
+        stretches = np.arange(len(times)) // STEPS_PER_BUCKET
+        middles = times[np.minimum(stretches * STEPS_PER_BUCKET + STEPS_PER_BUCKET // 2, len(times) - 1)]
         order = np.lexsort((np.random.default_rng(0).permutation(self.item_count)[items], stretches))
         return self.with_arrays(
             {"times": middles // HOUR * HOUR, "items": items[order], "born": self.arrays["born"] // HOUR * HOUR}
         )
 
-    def uses_history(self, queries: Queries) -> Flags:
+    def uses_history(self, queries: Queries) -> Bools:
         return np.zeros(len(queries), np.bool_)
 
     @cached_property
@@ -109,7 +109,7 @@ class Trending(Signal):
 
 
 @compiled
-def _vote(moments: Floats, times: Floats, items: Ints, lately: Floats, mix: Floats) -> None:
+def _add_scores(moments: Floats, times: Floats, items: Ints, lately: Floats, mix: Floats) -> None:
     for row in range(len(moments)):
         scores, middle = mix[row], np.searchsorted(times, moments[row], side="right")
         for item in range(len(scores)):
@@ -120,7 +120,7 @@ def _vote(moments: Floats, times: Floats, items: Ints, lately: Floats, mix: Floa
 
 
 @compiled
-def _describe(
+def _add_features(
     moments: Floats, times: Floats, items: Ints, born: Floats, shares: Floats,
     candidates: Ints, features: Floats, first: int,
 ) -> None:  # fmt: skip

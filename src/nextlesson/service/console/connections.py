@@ -22,7 +22,7 @@ from nextlesson.service.lti.claims import OWN_SITE
 from nextlesson.service.pages import origins
 from nextlesson.service.pages.rendering import own_url
 from nextlesson.store import keys, platforms, tickets
-from nextlesson.store.state import change_shared, shared_in
+from nextlesson.store.state import change_settings, settings_in
 
 router = section(prefix="/connections")
 Text = Annotated[str, Form(max_length=4_000)]
@@ -91,7 +91,7 @@ def choose_claim(
 def allow_origins(console: SignedIn, sites: Text = "") -> Response:
     allowed = sorted({origins.origin_of(each, "Sites") for each in sites.replace(",", " ").split()})
     with console.worker.store.writing() as connection:
-        change_shared(connection, origins=allowed)
+        change_settings(connection, origins=allowed)
     return back_to("/connections", done="saved")
 
 
@@ -126,7 +126,7 @@ def _page(console: Console, secret: str | None = None, invitation: str | None = 
     store = console.worker.store
     with store.reading() as connection:
         registered = [(each, *platforms.matches(connection, each)) for each in platforms.listed(connection).values()]
-        sites = shared_in(connection).origins
+        sites = settings_in(connection).origins
     return console.page(
         "connections",
         once=secrets.token_urlsafe(16),

@@ -11,7 +11,7 @@ from nextlesson.data.catalogue import Catalogue
 from nextlesson.service.console.session import PAGE_ROWS
 
 T = TypeVar("T")
-MOST_OFFERED_TITLES = 2_000
+MAX_OFFERED_TITLES = 2_000
 Words = Annotated[str, Query(max_length=2_000, pattern=r"^[^\x00]*$")]
 PageNumber = Annotated[int, Query(ge=1)]
 
@@ -48,4 +48,4 @@ def items_meant(catalogue: Catalogue, typed: str) -> list[int]:
 
 def offered_titles(catalogue: Catalogue) -> list[str]:
     """For a field's drop-down, unless the catalogue is too large for one."""
-    return catalogue.titles.unique().sort().to_list() if len(catalogue) <= MOST_OFFERED_TITLES else []
+    return catalogue.titles.unique().sort().to_list() if len(catalogue) <= MAX_OFFERED_TITLES else []

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from nextlesson.data.prerequisites import Needs
+from nextlesson.data.prerequisites import PrerequisiteGroups
 
 WIDTH, HEIGHT, GAP_ACROSS, GAP_DOWN = 180, 34, 48, 12
-MOST_NODES = 150
+MAX_NODES = 150
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Drawing:
     edges: list[tuple[str, bool]]  # an SVG path, and whether it is one of several of which any will do
 
 
-def groups_of(needs: Needs) -> list[list[int]]:
+def groups_of(needs: PrerequisiteGroups) -> list[list[int]]:
     """Largest first, each with an item after those that it needs. A huge one is cut into parts."""
     pairs = [(item, each) for item, groups in needs.items() for group in groups for each in group]
     if not pairs:
@@ -33,10 +33,10 @@ def groups_of(needs: Needs) -> list[list[int]]:
     for item in dict.fromkeys(each for later, earlier in pairs for each in (earlier, later)):
         found.setdefault(labels[item], []).append(item)
     whole = sorted(found.values(), key=len, reverse=True)
-    return [items[start : start + MOST_NODES] for items in whole for start in range(0, len(items), MOST_NODES)]
+    return [items[start : start + MAX_NODES] for items in whole for start in range(0, len(items), MAX_NODES)]
 
 
-def drawn(items: list[int], needs: Needs) -> Drawing:
+def drawn(items: list[int], needs: PrerequisiteGroups) -> Drawing:
     links = [
         (each, item, len(group) > 1) for item in needs.keys() & set(items) for group in needs[item] for each in group
     ]

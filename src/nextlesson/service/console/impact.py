@@ -9,10 +9,10 @@ from fastapi import Form, Response
 
 from nextlesson.service.console.session import SignedIn, back_to, section
 from nextlesson.store import impact, versions
-from nextlesson.store.state import change_shared, shared_in
+from nextlesson.store.state import change_settings, settings_in
 
 router = section(prefix="/impact")
-FEWEST_PER_GROUP, FEWEST_STARTS = 50, 20
+MIN_PER_GROUP, MIN_STARTS = 50, 20
 _Z = 1.96
 
 
@@ -27,7 +27,7 @@ class Difference:
     @classmethod
     def between(cls, first: tuple[int, int], second: tuple[int, int]) -> "Difference | None":
         """Each is a group's size and its successes. None if it is too early to tell."""
-        if min(first[0], second[0]) < FEWEST_PER_GROUP or first[1] + second[1] < FEWEST_STARTS:
+        if min(first[0], second[0]) < MIN_PER_GROUP or first[1] + second[1] < MIN_STARTS:
             return None
         (share, below, above), (other, other_below, other_above) = _wilson(*first), _wilson(*second)
         middle = share - other
@@ -37,8 +37,8 @@ class Difference:
 @router.get("")
 def impact_page(console: SignedIn) -> Response:
     with console.worker.store.reading() as connection:
-        shared, models = shared_in(connection), impact.by_model(connection)
-        groups = impact.by_group(connection, shared.trial, versions.name_of(None)) if shared.trial else None
+        shared, models = settings_in(connection), impact.by_model(connection)
+        groups = impact.by_group(connection, shared.experiment, versions.name_of(None)) if shared.experiment else None
     return console.page(
         "impact",
         models=sorted(models, key=lambda each: (len(each["model"]) * each["model"].startswith("auto"), each["model"]))[
@@ -47,7 +47,7 @@ def impact_page(console: SignedIn) -> Response:
         share=shared.compared_share,
         groups=groups,
         difference=groups and Difference.between(groups[False], groups[True]),
-        fewest=(FEWEST_PER_GROUP, FEWEST_STARTS),
+        fewest=(MIN_PER_GROUP, MIN_STARTS),
     )
 
 
@@ -55,8 +55,8 @@ def impact_page(console: SignedIn) -> Response:
 def compare(console: SignedIn, percent: Annotated[int, Form(ge=0, le=50)]) -> Response:
     """Each start draws a new group and counts afresh. The figures of the last one stay until then."""
     with console.worker.store.writing() as connection:
-        trial = secrets.token_hex(8) if percent else shared_in(connection).trial
-        change_shared(connection, trial=trial, compared_share=percent / 100)
+        experiment = secrets.token_hex(8) if percent else settings_in(connection).experiment
+        change_settings(connection, experiment=experiment, compared_share=percent / 100)
     return back_to("/impact")
 
 

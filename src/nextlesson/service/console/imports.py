@@ -23,10 +23,10 @@ from nextlesson.service.logs import log_failure
 from nextlesson.service.worker import Worker
 from nextlesson.sources.inspection import inspect
 from nextlesson.store import importing, reading, tickets, uploads, versions
-from nextlesson.store.state import shared_in, state_in
+from nextlesson.store.state import settings_in, state_in
 
-MOST_UPLOAD_BYTES = 2**30
-router = section(prefix="/import", max_body_size=MOST_UPLOAD_BYTES)
+MAX_UPLOAD_BYTES = 2**30
+router = section(prefix="/import", max_body_size=MAX_UPLOAD_BYTES)
 _OPTIONS = ("level", "timezone", "dates", "site_url", "encoding")
 _SIDES = ("items", "learners", "prerequisites")
 _GONE = "That upload has expired, or has been imported or discarded already."
@@ -39,7 +39,7 @@ async def _form(request: Request) -> FormData:
 @router.get("")
 def upload_page(console: SignedIn) -> Response:
     with console.worker.store.reading() as connection:
-        is_first, shared = not state_in(connection).last_seq, shared_in(connection)
+        is_first, shared = not state_in(connection).last_seq, settings_in(connection)
     given = {} if is_first else {"timezone": shared.timezone, "site_url": shared.site_url or ""}
     return console.page("import", is_first=is_first, problem=None, given=given)
 
@@ -58,7 +58,7 @@ def upload(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Resp
             return console.page("import", 422, is_first=False, problem=for_console(tidy(error)), given=given)
     data = incoming.data
     sides = {
-        "items": data.account.listed_items,
+        "items": data.report.listed_items,
         "learners": 0 if data.learners is None else len(data.learners),
         "prerequisites": len(data.prerequisites),
     }
@@ -68,7 +68,7 @@ def upload(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Resp
     preview = {
         "found": found,
         "sides": sides,
-        "level": data.account.options["level"],
+        "level": data.report.options["level"],
         "notices": [for_console(tidy(each)) for each in notices],
     }
     with store.writing() as connection:
@@ -79,7 +79,7 @@ def upload(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Resp
 @router.get("/understood")
 def understood(console: SignedIn, upload: str) -> Response:
     with console.worker.store.reading() as connection:
-        preview, shared = uploads.preview(connection, upload), shared_in(connection)
+        preview, shared = uploads.preview(connection, upload), settings_in(connection)
     if preview is None:
         raise HTTPException(404, _GONE)
     return console.page("understood", **preview, is_level_fixed=bool(shared.level), upload=upload)
@@ -110,13 +110,13 @@ def progress(console: SignedIn, upload: str) -> Response:
         )
     if report is None:
         raise HTTPException(404, "That import is over.")
-    found, view = json.loads(report), console.worker.live.now()
+    found, snapshot = json.loads(report), console.worker.models.now()
     if "outcome" not in found and time.time() - found["at"] > 2 * importing.LEASE_SECONDS:
         found["problem"] = "The service stopped during the import."
     if "problem" in found:
         raise InputError(f"{found['problem']} Upload the same files again: what is stored will not be added twice.")
     running = versions.running(runs)
-    is_loaded = view.engine.model == versions.name_of(state.model)
+    is_loaded = snapshot.engine.model == versions.name_of(state.model)
     if "outcome" in found and not running and not state.is_training_wanted and is_loaded:
         return back_to("/", done="import" if state.model else "stored")
     return console.page("progress", report=found, running=running)

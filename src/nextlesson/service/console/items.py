@@ -20,7 +20,7 @@ FormId = Annotated[Id, Form()]
 
 @router.get("")
 def listing(console: SignedIn, q: Words = "", page: PageNumber = 1) -> Response:
-    catalogue, reach = console.worker.live.now().engine.catalogue, _insight(console, "reach")
+    catalogue, reach = console.worker.models.now().engine.catalogue, _insight(console, "reach")
     found, ids = matching_items(catalogue, q), catalogue.ids.to_list()
     if reach:
         found.sort(key=lambda number: -reach["takers"].get(ids[number], 0))
@@ -29,15 +29,15 @@ def listing(console: SignedIn, q: Words = "", page: PageNumber = 1) -> Response:
 
 @router.get("/item")
 def one(console: SignedIn, item: Id) -> Response:
-    view = console.worker.live.now()
-    catalogue, needs = view.engine.catalogue, view.trained.shelf.gates.needs
+    snapshot = console.worker.models.now()
+    catalogue, needs = snapshot.engine.catalogue, snapshot.artifact.index.rules.needs
     number = _number(catalogue, item)
     return console.page(
         "item",
         number=number,
         catalogue=catalogue,
         cells={name: cell for name, cell in catalogue.table.row(number, named=True).items() if cell},
-        similar=[each for each in view.engine.similar(item, SIMILAR) if each.why.kind != "popular"],
+        similar=[each for each in snapshot.engine.similar(item, SIMILAR) if each.why.kind != "popular"],
         needs=needs.get(number, []),
         unlocks=[other for other, groups in needs.items() if any(number in group for group in groups)],
         reach=_insight(console, "reach"),
@@ -47,7 +47,7 @@ def one(console: SignedIn, item: Id) -> Response:
 
 @router.post("/hide")
 def hide(console: SignedIn, item: FormId, is_hidden: Annotated[bool, Form()]) -> Response:
-    _number(console.worker.live.now().engine.catalogue, item)
+    _number(console.worker.models.now().engine.catalogue, item)
     with console.worker.store.writing() as connection:
         stored.withhold(connection, item, is_hidden)
     return back_to("/catalogue/item", item=item, done="hide" if is_hidden else "show")
@@ -60,17 +60,17 @@ def item_map(console: SignedIn) -> Response:
 
 @router.get("/prerequisites")
 def prerequisites(console: SignedIn, page: PageNumber = 1) -> Response:
-    shelf = console.worker.live.now().trained.shelf
-    groups = paged(graph.groups_of(shelf.gates.needs), page, GROUPS_PER_PAGE)
-    drawings = [graph.drawn(items, shelf.gates.needs) for items in groups.rows]
+    index = console.worker.models.now().artifact.index
+    groups = paged(graph.groups_of(index.rules.needs), page, GROUPS_PER_PAGE)
+    drawings = [graph.drawn(items, index.rules.needs) for items in groups.rows]
     return console.page(
-        "prerequisites", groups=groups, drawings=drawings, catalogue=shelf.catalogue, box=(graph.WIDTH, graph.HEIGHT)
+        "prerequisites", groups=groups, drawings=drawings, catalogue=index.catalogue, box=(graph.WIDTH, graph.HEIGHT)
     )
 
 
 @router.get("/suggestions")
 def suggestions(console: SignedIn, page: PageNumber = 1) -> Response:
-    known = set(console.worker.live.now().trained.shelf.prerequisites.select("item", "requires").rows())
+    known = set(console.worker.models.now().artifact.index.prerequisites.select("item", "requires").rows())
     with console.worker.store.reading() as connection:
         rejected, found = stored.rejected(connection), versions.insight(connection, "suggestions") or []
     pending = [
@@ -104,8 +104,8 @@ def decide(
 
 @router.get("/unoffered")
 def unoffered(console: SignedIn, page: PageNumber = 1) -> Response:
-    shelf, reach = console.worker.live.now().trained.shelf, _insight(console, "reach")
-    catalogue, now = shelf.catalogue, time.time()
+    index, reach = console.worker.models.now().artifact.index, _insight(console, "reach")
+    catalogue, now = index.catalogue, time.time()
     is_open = ~catalogue.unavailable(now)
     found = [
         number
@@ -113,7 +113,7 @@ def unoffered(console: SignedIn, page: PageNumber = 1) -> Response:
         if is_open[number] and item in reach["takers"] and item not in reach["offered"]
     ]
     return console.page(
-        "unoffered", found=paged(found, page), catalogue=catalogue, reach=reach, needs=shelf.gates.needs
+        "unoffered", found=paged(found, page), catalogue=catalogue, reach=reach, needs=index.rules.needs
     )
 
 

@@ -13,7 +13,7 @@ from nextlesson.service.serving.engine import Engine
 from nextlesson.store import identities, learners, preferences
 
 router = section(prefix="/learners")
-LISTED, MOST_CHOICES, MOST_VALUES = 10, 8, 200
+LISTED, MAX_CHOICES, MAX_VALUES = 10, 8, 200
 _FIELD = "has:"  # starts the name of an attribute's field
 
 
@@ -25,20 +25,20 @@ def search(console: SignedIn, q: Words = "", after: Words = "") -> Response:
 
 @router.get("/one")
 def one(console: SignedIn, learner: Id, why: Words = "", page: PageNumber = 1) -> Response:
-    view, record = console.worker.live.now(), learners.record(console.worker.store, learner)
+    snapshot, record = console.worker.models.now(), learners.record(console.worker.store, learner)
     learner = record["learner"]
-    engine, [own] = view.engine_for(learner), preferences.of(console.worker.store, [learner])
+    engine, [own] = snapshot.engine_for(learner), preferences.of(console.worker.store, [learner])
     meant = items_meant(engine.catalogue, why) if why.strip() else None
     return console.page(
         "learner",
         record=record,
         history=paged(record["events"][::-1], page, 15),
         items=learner_page.next_for(engine, learner, own, LISTED, "en")[0],
-        is_compared=engine is view.compared,
+        is_compared=engine is snapshot.compared,
         catalogue=engine.catalogue,
         titles=offered_titles(engine.catalogue),
         why=why,
-        meant=meant and meant[:MOST_CHOICES],
+        meant=meant and meant[:MAX_CHOICES],
         answer=_why_not(engine, learner, own, meant[0]) if meant and len(meant) == 1 else None,
     )
 
@@ -69,16 +69,16 @@ def what_if(
     add: Words = "",
     drop: Words = "",
 ) -> Response:
-    view = console.worker.live.now()
-    engine, catalogue = view.engine, view.engine.catalogue
+    snapshot = console.worker.models.now()
+    engine, catalogue = snapshot.engine, snapshot.engine.catalogue
     meant = items_meant(catalogue, add) if add.strip() else None
     added = [catalogue.labels[meant[0]][0]] if meant and len(meant) == 1 else []
     taken = [item for item in dict.fromkeys(taken + added) if item in catalogue.numbers and item != drop]
     choices: dict[str, dict[str, str]] = {}
-    schema, written = view.trained.scorer.schema, view.trained.shelf.usage.groups
+    schema, written = snapshot.artifact.scorer.schema, snapshot.artifact.index.statistics.groups
     for (name, value), spelt in zip(schema.tokens, written, strict=True):
         choices.setdefault(name, {})[value] = spelt or value
-    for name, value in view.trained.shelf.gates.audiences.tokens:
+    for name, value in snapshot.artifact.index.rules.audiences.tokens:
         choices.setdefault(name, {}).setdefault(value, value)
     choices |= {each.name: {} for each in schema.numbers}
     chosen = {name: console.request.query_params.get(_FIELD + name, "") for name in choices}
@@ -86,8 +86,8 @@ def what_if(
         "what_if",
         taken=taken,
         add="" if added else add,
-        meant=None if added else meant and meant[:MOST_CHOICES],
-        choices={name: dict(list(values.items())[:MOST_VALUES]) for name, values in choices.items()},
+        meant=None if added else meant and meant[:MAX_CHOICES],
+        choices={name: dict(list(values.items())[:MAX_VALUES]) for name, values in choices.items()},
         chosen=chosen,
         items=engine.recommend(history=taken, attributes=schema.readable(chosen), k=LISTED) if len(catalogue) else [],
         catalogue=catalogue,
@@ -95,7 +95,7 @@ def what_if(
     )
 
 
-def _why_not(engine: Engine, learner: str, own: preferences.Wishes, number: int) -> dict[str, Any]:
+def _why_not(engine: Engine, learner: str, own: preferences.Preferences, number: int) -> dict[str, Any]:
     item = engine.catalogue.labels[number][0]
     obstacles, is_dismissed, place = engine.why_not(learner, item), item in own.dismissed, None
     if not obstacles and not is_dismissed:

@@ -10,7 +10,7 @@ from fastapi import Form, Response
 from nextlesson.service.console.session import SignedIn, back_to, section
 from nextlesson.service.pages.rendering import ago
 from nextlesson.service.retraining.scheduler import ask_for_training
-from nextlesson.sources.inspection import FEWEST_ITEMS, FEWEST_LEARNERS
+from nextlesson.sources.inspection import MIN_ITEMS, MIN_LEARNERS
 from nextlesson.store import activity, importing, versions
 from nextlesson.store.days import DAY
 from nextlesson.store.state import state_in
@@ -26,7 +26,7 @@ def overview(console: SignedIn) -> Response:
     with console.worker.store.reading() as connection:
         state, runs, sources = state_in(connection), versions.listed(connection), activity.sources(connection)
         live, days = versions.find(connection, state.model), activity.events_per_day(connection, DAYS_CHARTED)
-    if not state.last_seq and not len(console.worker.live.now().engine.catalogue):
+    if not state.last_seq and not len(console.worker.models.now().engine.catalogue):
         return back_to("/import")
     quality = Quality(**live.figures["quality"]) if live else None
     running = versions.running(runs)
@@ -55,7 +55,7 @@ def retrain(console: SignedIn) -> Response:
 def roll_back(console: SignedIn, model: Annotated[int, Form(ge=1, lt=2**31)]) -> Response:
     with console.worker.store.writing() as connection:
         versions.roll_back(connection, model)
-    console.worker.live.follow()
+    console.worker.models.follow()
     return back_to("/", done="rollback")
 
 
@@ -69,8 +69,8 @@ def _concerns(
         yield f"The last training failed. {runs[0].note}"
     elif live is None and not runs:
         yield (
-            f"Lists are “most popular” for now. Personal ones need {FEWEST_LEARNERS} learners "
-            f"who have each taken two items, out of {FEWEST_ITEMS} or more."
+            f"Lists are “most popular” for now. Personal ones need {MIN_LEARNERS} learners "
+            f"who have each taken two items, out of {MIN_ITEMS} or more."
         )
     if quality and quality.serves_popular:
         yield "Personal lists did worse than “most popular” on this log, so learners get “most popular” until it grows."

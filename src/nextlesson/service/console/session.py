@@ -13,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from nextlesson.errors import NextlessonError, StoreError
-from nextlesson.service.http.auth import Working, checked_key
+from nextlesson.service.http.auth import CurrentWorker, checked_key
 from nextlesson.service.pages.rendering import is_same_origin, link, own_url, render
 from nextlesson.service.worker import Worker
 from nextlesson.store import keys, tickets
@@ -96,7 +96,7 @@ def sign_in_page() -> Response:
 
 
 @open_router.post("/sign-in")
-def sign_in(request: Request, worker: Working, key: Annotated[str, Form()] = "") -> Response:
+def sign_in(request: Request, worker: CurrentWorker, key: Annotated[str, Form()] = "") -> Response:
     try:
         if not is_same_origin(request):
             raise HTTPException(403, _FOREIGN)
@@ -128,7 +128,7 @@ def _signed_in(request: Request) -> Console | None:
     session = request.cookies.get(COOKIE, "")
     with worker.store.reading() as connection:
         digest = tickets.get(connection, f"session {session}")
-    key = worker.live.key_with(digest.decode(), current(worker.store)) if digest else None
+    key = worker.models.key_with(digest.decode(), current(worker.store)) if digest else None
     return Console(request, worker, session, key) if key else None
 
 

@@ -11,12 +11,12 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 
 from nextlesson.service.http.schemas import Problem
-from nextlesson.service.limits import MOST_FAILURES_PER_MINUTE
+from nextlesson.service.limits import MAX_FAILURES_PER_MINUTE
 from nextlesson.service.worker import Worker
 from nextlesson.store.keys import Key, Scope
 from nextlesson.store.state import current
 
-MOST_ADDRESSES = 100_000
+MAX_ADDRESSES = 100_000
 _REFUSALS = {
     400: "The body is not valid.",
     401: "The key is missing, wrong or revoked.",
@@ -34,7 +34,7 @@ async def _worker(request: Request) -> Worker:
     return worker
 
 
-Working = Annotated[Worker, Depends(_worker)]
+CurrentWorker = Annotated[Worker, Depends(_worker)]
 
 
 class Failures:
@@ -44,10 +44,10 @@ class Failures:
         self._minute, self._counts = 0, Counter[str]()
 
     def are_too_many_after_one_from(self, address: str) -> bool:
-        if (minute := int(time.time() // 60)) != self._minute or len(self._counts) > MOST_ADDRESSES:
+        if (minute := int(time.time() // 60)) != self._minute or len(self._counts) > MAX_ADDRESSES:
             self._minute, self._counts = minute, Counter()
         self._counts[address] += 1
-        return self._counts[address] > MOST_FAILURES_PER_MINUTE
+        return self._counts[address] > MAX_FAILURES_PER_MINUTE
 
 
 def secret_of(authorization: str) -> str:
@@ -65,7 +65,7 @@ def secret_of(authorization: str) -> str:
 def checked_key(request: Request, secret: str, scope: Scope | None) -> Key:
     worker: Worker = request.app.state.worker
     request.state.store_state = current(worker.store)
-    key = worker.live.key(secret, request.state.store_state)
+    key = worker.models.key(secret, request.state.store_state)
     if key is None:
         if request.app.state.failures.are_too_many_after_one_from(request.client.host if request.client else ""):
             raise HTTPException(429, "Too many wrong keys from this address. Wait a minute.", {"Retry-After": "60"})

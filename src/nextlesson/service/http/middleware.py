@@ -11,11 +11,11 @@ from nextlesson.pipeline.wording import LANGUAGES
 from nextlesson.service import metrics
 from nextlesson.service.http.auth import secret_of
 from nextlesson.service.http.routes.events import XAPI_VERSION
-from nextlesson.service.limits import MOST_K
+from nextlesson.service.limits import MAX_K
 from nextlesson.service.logs import log
-from nextlesson.service.serving.list_requests import Ask
+from nextlesson.service.serving.list_requests import ListRequest
 from nextlesson.service.worker import Worker
-from nextlesson.store.identities import MOST_ID_BYTES
+from nextlesson.store.identities import MAX_ID_BYTES
 
 _LISTS = "/v1/recommendations"
 _METHODS = ("GET", "POST", "PUT", "DELETE")
@@ -24,7 +24,7 @@ _JSON = [(b"content-type", b"application/json"), *_ALWAYS]
 _is_count = re.compile(r"[1-9][0-9]{0,3}").fullmatch
 
 
-class Front:
+class Middleware:
     def __init__(self, app: ASGIApp, worker: Worker) -> None:
         self._app, self._answers, self._timer = app, worker.answers, metrics.timer("GET", _LISTS, 200)
 
@@ -64,13 +64,13 @@ class Front:
         await self._app(scope, receive, send_with_headers)
 
 
-def _plain_ask(scope: Scope) -> Ask | None:
+def _plain_ask(scope: Scope) -> ListRequest | None:
     fields = dict(pair.partition("=")[::2] for pair in scope["query_string"].decode("latin-1").split("&"))
     learner, k, language = unquote_plus(fields.pop("learner", "")), fields.pop("k", "10"), fields.pop("language", "en")
-    is_plain = learner.isprintable() and learner == learner.strip() and 0 < len(learner) <= MOST_ID_BYTES // 4
-    if fields or not is_plain or not _is_count(k) or int(k) > MOST_K or language not in LANGUAGES:
+    is_plain = learner.isprintable() and learner == learner.strip() and 0 < len(learner) <= MAX_ID_BYTES // 4
+    if fields or not is_plain or not _is_count(k) or int(k) > MAX_K or language not in LANGUAGES:
         return None
     for name, value in scope["headers"]:
         if name == b"authorization":
-            return Ask(secret_of(value.decode("latin-1")), learner, int(k), language)
+            return ListRequest(secret_of(value.decode("latin-1")), learner, int(k), language)
     return None

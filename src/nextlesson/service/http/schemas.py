@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from nextlesson.data.event_types import EVENT_TYPES, event_type
 from nextlesson.pipeline.wording import Reason, wording
 from nextlesson.service import limits
-from nextlesson.store.identities import MOST_ID_BYTES, checked_id
+from nextlesson.store.identities import MAX_ID_BYTES, checked_id
 from nextlesson.store.keys import Scope
 
 T = TypeVar("T")
@@ -40,22 +40,22 @@ def _known_language(language: str) -> str:
 
 Id = Annotated[
     str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=MOST_ID_BYTES),
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_ID_BYTES),
     BeforeValidator(_whole_number_as_text),
     AfterValidator(lambda text: checked_id(text, "id")),
 ]
-Batch = Annotated[list[T], Field(max_length=limits.MOST_PER_BATCH, fail_fast=True)]
+Batch = Annotated[list[T], Field(max_length=limits.MAX_PER_BATCH, fail_fast=True)]
 Ids = Batch[Id]
 Moment = Annotated[
     datetime,
     AfterValidator(_plausible),
     WithJsonSchema({"type": ["string", "number"], "description": "ISO 8601, or Unix seconds or milliseconds"}),
 ]
-Length = Annotated[int, Field(ge=1, le=limits.MOST_K)]
+Length = Annotated[int, Field(ge=1, le=limits.MAX_K)]
 Language = Annotated[str, Field(max_length=20, examples=["en"]), AfterValidator(_known_language)]
-Text = Annotated[str, Field(max_length=limits.MOST_CELL_CHARACTERS)]
-Cell = Text | bool | int | float | Annotated[list[Text | int | float], Field(max_length=limits.MOST_FIELDS)] | None
-Cells = Annotated[dict[Text, Cell], Field(max_length=limits.MOST_FIELDS)]
+Text = Annotated[str, Field(max_length=limits.MAX_CELL_CHARACTERS)]
+Cell = Text | bool | int | float | Annotated[list[Text | int | float], Field(max_length=limits.MAX_FIELDS)] | None
+Cells = Annotated[dict[Text, Cell], Field(max_length=limits.MAX_FIELDS)]
 
 
 def _strict(example: dict[str, Any], extra: Literal["allow", "forbid"] = "forbid") -> ConfigDict:
@@ -106,7 +106,7 @@ class Prerequisite(BaseModel):
     any_of: Id | None = None
 
 
-class Question(BaseModel):
+class RecommendationRequest(BaseModel):
     model_config = _strict({"history": ["sql-1"], "attributes": {"job": "analyst"}, "k": 5})
 
     learner: Id | None = None
@@ -121,7 +121,7 @@ class Question(BaseModel):
     language: Language = "en"
 
 
-class Embedding(BaseModel):
+class EmbedRequest(BaseModel):
     model_config = _strict({"learner": "ana", "language": "fr"})
 
     learner: Id

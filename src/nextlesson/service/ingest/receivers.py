@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from nextlesson.data.dataset import Dataset
 from nextlesson.service import metrics
 from nextlesson.service.batching import Batcher
-from nextlesson.service.limits import MOST_PER_BATCH
+from nextlesson.service.limits import MAX_PER_BATCH
 from nextlesson.service.settings import Settings
 from nextlesson.sources import receiving
 from nextlesson.sources.formats.parsed_events import dig
@@ -16,7 +16,7 @@ from nextlesson.sources.formats.xapi_statement import Statement
 from nextlesson.sources.options import Options
 from nextlesson.store import catalogue, impact, importing, intake
 from nextlesson.store.database import Store
-from nextlesson.store.state import shared_in
+from nextlesson.store.state import settings_in
 
 Record = TypeVar("Record")
 Reader = Callable[[list[Record], Options, receiving.CountKnown], Dataset]
@@ -26,7 +26,7 @@ class Receivers:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
         self.events: Batcher[list[intake.Event], Counter[str]] = Batcher(
-            lambda jobs: asyncio.to_thread(self._add, [intake.Batch("api", each) for each in jobs]), len, MOST_PER_BATCH
+            lambda jobs: asyncio.to_thread(self._add, [intake.Batch("api", each) for each in jobs]), len, MAX_PER_BATCH
         )
         self.statements: Batcher[list[Statement], None] = self._through(
             "xAPI", receiving.read_statements, lambda each: [each.id]
@@ -34,11 +34,11 @@ class Receivers:
         self.envelopes: Batcher[list[dict[str, Any]], None] = self._through(
             "Caliper", receiving.read_envelopes, lambda each: [dig(event, "id") for event in each["data"]]
         )
-        self.showings: Batcher[impact.Showing, None] = Batcher(
-            lambda jobs: asyncio.to_thread(self.show, jobs), lambda job: len(job.items) + 1, MOST_PER_BATCH
+        self.showings: Batcher[impact.Impression, None] = Batcher(
+            lambda jobs: asyncio.to_thread(self.show, jobs), lambda job: len(job.items) + 1, MAX_PER_BATCH
         )
 
-    def show(self, showings: Sequence[impact.Showing]) -> list[None]:
+    def show(self, showings: Sequence[impact.Impression]) -> list[None]:
         with self._store.writing() as connection:
             impact.show(connection, showings)
         return [None] * len(showings)
@@ -50,20 +50,20 @@ class Receivers:
 
         def take(jobs: list[list[Record]]) -> list[None]:
             with self._store.reading() as connection:
-                options = Options(**shared_in(connection).reading())
+                options = Options(**settings_in(connection).reading())
                 records = [record for job in jobs for record in job]
                 data = read(records, options, lambda items: catalogue.count_known(connection, items))
             intake.check_ids(data.events)
-            dropped = Counter(data.account.dropped)
-            self._add([intake.Batch(source, intake.events_of(data.events), True, data.account.voided, dropped)], data)
+            dropped = Counter(data.report.dropped)
+            self._add([intake.Batch(source, intake.events_of(data.events), True, data.report.voided, dropped)], data)
             return [None] * len(jobs)
 
         def size(job: list[Record]) -> int:
             """Without UUIDs, what is a repeat depends on the batch: no two such requests may share one."""
             ids = [each for record in job for each in ids_of(record)]
-            return len(ids) if all(map(intake.is_uuid, ids)) else MOST_PER_BATCH
+            return len(ids) if all(map(intake.is_uuid, ids)) else MAX_PER_BATCH
 
-        return Batcher(lambda jobs: asyncio.to_thread(take, jobs), size, MOST_PER_BATCH)
+        return Batcher(lambda jobs: asyncio.to_thread(take, jobs), size, MAX_PER_BATCH)
 
     def _add(self, batches: Sequence[intake.Batch], read: Dataset | None = None) -> list[Counter[str]]:
         with self._store.writing() as connection:

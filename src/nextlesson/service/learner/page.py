@@ -9,18 +9,18 @@ from msgspec.structs import replace
 
 from nextlesson.errors import InputError
 from nextlesson.pipeline.wording import LANGUAGES
-from nextlesson.service.http.auth import Working, guarded
-from nextlesson.service.http.schemas import Embedding
+from nextlesson.service.http.auth import CurrentWorker, guarded
+from nextlesson.service.http.schemas import EmbedRequest
 from nextlesson.service.pages import origins, signing
 from nextlesson.service.pages.rendering import link, own_url, render
 from nextlesson.service.serving.engine import Engine, Listed, as_listed
 from nextlesson.service.worker import Worker
 from nextlesson.store import identities, impact, preferences
-from nextlesson.store.preferences import Wishes
+from nextlesson.store.preferences import Preferences
 
 router, api = APIRouter(include_in_schema=False), guarded("embed", "lists")
 PAGE_SECONDS = 2 * 3_600
-LISTED, RESUMED, MOST_GOALS, MOST_DISMISSED_SHOWN = 6, 3, 300, 50
+LISTED, RESUMED, MAX_GOALS, MAX_DISMISSED_SHOWN = 6, 3, 300, 50
 NEWCOMER_ITEMS = 3  # with fewer, stated interests shape the list
 Field = Annotated[str, Form(max_length=4_000)]
 
@@ -44,7 +44,7 @@ def begin_visit(worker: Worker, learner: str, language: str) -> Response:
     return page(worker, Visit(learner, language, token))
 
 
-def next_for(engine: Engine, learner: str, own: Wishes, k: int, language: str) -> tuple[list[Listed], bool]:
+def next_for(engine: Engine, learner: str, own: Preferences, k: int, language: str) -> tuple[list[Listed], bool]:
     """The list as the learner sees it, and whether they are a newcomer."""
     if not len(engine.catalogue):
         return [], False
@@ -54,11 +54,13 @@ def next_for(engine: Engine, learner: str, own: Wishes, k: int, language: str) -
 
 
 def page(worker: Worker, visit: Visit, just_dismissed: str | None = None) -> Response:
-    view, learner, language = worker.live.now(), visit.learner, visit.language
-    engine, [own] = view.engine_for(learner), preferences.of(worker.store, [learner])
+    snapshot, learner, language = worker.models.now(), visit.learner, visit.language
+    engine, [own] = snapshot.engine_for(learner), preferences.of(worker.store, [learner])
     items, is_newcomer = next_for(engine, learner, own, LISTED, language)
     if visit.token:
-        worker.receivers.show([impact.Showing(learner, engine.model, view.trial, [each.item for each in items])])
+        worker.receivers.show(
+            [impact.Impression(learner, engine.model, snapshot.experiment, [each.item for each in items])]
+        )
     unfinished = engine.unfinished(learner, k=RESUMED, language=language)
     goal = engine.titles_for(learner, [own.goal])
     return render(
@@ -71,10 +73,10 @@ def page(worker: Worker, visit: Visit, just_dismissed: str | None = None) -> Res
         is_newcomer=is_newcomer,
         interests=own.interests,
         unfinished=unfinished,
-        dismissed=engine.titles_for(learner, own.dismissed[::-1][:MOST_DISMISSED_SHOWN]),
+        dismissed=engine.titles_for(learner, own.dismissed[::-1][:MAX_DISMISSED_SHOWN]),
         just_dismissed=just_dismissed,
         goal=own.goal if goal else "",
-        goals=goal | dict(engine.goals(learner, MOST_GOALS)),
+        goals=goal | dict(engine.goals(learner, MAX_GOALS)),
         steps=_steps(engine, visit, own.goal) if goal else None,
     )
 
@@ -85,7 +87,7 @@ def notice(worker: Worker, language: str, key: str, status: int, **context: Any)
 
 
 @api.post("/v1/embed")
-def embedding(request: Request, worker: Working, asked: Embedding) -> dict[str, str]:
+def embedding(request: Request, worker: CurrentWorker, asked: EmbedRequest) -> dict[str, str]:
     """For your server to call: the learner's page as a frame for your site. No key reaches the browser."""
     token = signing.sign(worker.store, "embed", asked.seconds, sub=asked.learner, language=asked.language)
     url, title = (
@@ -97,7 +99,7 @@ def embedding(request: Request, worker: Working, asked: Embedding) -> dict[str, 
 
 
 @router.get("/learn")
-def embedded(request: Request, worker: Working, token: str = "") -> Response:
+def embedded(request: Request, worker: CurrentWorker, token: str = "") -> Response:
     if (claims := _claims(worker, "embed", token)) is None:
         return notice(worker, language_of(request), "page_expired", 401)
     return begin_visit(worker, claims["sub"], language_of(request, claims["language"]))
@@ -106,7 +108,7 @@ def embedded(request: Request, worker: Working, token: str = "") -> Response:
 @router.post("/learn")
 def act(
     request: Request,
-    worker: Working,
+    worker: CurrentWorker,
     token: Annotated[str, Form()] = "",
     action: Annotated[Literal["dismiss", "restore", "interests", "goal", "open"], Form()] = "open",
     value: Field = "",
@@ -114,7 +116,7 @@ def act(
     if (claims := _claims(worker, "page", token)) is None:
         return notice(worker, language_of(request), "page_expired", 401)
     visit = Visit(identities.own_id(worker.store, claims["sub"]), claims["language"], token)
-    is_item = value in worker.live.now().engine.catalogue.numbers
+    is_item = value in worker.models.now().engine.catalogue.numbers
     with worker.store.writing() as connection:
         if action == "open":
             impact.opened(connection, visit.learner, value)

@@ -9,13 +9,13 @@ from nextlesson.errors import InputError
 from nextlesson.service.lti.keys import platform_key
 from nextlesson.sources.formats.parsed_events import dig, text_at
 from nextlesson.sources.platform_ids import canvas_id, site_of
-from nextlesson.store.identities import MOST_ID_BYTES
+from nextlesson.store.identities import MAX_ID_BYTES
 from nextlesson.store.platforms import Platform
 
 LTI = "https://purl.imsglobal.org/spec/lti/claim/"
 LEEWAY_SECONDS = 60
 OWN_SITE = "sub@site"  # a learner of this platform alone, named as xAPI accounts of other sites are
-MOST_CUSTOM = 20
+MAX_CUSTOM = 20
 
 
 def verified(token: str, platform: Platform, nonce: str, target: str) -> dict[str, Any]:
@@ -63,12 +63,12 @@ def candidates(claims: dict[str, Any]) -> dict[str, str]:
         "lis.person_sourcedid": text_at(claims, LTI + "lis", "person_sourcedid"),
         "ext.user_username": text_at(claims, LTI + "ext", "user_username"),
     }
-    for name in list(custom)[:MOST_CUSTOM] if isinstance(custom, dict) else ():
+    for name in list(custom)[:MAX_CUSTOM] if isinstance(custom, dict) else ():
         value = text_at(custom, name)
         if value and re.fullmatch(r"[\w.-]{1,60}", name) and not value.startswith("$"):  # "$..." was not filled in
             found[f"custom.{name}"] = ("instructure.com" in site and canvas_id(value)) or value
     return {
         name: value.strip()
         for name, value in found.items()
-        if value and value.strip() and value.isprintable() and len(value.encode()) <= MOST_ID_BYTES
+        if value and value.strip() and value.isprintable() and len(value.encode()) <= MAX_ID_BYTES
     }

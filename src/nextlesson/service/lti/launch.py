@@ -13,7 +13,7 @@ from fastapi import APIRouter, Depends, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
 from nextlesson.errors import InputError
-from nextlesson.service.http.auth import Working
+from nextlesson.service.http.auth import CurrentWorker
 from nextlesson.service.learner import page
 from nextlesson.service.lti import claims as launch_claims
 from nextlesson.service.lti.keys import own_key_set
@@ -35,12 +35,12 @@ async def _login_fields(request: Request) -> dict[str, str]:
 
 
 @router.get("/jwks")
-def key_set(worker: Working) -> dict[str, Any]:
+def key_set(worker: CurrentWorker) -> dict[str, Any]:
     return own_key_set(worker.store)
 
 
 @router.api_route("/login", methods=["GET", "POST"])
-def login(request: Request, worker: Working, sent: Annotated[dict[str, str], Depends(_login_fields)]) -> Response:
+def login(request: Request, worker: CurrentWorker, sent: Annotated[dict[str, str], Depends(_login_fields)]) -> Response:
     try:
         platform = _platform_of(worker, sent, own_url(request))
     except InputError as error:
@@ -72,7 +72,9 @@ def login(request: Request, worker: Working, sent: Annotated[dict[str, str], Dep
 
 
 @router.post("/launch")
-def launch(request: Request, worker: Working, id_token: Text = "", state: Text = "", binding: Text = "") -> Response:
+def launch(
+    request: Request, worker: CurrentWorker, id_token: Text = "", state: Text = "", binding: Text = ""
+) -> Response:
     try:
         begun = signing.verified(worker.store, "state", state)
         with worker.store.reading() as connection:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 
 from nextlesson.errors import InputError
-from nextlesson.service.http.auth import Working
+from nextlesson.service.http.auth import CurrentWorker
 from nextlesson.service.lti.claims import OWN_SITE
 from nextlesson.service.lti.keys import TIMEOUT_SECONDS
 from nextlesson.service.pages import origins
@@ -20,7 +20,7 @@ from nextlesson.sources.formats.parsed_events import text_at
 from nextlesson.sources.platform_ids import site_of
 from nextlesson.store import platforms, tickets
 from nextlesson.store.database import Store
-from nextlesson.store.state import shared_in
+from nextlesson.store.state import settings_in
 
 router = APIRouter(prefix="/lti", include_in_schema=False)
 INVITATION_SECONDS = 86_400
@@ -46,7 +46,7 @@ def register(
     framing = [auth_url, *[issuer] * issuer.startswith("http"), *sites.replace(",", " ").split()]
     same = [each for each in known if (each.issuer, each.client_id) == (issuer, client_id)]
     # User 7 of a second platform is not user 7 of the first, whether that one launches or sends events.
-    is_home = shared_in(connection).home in (None, site_of(issuer)) and all(each.issuer == issuer for each in known)
+    is_home = settings_in(connection).home in (None, site_of(issuer)) and all(each.issuer == issuer for each in known)
     platform = platforms.Platform(
         name=urlsplit(origins.origin_of(framing[-1], "Site address")).netloc,
         issuer=issuer,
@@ -70,7 +70,7 @@ def invite(store: Store, own: str) -> str:
 @router.get("/register")
 def dynamic(
     request: Request,
-    worker: Working,
+    worker: CurrentWorker,
     invitation: str = "",
     openid_configuration: str = "",
     registration_token: str = "",

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from nextlesson.errors import InputError
 from nextlesson.store import platforms
 from nextlesson.store.database import Store
-from nextlesson.store.state import shared_in
+from nextlesson.store.state import settings_in
 
 _ADDRESS = re.compile(r"(https?)://([a-z0-9.-]{1,253})(:[0-9]{1,5})?([/?][!-~]{0,2000})?", re.IGNORECASE)
 
@@ -14,7 +14,7 @@ _ADDRESS = re.compile(r"(https?)://([a-z0-9.-]{1,253})(:[0-9]{1,5})?([/?][!-~]{0
 def framing(store: Store) -> list[str]:
     with store.reading() as connection:
         of_platforms = (origin for each in platforms.listed(connection).values() for origin in each.origins)
-        return sorted({*shared_in(connection).origins, *of_platforms})
+        return sorted({*settings_in(connection).origins, *of_platforms})
 
 
 def origin_of(address: str, field: str) -> str:

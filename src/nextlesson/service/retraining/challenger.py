@@ -9,15 +9,15 @@ from nextlesson.data.arrays import Floats
 from nextlesson.data.dataset import Dataset, histories_of, positions
 from nextlesson.data.log import Queries
 from nextlesson.pipeline.rank import rank
-from nextlesson.training.fit import Trained
-from nextlesson.training.validation import FEWEST_QUESTIONS, K, Quality, hits, ndcg
+from nextlesson.training.fit import ModelArtifact
+from nextlesson.training.validation import MIN_QUERIES, K, Quality, hits, ndcg
 
-MOST_QUESTIONS = 1_000
-MOST_SHARE = 0.02  # of the log, which the new model must do without
+MAX_QUERIES = 1_000
+MAX_SHARE = 0.02  # of the log, which the new model must do without
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Comparison:
     ndcg: float
     live_ndcg: float
     questions: int
@@ -35,30 +35,34 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Questions:
+class HeldOutChoices:
     known: Dataset
     answers: pl.DataFrame  # `learner` and `item`
 
-    def verdict(self, new: Trained, live: Trained) -> Verdict | None:
+    def comparison(self, new: ModelArtifact, live: ModelArtifact) -> Comparison | None:
         if self.answers.is_empty():
             return None
         found = Quality.of(self._ndcgs(new.without_learners()), self._ndcgs(live), np.ones(len(self.answers)))
-        return Verdict(found.ndcg, found.popular_ndcg, found.questions, found.margin)
+        return Comparison(found.ndcg, found.popular_ndcg, found.questions, found.margin)
 
-    def _ndcgs(self, trained: Trained) -> Floats:
-        ids, shelf, schema = self.answers["learner"], trained.shelf, trained.scorer.schema
-        people = ids.to_frame().join(self.known.roster(), on="learner", how="left", maintain_order="left").fill_null("")
+    def _ndcgs(self, artifact: ModelArtifact) -> Floats:
+        ids, index, schema = self.answers["learner"], artifact.index, artifact.scorer.schema
+        people = (
+            ids.to_frame()
+            .join(self.known.learner_table(), on="learner", how="left", maintain_order="left")
+            .fill_null("")
+        )
         queries = Queries(
-            histories_of(self.known.events, ids, shelf.catalogue, trained.weights),
+            histories_of(self.known.events, ids, index.catalogue, artifact.weights),
             schema.encode_few(list(map(schema.readable, people.iter_rows(named=True)))),
         )
-        wanted = positions(self.answers["item"], shelf.catalogue.ids).fill_null(len(shelf.catalogue)).to_numpy()
+        wanted = positions(self.answers["item"], index.catalogue.ids).fill_null(len(index.catalogue)).to_numpy()
         return ndcg(
-            hits(rank(trained.scorer, shelf.popularity, queries, K).items, wanted[:, None]), np.ones_like(wanted)
+            hits(rank(artifact.scorer, index.popularity, queries, K).items, wanted[:, None]), np.ones_like(wanted)
         )
 
 
-def split(data: Dataset, trained_seq: int, seed: int) -> tuple[Dataset, Questions]:
+def split(data: Dataset, trained_seq: int, seed: int) -> tuple[Dataset, HeldOutChoices]:
     """Hide the newest item of half the learners who were last active after `trained_seq`; none if they are few."""
     events = data.events.with_row_index("row")
     active = events.filter(pl.col("seq") > trained_seq)["learner"].unique()
@@ -66,8 +70,8 @@ def split(data: Dataset, trained_seq: int, seed: int) -> tuple[Dataset, Question
         ["learner", "item"], keep="first", maintain_order=True
     )
     newest = steps.unique("learner", keep="last", maintain_order=True).filter(pl.col("seq") > trained_seq)
-    count = min(len(newest) // 2, MOST_QUESTIONS, max(FEWEST_QUESTIONS, int(MOST_SHARE * len(events))))
-    asked = newest.sort("seq").tail(2 * count).sample(count if count >= FEWEST_QUESTIONS else 0, seed=seed)
+    count = min(len(newest) // 2, MAX_QUERIES, max(MIN_QUERIES, int(MAX_SHARE * len(events))))
+    asked = newest.sort("seq").tail(2 * count).sample(count if count >= MIN_QUERIES else 0, seed=seed)
     cuts = pl.col("learner").replace_strict(asked["learner"], asked["row"], default=len(events), return_dtype=pl.UInt32)
     known = replace(data, events=events.filter(pl.col("row") < cuts).drop("row"))
-    return known, Questions(known, asked.select("learner", "item"))
+    return known, HeldOutChoices(known, asked.select("learner", "item"))

@@ -19,11 +19,11 @@ from nextlesson.store.state import State, state_in
 
 HEARTBEAT_SECONDS, DEAD_SECONDS = 2, 10
 RETRY_SECONDS = 600  # after a failure, unless someone asks
-FEWEST_NEW_EVENTS, NEW_SHARE = 500, 0.1
+MIN_NEW_EVENTS, NEW_SHARE = 500, 0.1
 NICENESS = 15
 
 
-class Retraining:
+class TrainingScheduler:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
         self._child: tuple[int, subprocess.Popen[str]] | None = None
@@ -76,7 +76,7 @@ class Retraining:
             self._too_few_at = state.last_seq
             return None
         enough = settings.retrain_events
-        enough = max(FEWEST_NEW_EVENTS, NEW_SHARE * last.figures["events"]) if enough is None else enough
+        enough = max(MIN_NEW_EVENTS, NEW_SHARE * last.figures["events"]) if enough is None else enough
         if 0 < enough <= state.last_seq - last.last_seq:
             return "new events"
         has_changed = (state.last_seq, state.erasures, state.rules) != (last.last_seq, last.erasures, last.rules)

@@ -20,7 +20,7 @@ from nextlesson.store import identities, reading, schema, versions
 from nextlesson.store.database import Store, address_of
 from nextlesson.store.state import state_in
 from nextlesson.training.fit import fit, new_run
-from nextlesson.training.warm_start import Earlier
+from nextlesson.training.warm_start import PreviousModel
 
 PROGRESS_SECONDS = 1
 
@@ -42,24 +42,24 @@ def train(store: Store, number: int, settings: Settings) -> None:
     earlier = None
     if rival and live_model and run.cause != "requested" and rival.erasures == run.erasures:
         seen = known.events.filter(pl.col("seq") <= rival.last_seq)["learner"].value_counts(name="events")
-        earlier = Earlier(live_model, seen)
-    trained = fit(known, "auto", None, settings.text_model, new_run(known, 0, _reporter(store, number)), earlier)
+        earlier = PreviousModel(live_model, seen)
+    artifact = fit(known, "auto", None, settings.text_model, new_run(known, 0, _reporter(store, number)), earlier)
     until = known.events["time"].quantile(0.999)  # not the latest, which may be a wrong date
     figures: dict[str, Any] = {
         "events": len(known.events),
-        "learners": int((trained.log.lengths > 0).sum()),
-        "items": len(trained.shelf.catalogue),
-        "steps": int(trained.log.events.is_first.sum()),
+        "learners": int((artifact.log.lengths > 0).sum()),
+        "items": len(artifact.index.catalogue),
+        "steps": int(artifact.log.events.is_first.sum()),
         "until": until and min(until, run.started),
-        "quality": asdict(trained.quality),
+        "quality": asdict(artifact.quality),
     }
-    status, note = versions.KEPT, str(trained.quality)
-    if live_model and (verdict := questions.verdict(trained, live_model)):
-        figures["trial"] = asdict(verdict)
-        if verdict.is_clearly_worse:
-            status, note = versions.REJECTED, str(verdict)
-    versions.save(store, number, trained)
-    found = insights_of(trained, known)
+    status, note = versions.KEPT, str(artifact.quality)
+    if live_model and (comparison := questions.comparison(artifact, live_model)):
+        figures["trial"] = asdict(comparison)
+        if comparison.is_clearly_worse:
+            status, note = versions.REJECTED, str(comparison)
+    versions.save(store, number, artifact)
+    found = insights_of(artifact, known)
     with store.writing() as connection:
         versions.save_insights(connection, number, found)
         versions.finish(connection, number, status, note, figures)
@@ -85,12 +85,12 @@ def _end_with_the_service() -> None:
 
 def main() -> None:
     """On failure, standard output says why."""
-    orders = json.loads(sys.stdin.readline())
+    job = json.loads(sys.stdin.readline())
     threading.Thread(target=_end_with_the_service, daemon=True).start()
     start_logging()
-    settings = Settings(**orders["settings"])
+    settings = Settings(**job["settings"])
     try:
-        train(Store(address_of(settings.data, settings.database)), orders["run"], settings)
+        train(Store(address_of(settings.data, settings.database)), job["run"], settings)
     except Exception as error:
         log_failure("training failed", error)
         print(

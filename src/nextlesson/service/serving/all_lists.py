@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from nextlesson.pipeline.rank import MOST_QUERIES_PER_BATCH
-from nextlesson.service.serving.model_manager import Live
+from nextlesson.pipeline.rank import MAX_QUERIES_PER_BATCH
+from nextlesson.service.serving.model_manager import ModelManager
 from nextlesson.store import learners
 from nextlesson.store.database import Store
 
@@ -12,15 +12,15 @@ _COLUMNS = {"learner": str, "item": str, "rank": int, "score": pl.Float32, "titl
 
 
 def all_lists(store: Store) -> pl.DataFrame:
-    view = Live(store).follow()
+    snapshot = ModelManager(store).follow()
     with store.reading() as connection:
         everyone = learners.everyone(connection)
     parts = [pl.DataFrame(schema=_COLUMNS)]
-    for start in range(0, len(everyone), 8 * MOST_QUERIES_PER_BATCH):
-        some = everyone[start : start + 8 * MOST_QUERIES_PER_BATCH]
+    for start in range(0, len(everyone), 8 * MAX_QUERIES_PER_BATCH):
+        some = everyone[start : start + 8 * MAX_QUERIES_PER_BATCH]
         rows = [
             (learner, each.item, rank, each.score, each.title, each.reason, each.url)
-            for learner, answer in zip(some, view.answers(some, K, "en"), strict=True)
+            for learner, answer in zip(some, snapshot.answers(some, K, "en"), strict=True)
             for rank, each in enumerate(answer.items, 1)
         ]
         parts.append(pl.DataFrame(rows, _COLUMNS, orient="row"))

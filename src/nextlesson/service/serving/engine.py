@@ -7,18 +7,18 @@ from functools import lru_cache
 import msgspec
 import numpy as np
 
-from nextlesson.data.arrays import Flags
+from nextlesson.data.arrays import Bools
 from nextlesson.data.histories import Histories
-from nextlesson.data.progress import is_met, standing_of
-from nextlesson.models.top_k import NONE, Limits
-from nextlesson.pipeline.query_builder import Asking, Id
+from nextlesson.data.progress import is_met, progress_of
+from nextlesson.models.top_k import NONE, CandidateFilter
+from nextlesson.pipeline.query_builder import Id, QueryBuilder
 from nextlesson.pipeline.results import Recommendation
 from nextlesson.pipeline.why_not import Obstacles, obstacles
 from nextlesson.pipeline.wording import Reason, sentence
 from nextlesson.recommender import Recommender
 from nextlesson.store import preferences, reading
 from nextlesson.store.database import Store
-from nextlesson.training.fit import Trained
+from nextlesson.training.fit import ModelArtifact
 
 
 class Listed(msgspec.Struct, gc=False):
@@ -37,28 +37,28 @@ class Answer(msgspec.Struct, gc=False):
     model: str
 
 
-class StoredAsking(Asking):
-    def __init__(self, trained: Trained, store: Store) -> None:
-        super().__init__(trained)
+class StoredAsking(QueryBuilder):
+    def __init__(self, artifact: ModelArtifact, store: Store) -> None:
+        super().__init__(artifact)
         self._store = store
-        self._reads_attributes = bool(trained.scorer.schema.attributes or trained.shelf.gates.has_audiences)
+        self._reads_attributes = bool(artifact.scorer.schema.attributes or artifact.index.rules.has_audiences)
 
     def stored(self, learner: Id | None) -> tuple[Histories, dict[str, str]]:
         histories, cells = self.stored_each(_ids(learner))
         return histories, cells[0]
 
     def stored_each(self, ids: Sequence[str]) -> tuple[Histories, list[dict[str, str]]]:
-        trained = self._trained
-        histories = reading.histories(self._store, ids, self._catalogue.numbers, trained.weights)
+        artifact = self._artifact
+        histories = reading.histories(self._store, ids, self._catalogue.numbers, artifact.weights)
         if not self._reads_attributes:
             return histories, [{}] * len(ids)
-        return histories, list(map(trained.scorer.schema.readable, reading.attributes_of(self._store, ids)))
+        return histories, list(map(artifact.scorer.schema.readable, reading.attributes_of(self._store, ids)))
 
-    def unwanted(self, learner: Id | None) -> Flags:
+    def unwanted(self, learner: Id | None) -> Bools:
         is_dismissed = self.dismissed(_ids(learner))
         return self.unavailable() | (False if is_dismissed is None else is_dismissed[0])
 
-    def dismissed(self, ids: Sequence[str]) -> Flags | None:
+    def dismissed(self, ids: Sequence[str]) -> Bools | None:
         """By learner and item, what they are not interested in."""
         numbers, found = self._catalogue.numbers, preferences.of(self._store, ids)
         pairs = [(row, numbers[item]) for row, own in enumerate(found) for item in own.dismissed if item in numbers]
@@ -74,9 +74,9 @@ class Engine(Recommender):
 
     _asking: StoredAsking
 
-    def __init__(self, trained: Trained, store: Store, model: str) -> None:
-        super().__init__(trained, StoredAsking(trained, store))
-        self.model, self.catalogue = model, trained.shelf.catalogue
+    def __init__(self, artifact: ModelArtifact, store: Store, model: str) -> None:
+        super().__init__(artifact, StoredAsking(artifact, store))
+        self.model, self.catalogue = model, artifact.index.catalogue
         explainer, catalogue = self._explainer, self.catalogue
 
         @lru_cache(maxsize=100_000)
@@ -90,7 +90,7 @@ class Engine(Recommender):
         if not len(self.catalogue):
             return [[] for _ in learners]
         people, unavailable = self._asking.people(*self._asking.stored_each(learners)), self._asking.unavailable()
-        limits = Limits(unavailable if unavailable.any() else None, locked=self._asking.dismissed(learners))
+        limits = CandidateFilter(unavailable if unavailable.any() else None, locked=self._asking.dismissed(learners))
         lists = self._shelf.offer(self._scorer, people, k, limits)
         codes, labels, worded = self._explainer.codes(people, lists, unavailable), self.catalogue.labels, self._worded
         return [
@@ -114,10 +114,10 @@ class Engine(Recommender):
 
     def goals(self, learner: str, most: int) -> list[tuple[str, str]]:
         """Id and title of items that the learner could aim for: first those that take several steps."""
-        shelf, person, numbers = self._shelf, self._asking.person(learner), np.arange(len(self.catalogue))
-        is_open = shelf.may_see(person, numbers[None], self._asking.unavailable())[0]
-        is_open &= ~is_met(standing_of(person.queries.histories, len(numbers)), shelf.gates.is_tracked)
-        order = np.lexsort((-shelf.popularity_of_all, ~np.isin(numbers, list(shelf.gates.needs))))
+        index, person, numbers = self._shelf, self._asking.person(learner), np.arange(len(self.catalogue))
+        is_open = index.may_see(person, numbers[None], self._asking.unavailable())[0]
+        is_open &= ~is_met(progress_of(person.queries.histories, len(numbers)), index.rules.is_tracked)
+        order = np.lexsort((-index.popularity_of_all, ~np.isin(numbers, list(index.rules.needs))))
         return [self.catalogue.labels[item][:2] for item in order[is_open[order]][:most]]
 
     def warm_up(self) -> None:

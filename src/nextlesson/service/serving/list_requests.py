@@ -6,29 +6,29 @@ from typing import NamedTuple
 import msgspec
 
 from nextlesson.service.batching import Batcher
-from nextlesson.service.serving.model_manager import Live
+from nextlesson.service.serving.model_manager import ModelManager
 from nextlesson.store.database import Store
 from nextlesson.store.identities import own_ids
 from nextlesson.store.state import current
 
-MOST_ITEMS_PER_BATCH = 2_560
+MAX_ITEMS_PER_BATCH = 2_560
 
 
-class Ask(NamedTuple):
+class ListRequest(NamedTuple):
     secret: str
     learner: str
     k: int = 10
     language: str = "en"
 
 
-def answering(store: Store, live: Live) -> Batcher[Ask, bytes | None]:
+def answering(store: Store, models: ModelManager) -> Batcher[ListRequest, bytes | None]:
     """Gives the reply's body, or None if the key may not read."""
     encode = msgspec.json.Encoder().encode
 
-    async def answer(asks: list[Ask]) -> list[bytes | None]:
+    async def answer(asks: list[ListRequest]) -> list[bytes | None]:
         state = current(store)
         may_read = {
-            secret: (key := live.key(secret, state)) is not None and key.allows("read")
+            secret: (key := models.key(secret, state)) is not None and key.allows("read")
             for secret in {ask.secret for ask in asks}
         }
         alike: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
@@ -37,9 +37,9 @@ def answering(store: Store, live: Live) -> Batcher[Ask, bytes | None]:
                 alike[ask.k, ask.language].append(place)
         bodies: list[bytes | None] = [None] * len(asks)
         for (k, language), places in alike.items():
-            view, ids = await live.fresh(state), own_ids(store, [asks[at].learner for at in places])
-            for place, found in zip(places, view.answers(ids, k, language), strict=True):
+            snapshot, ids = await models.fresh(state), own_ids(store, [asks[at].learner for at in places])
+            for place, found in zip(places, snapshot.answers(ids, k, language), strict=True):
                 bodies[place] = encode(found)
         return bodies
 
-    return Batcher(answer, lambda ask: max(ask.k, 10), MOST_ITEMS_PER_BATCH)
+    return Batcher(answer, lambda ask: max(ask.k, 10), MAX_ITEMS_PER_BATCH)

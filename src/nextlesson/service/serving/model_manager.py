@@ -14,16 +14,16 @@ from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
 from nextlesson.data.event_types import event_weights
 from nextlesson.models.base import Settings
 from nextlesson.models.baselines.popular import Popular
-from nextlesson.pipeline.catalogue_index import Shelf
-from nextlesson.pipeline.log_statistics import Usage
+from nextlesson.pipeline.catalogue_index import CatalogueIndex
+from nextlesson.pipeline.log_statistics import LogStatistics
 from nextlesson.service.logs import log
 from nextlesson.service.serving.engine import Answer, Engine, Listed
 from nextlesson.service.serving.trends import Trends
 from nextlesson.sources.platform_ids import listed_item
 from nextlesson.store import catalogue, keys, schema, versions
 from nextlesson.store.database import Store
-from nextlesson.store.state import Shared, State, current, shared_in
-from nextlesson.training.fit import Trained
+from nextlesson.store.state import State, StoreSettings, current, settings_in
+from nextlesson.training.fit import ModelArtifact
 from nextlesson.training.validation import Quality
 
 COUNTED_AT_ONCE = 20_000  # with no model and fewer events than this, an answer waits for the counts
@@ -33,24 +33,24 @@ TRENDING_DOUBT = 50  # steps; a new item's share of fewer than this counts for l
 @dataclass(frozen=True)
 class Model:
     version: versions.Version
-    trained: Trained
+    artifact: ModelArtifact
 
 
 @dataclass(frozen=True)
-class View:
+class Snapshot:
     """Everything that answers depend on, as of one state of the store."""
 
     state: State
     model: Model | None
-    shared: Shared
-    trained: Trained  # the model with today's catalogue and rules
+    shared: StoreSettings
+    artifact: ModelArtifact  # the model with today's catalogue and rules
     trends: Trends
     engine: Engine
     compared: Engine | None  # "most popular", while there is a comparison group
 
     @property
-    def trial(self) -> str:
-        return self.shared.trial if self.compared else ""
+    def experiment(self) -> str:
+        return self.shared.experiment if self.compared else ""
 
     def item_id(self, given: str) -> str:
         """The stored id of an item that may be named in one of its platform's own forms."""
@@ -72,12 +72,12 @@ class View:
         return [Answer(found[learner], engine.model) for learner, engine in zip(learners, engines, strict=True)]
 
 
-class Live:
+class ModelManager:
     def __init__(self, store: Store) -> None:
         self._store, self._lock = store, threading.Lock()
         self._model: Model | None = None
         self._keys: tuple[int, dict[str, keys.Key]] = (-1, {})
-        self.view: View | None = None
+        self.snapshot: Snapshot | None = None
 
     def key(self, secret: str, state: State) -> keys.Key | None:
         return self.key_with(keys.digest_of(secret), state)
@@ -89,21 +89,21 @@ class Live:
         found = self._keys[1].get(digest)
         return None if found is None or found.revoked else found
 
-    async def fresh(self, state: State) -> View:
+    async def fresh(self, state: State) -> Snapshot:
         """For the event loop, which must not do the slow work itself."""
         return self._if_fresh(state) or await asyncio.to_thread(self.now)
 
-    async def settled(self, state: State) -> View:
+    async def settled(self, state: State) -> Snapshot:
         """For a writer, which needs the settings as they are and not the counts."""
-        return self.view if self.view and self.view.state.rules == state.rules else await self.fresh(state)
+        return self.snapshot if self.snapshot and self.snapshot.state.rules == state.rules else await self.fresh(state)
 
-    def now(self) -> View:
+    def now(self) -> Snapshot:
         """Rules and settings count from the moment they are stored. A new model and trends may come a little later."""
-        if self.view is None:
+        if self.snapshot is None:
             return self.follow()
         return self._if_fresh(current(self._store)) or self._refresh()
 
-    def follow(self) -> View:
+    def follow(self) -> Snapshot:
         """Catch up with everything. The old model answers while a new one loads."""
         wanted = current(self._store).model
         if wanted != (self._model and self._model.version.id):
@@ -111,35 +111,35 @@ class Live:
             log("model loaded", model=versions.name_of(wanted))
         return self._refresh()
 
-    def _if_fresh(self, state: State) -> View | None:
-        view = self.view
-        if view is None or view.state.rules != state.rules:
+    def _if_fresh(self, state: State) -> Snapshot | None:
+        snapshot = self.snapshot
+        if snapshot is None or snapshot.state.rules != state.rules:
             return None
-        is_counting = view.model is None and state.last_seq < COUNTED_AT_ONCE
-        return None if is_counting and _stamp(view.state) != _stamp(state) else view
+        is_counting = snapshot.model is None and state.last_seq < COUNTED_AT_ONCE
+        return None if is_counting and _stamp(snapshot.state) != _stamp(state) else snapshot
 
     def _load(self, number: int) -> Model:
-        trained = versions.load(self._store, number)
-        Engine(trained, self._store, "").warm_up()
+        artifact = versions.load(self._store, number)
+        Engine(artifact, self._store, "").warm_up()
         with self._store.reading() as connection:
             [version] = versions.listed(connection, schema.models.c.id == number)
-        return Model(version, trained)
+        return Model(version, artifact)
 
-    def _refresh(self) -> View:
+    def _refresh(self) -> Snapshot:
         with self._lock:
-            old, model, state = self.view, self._model, current(self._store)
+            old, model, state = self.snapshot, self._model, current(self._store)
             kept = old if old is not None and old.model is model else None
             if kept and _stamp(kept.state) == _stamp(state):
                 return kept
             is_listed = kept is not None and (kept.state.rules, kept.state.labels) == (state.rules, state.labels)
-            shared, trained = (kept.shared, kept.trained) if kept and is_listed else self._with_catalogue(model)
+            shared, artifact = (kept.shared, kept.artifact) if kept and is_listed else self._with_catalogue(model)
             trends = (
                 kept.trends
                 if kept and kept.state.erasures == state.erasures
                 else Trends(self._store, model.version.last_seq if model else 0)
             )
             trends.follow(state.last_seq)
-            followed = _following(trained, model, trends)
+            followed = _following(artifact, model, trends)
             engine = Engine(followed, self._store, versions.name_of(model.version.id if model else None))
             compared = None
             if model and shared.compared_share:
@@ -147,47 +147,53 @@ class Live:
                 compared = Engine(replace(followed, scorer=popular), self._store, versions.name_of(None))
             if not is_listed:
                 engine.warm_up()
-            self.view = View(state, model, shared, trained, trends, engine, compared)
-            return self.view
+            self.snapshot = Snapshot(state, model, shared, artifact, trends, engine, compared)
+            return self.snapshot
 
-    def _with_catalogue(self, model: Model | None) -> tuple[Shared, Trained]:
+    def _with_catalogue(self, model: Model | None) -> tuple[StoreSettings, ModelArtifact]:
         with self._store.reading() as connection:
-            shared, listing = shared_in(connection), catalogue.listing(connection)
-        trained = model.trained if model else untrained(listing.items, shared)
-        shelf = trained.shelf
+            shared, listing = settings_in(connection), catalogue.listing(connection)
+        artifact = model.artifact if model else untrained(listing.items, shared)
+        index = artifact.index
         # The model's items keep their numbers.
-        items = Catalogue(shelf.catalogue.table.select("item", title=pl.lit(None, pl.String))).updated(listing.items)
+        items = Catalogue(index.catalogue.table.select("item", title=pl.lit(None, pl.String))).updated(listing.items)
         taken, tracked = (items.ids.is_in(each).to_numpy() for each in (listing.taken, listing.tracked))
-        shelf = replace(
-            shelf,
+        index = replace(
+            index,
             catalogue=items,
             prerequisites=listing.prerequisites,
-            usage=replace(shelf.usage, is_taken=taken, is_tracked=tracked),
-            sentences=shelf.sentences and shelf.sentences.updated(shelf.catalogue, items),
+            statistics=replace(index.statistics, is_taken=taken, is_tracked=tracked),
+            sentences=index.sentences and index.sentences.updated(index.catalogue, items),
         )
-        return shared, replace(trained, shelf=shelf.sharing_with(self.view.trained.shelf) if self.view else shelf)
+        return shared, replace(
+            artifact, index=index.sharing_with(self.snapshot.artifact.index) if self.snapshot else index
+        )
 
 
-def untrained(items: pl.DataFrame, shared: Shared) -> Trained:
+def untrained(items: pl.DataFrame, shared: StoreSettings) -> ModelArtifact:
     """Every item is as good as another until counts come in."""
     data = Dataset(EVENT_SCHEMA.to_frame(), items)
-    log, roster, schema = data.encoded(), data.roster(), AttributeSchema()
+    log, learner_table, schema = data.encoded(), data.learner_table(), AttributeSchema()
     equal = np.ones(len(items), np.float32)
-    shelf = Shelf(log.catalogue, equal, data.prerequisites, Usage.of(log.histories, log.catalogue, schema, roster))
+    index = CatalogueIndex(
+        log.catalogue, equal, data.prerequisites, LogStatistics.of(log.histories, log.catalogue, schema, learner_table)
+    )
     scorer = Popular(Settings(), {"popularity": equal}, schema)
-    return Trained("popular", scorer, shelf, log.histories, roster, event_weights(shared.weights), {}, Quality(0, 0, 0))
+    return ModelArtifact(
+        "popular", scorer, index, log.histories, learner_table, event_weights(shared.weights), {}, Quality(0, 0, 0)
+    )
 
 
-def _following(trained: Trained, model: Model | None, trends: Trends) -> Trained:
-    shelf = trained.shelf
+def _following(artifact: ModelArtifact, model: Model | None, trends: Trends) -> ModelArtifact:
+    index = artifact.index
     if model is None:
-        return replace(trained, scorer=trained.scorer.with_arrays({"popularity": trends.counts(shelf.catalogue)}))
-    if len(shelf.new.items):
-        counts = trends.counts(shelf.catalogue)
-        shelf.new.follow(counts / (counts.sum() + TRENDING_DOUBT))
+        return replace(artifact, scorer=artifact.scorer.with_arrays({"popularity": trends.counts(index.catalogue)}))
+    if len(index.new.items):
+        counts = trends.counts(index.catalogue)
+        index.new.follow(counts / (counts.sum() + TRENDING_DOUBT))
     figures = model.version.figures
-    recent = trends.recent(model.trained.shelf.catalogue.ids, figures["steps"], figures["until"])
-    return trained if recent is None else replace(trained, scorer=trained.scorer.following(recent))
+    recent = trends.recent(model.artifact.index.catalogue.ids, figures["steps"], figures["until"])
+    return artifact if recent is None else replace(artifact, scorer=artifact.scorer.following(recent))
 
 
 def _stamp(state: State) -> tuple[int, ...]:

@@ -9,14 +9,14 @@ import polars as pl
 from nextlesson.data.arrays import Floats
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.dataset import positions
-from nextlesson.data.log import Recent, Steps
+from nextlesson.data.log import RecentSteps, Steps
 from nextlesson.models.signals.starters import FIRST_ITEMS
 from nextlesson.store import reading
 from nextlesson.store.database import Store
 from nextlesson.store.days import DAY
 from nextlesson.store.intake import TYPES
 
-MOST_STEPS = 50_000
+MAX_STEPS = 50_000
 _SCHEMA = pl.Schema({"learner": pl.UInt64(), "item": pl.String(), "time": pl.Float64(), "is_newcomer": pl.Boolean()})
 
 
@@ -30,7 +30,7 @@ class Trends:
     def follow(self, last_seq: int) -> None:
         if last_seq <= self._seq:
             return
-        found = pl.concat(reading.chunks(self._store, max(self._seq, last_seq - MOST_STEPS), last_seq))
+        found = pl.concat(reading.chunks(self._store, max(self._seq, last_seq - MAX_STEPS), last_seq))
         newcomers = reading.are_new_since(self._store, found["learner"].unique().to_list(), self._trained_seq)
         learner = pl.col("learner")
         added = found.filter(pl.col("type") != TYPES.index("withdraw")).select(
@@ -39,7 +39,7 @@ class Trends:
         self._steps = (
             pl.concat([self._steps, added], rechunk=True)
             .unique(["learner", "item"], keep="first", maintain_order=True)
-            .tail(MOST_STEPS)
+            .tail(MAX_STEPS)
         )
         self._seq = last_seq
 
@@ -48,7 +48,7 @@ class Trends:
         items = positions(self._steps["item"], catalogue.ids).drop_nulls().to_numpy()
         return np.bincount(items, minlength=len(catalogue)).astype(np.float32)
 
-    def recent(self, items: pl.Series, trained_steps: int, trained_until: float | None) -> Recent | None:
+    def recent(self, items: pl.Series, trained_steps: int, trained_until: float | None) -> RecentSteps | None:
         """The steps on these items. An old export that was imported late is no trend."""
         steps = self._steps.with_columns(item=positions(self._steps["item"], items)).drop_nulls()
         steps = steps.filter(pl.col("time") >= (trained_until or 0) - DAY).sort("time", maintain_order=True)
@@ -64,4 +64,4 @@ class Trends:
             ages=pl.int_range(pl.len()).reverse() / trained_steps,
         )
         columns: dict[str, Any] = {each.name: each.to_numpy() for each in counted}
-        return Recent(Steps(**columns), steps["time"].to_numpy(), len(steps) / trained_steps)
+        return RecentSteps(Steps(**columns), steps["time"].to_numpy(), len(steps) / trained_steps)

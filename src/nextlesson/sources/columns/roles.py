@@ -4,7 +4,7 @@ import polars as pl
 
 from nextlesson.data.event_types import event_type
 from nextlesson.sources.columns import spellings
-from nextlesson.sources.import_buffer import Harvest
+from nextlesson.sources.import_buffer import ImportBuffer
 from nextlesson.sources.io.tables import Table, key_of
 from nextlesson.sources.options import Level
 
@@ -18,8 +18,8 @@ _DATE = r"\w[./ -]+\w+[.,/ -]+\d|^([2-9]\d{4}|\d{6,})([.,]\d+)?([eE]\+?\d+)?$"
 class Columns:
     """Notes each choice in the file's account."""
 
-    def __init__(self, table: Table, harvest: Harvest) -> None:
-        self.table, self.given, self.chosen = table, harvest.options.columns, harvest.file.columns
+    def __init__(self, table: Table, buffer: ImportBuffer) -> None:
+        self.table, self.given, self.chosen = table, buffer.options.columns, buffer.file.columns
 
     def optional(self, role: str, usual: list[str]) -> str | None:
         found = self._candidates(role, usual)

@@ -133,8 +133,8 @@ def _date_order(parts: pl.DataFrame, source: str, options: Options, is_sorted: b
         return "month-first"
     if len(day_first) or (open_ones["gap"] == ".").all():  # no country writes the month first with dots
         return "day-first"
-    orders: tuple[DateOrder, ...] = ("day-first", "month-first")
-    readings = {order: _seconds(parts, replace(options, dates=order)).drop_nulls() for order in orders if is_sorted}
+    job: tuple[DateOrder, ...] = ("day-first", "month-first")
+    readings = {order: _seconds(parts, replace(options, dates=order)).drop_nulls() for order in job if is_sorted}
     in_order = [order for order, times in readings.items() if times.is_sorted() or times.is_sorted(descending=True)]
     if len(in_order) == 1:
         return in_order[0]

@@ -11,7 +11,7 @@ from nextlesson.errors import InputError
 from nextlesson.sources.limits import MIB
 
 T = TypeVar("T")
-MOST_REPLY_BYTES = 256 * MIB
+MAX_REPLY_BYTES = 256 * MIB
 RETRIES = 5
 LONGEST_WAIT = 60
 
@@ -50,7 +50,7 @@ class Site:
         headers = {**self._pool.headers, "Content-Type": sent_as} if sent else None
         try:
             reply = self._pool.urlopen(method, path, sent, headers, redirect=False, preload_content=False)
-            body = reply.read(MOST_REPLY_BYTES + 1)
+            body = reply.read(MAX_REPLY_BYTES + 1)
             reply.release_conn()
         except urllib3.exceptions.HTTPError as error:
             raise InputError(
@@ -62,8 +62,8 @@ class Site:
             )
             moved = f" It has moved to {reply.headers['location']}." if "location" in reply.headers else ""
             raise RefusedError(f"{self.origin} answered {reply.status}.{moved} {advice}", reply.status)
-        if len(body) > MOST_REPLY_BYTES:
-            raise InputError(f"{self.origin} sent over {MOST_REPLY_BYTES // MIB} MiB in one reply, which is the limit.")
+        if len(body) > MAX_REPLY_BYTES:
+            raise InputError(f"{self.origin} sent over {MAX_REPLY_BYTES // MIB} MiB in one reply, which is the limit.")
         try:
             return msgspec.json.decode(body, type=kind, strict=False)
         except (msgspec.MsgspecError, RecursionError, UnicodeDecodeError) as error:

@@ -12,17 +12,17 @@ from nextlesson.sources.formats import (
     openedx,
     xapi,
 )
-from nextlesson.sources.import_buffer import Harvest
+from nextlesson.sources.import_buffer import ImportBuffer
 from nextlesson.sources.io.records import Records
 from nextlesson.sources.io.tables import Table
 
-RECORD_FORMATS: Sequence[tuple[str, Callable[[dict[str, Any]], bool], Callable[[Records, Harvest], None]]] = (
+RECORD_FORMATS: Sequence[tuple[str, Callable[[dict[str, Any]], bool], Callable[[Records, ImportBuffer], None]]] = (
     ("xAPI", xapi.recognises, xapi.read),
     ("Caliper", caliper.recognises, caliper.read),
     ("Canvas Live Events", canvas_events.recognises, canvas_events.read),
     ("Open edX tracking log", openedx.recognises, openedx.read),
 )
-TABLE_FORMATS: Sequence[tuple[str, Callable[[Table], bool], Callable[[Table, Harvest], None]]] = (
+TABLE_FORMATS: Sequence[tuple[str, Callable[[Table], bool], Callable[[Table, ImportBuffer], None]]] = (
     ("Moodle logs report", moodle_report.recognises, moodle_report.read),
     *moodle_tables.FORMATS,
     *canvas_tables.FORMATS,

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nextlesson.sources.formats import canvas_events
-from nextlesson.sources.formats.parsed_events import Deed, dig, hand_over_each, text_at
-from nextlesson.sources.import_buffer import BROKEN, STAFF, Harvest
+from nextlesson.sources.formats.parsed_events import ParsedEvent, dig, hand_over_each, text_at
+from nextlesson.sources.import_buffer import BROKEN, STAFF, ImportBuffer
 from nextlesson.sources.io.records import Records
 from nextlesson.sources.platform_ids import canvas_id
 
@@ -32,16 +32,16 @@ def recognises(record: dict[str, Any]) -> bool:
     )
 
 
-def read(records: Records, harvest: Harvest) -> None:
+def read(records: Records, buffer: ImportBuffer) -> None:
     for batch in records.batches(dict[str, Any]):
-        read_envelopes(batch, harvest)
+        read_envelopes(batch, buffer)
 
 
-def read_envelopes(batch: Sequence[Entity], harvest: Harvest) -> None:
-    hand_over_each([event for record in batch for event in _events(record, harvest)], harvest)
+def read_envelopes(batch: Sequence[Entity], buffer: ImportBuffer) -> None:
+    hand_over_each([event for record in batch for event in _events(record, buffer)], buffer)
 
 
-def _events(record: Entity, harvest: Harvest) -> Iterator[tuple[str | None, str | None, str | None, Deed]]:
+def _events(record: Entity, buffer: ImportBuffer) -> Iterator[tuple[str | None, str | None, str | None, ParsedEvent]]:
     data = record.get("data", [record])
     entries = [entry for entry in data if isinstance(entry, dict)] if isinstance(data, list) else [{"action": None}]
     described = {iri: entry for entry in entries if "action" not in entry and (iri := text_at(entry, "id"))}
@@ -53,10 +53,10 @@ def _events(record: Entity, harvest: Harvest) -> Iterator[tuple[str | None, str 
 
     for entry in entries:
         if "action" not in entry:
-            yield None, None, None, Deed(dropped="entity description")
+            yield None, None, None, ParsedEvent(dropped="entity description")
         elif not (text_at(entry, "action") and entry.get("actor") and entry.get("object")):
-            harvest.show(["an event lacks its actor, action or object"])
-            yield None, None, None, Deed(dropped=BROKEN)
+            buffer.show(["an event lacks its actor, action or object"])
+            yield None, None, None, ParsedEvent(dropped=BROKEN)
         else:
             event = {name: entity(entry.get(name)) for name in ("actor", "object", "group", "membership", "generated")}
             if entry["action"] == "Graded":  # the actor is the grader, and the object is the learner's attempt
@@ -68,31 +68,33 @@ def _events(record: Entity, harvest: Harvest) -> Iterator[tuple[str | None, str 
             is_canvas = (text_at(event["group"], "id") or text_at(event["object"], "id") or "").startswith(
                 "urn:instructure:"
             )
-            learner, deed = (_in_canvas if is_canvas else _anywhere)(str(entry["action"]), event, harvest)
+            learner, parsed_event = (_in_canvas if is_canvas else _anywhere)(str(entry["action"]), event, buffer)
             roles = dig(event["membership"], "roles")
             if isinstance(roles, list) and roles and not any(re.search(r"(^|#)Learner", str(role)) for role in roles):
-                deed = deed if deed.type in ("enrol", "withdraw") else deed._replace(dropped=STAFF)
-            yield learner, text_at(entry, "eventTime"), text_at(entry, "id"), deed
+                parsed_event = (
+                    parsed_event if parsed_event.type in ("enrol", "withdraw") else parsed_event._replace(dropped=STAFF)
+                )
+            yield learner, text_at(entry, "eventTime"), text_at(entry, "id"), parsed_event
 
 
-def _anywhere(action: str, event: dict[str, Entity], harvest: Harvest) -> tuple[str | None, Deed]:
+def _anywhere(action: str, event: dict[str, Entity], buffer: ImportBuffer) -> tuple[str | None, ParsedEvent]:
     target, kind = event["object"], _TYPES.get(action)
     while target.get("type") in _PARTS and target.get("isPartOf"):
         target = target["isPartOf"] if isinstance(target["isPartOf"], dict) else {"id": target["isPartOf"]}
         kind = "start" if kind == "complete" else kind
     if target.get("type") == "Person":
-        return None, Deed()
+        return None, ParsedEvent()
     if action == "Graded" and dig(event["generated"], "scoreGiven") == 0:
         kind = "fail"
     group = target if target.get("type") in _GROUPS else event["group"]
     course = text_at(group, "id")
     offering = text_at(group, "subOrganizationOf", "id") or text_at(group, "subOrganizationOf")
     if course and offering and group.get("type") == "CourseSection":
-        harvest.course_aliases[course] = offering
+        buffer.course_aliases[course] = offering
     resource = None if target is group or target.get("type") == "SoftwareApplication" else text_at(target, "id")
     selections = dig(event["generated"], "selections")
     selected = str(selections[0]) if kind == "rate" and isinstance(selections, list) and selections else ""
-    deed = Deed(
+    parsed_event = ParsedEvent(
         type=kind,
         course=course,
         resource=resource,
@@ -102,11 +104,11 @@ def _anywhere(action: str, event: dict[str, Entity], harvest: Harvest) -> tuple[
         resource_title=text_at(target, "name"),
         resource_url=resource,
     )
-    return _person(event["actor"]), deed
+    return _person(event["actor"]), parsed_event
 
 
-def _in_canvas(action: str, event: dict[str, Entity], harvest: Harvest) -> tuple[str | None, Deed]:
-    harvest.platforms.add("Canvas")
+def _in_canvas(action: str, event: dict[str, Entity], buffer: ImportBuffer) -> tuple[str | None, ParsedEvent]:
+    buffer.platforms.add("Canvas")
     details, iri = dig(event["object"], "extensions", _CANVAS), text_at(event["object"], "id") or ""
     if ":enrollment:" in iri:  # the actor is whoever made the enrolment
         course, role, state = (
@@ -120,7 +122,7 @@ def _in_canvas(action: str, event: dict[str, Entity], harvest: Harvest) -> tuple
         kind, name, subtype = (text_at(details, key) for key in ("asset_type", "asset_name", "asset_subtype"))
         return learner, canvas_events.asset_view(course, kind, canvas_id(iri.rpartition(":")[2]), name, subtype)
     # A submission or a post is work in the course, and does not complete it.
-    return learner, canvas_events.in_course("view", course) if action in _TYPES else Deed()
+    return learner, canvas_events.in_course("view", course) if action in _TYPES else ParsedEvent()
 
 
 def _person(actor: Entity) -> str | None:

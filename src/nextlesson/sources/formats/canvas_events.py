@@ -3,8 +3,8 @@
 from typing import Any
 
 from nextlesson.sources.formats.canvas_tables import NOT_YET_ENROLLED, SIS, STUDENT
-from nextlesson.sources.formats.parsed_events import Deed, dig, hand_over_each, text_at
-from nextlesson.sources.import_buffer import IMPERSONATED, INVITED, STAFF, Harvest
+from nextlesson.sources.formats.parsed_events import ParsedEvent, dig, hand_over_each, text_at
+from nextlesson.sources.import_buffer import IMPERSONATED, INVITED, STAFF, ImportBuffer
 from nextlesson.sources.io.records import Records
 from nextlesson.sources.platform_ids import canvas_id
 
@@ -20,18 +20,20 @@ def recognises(record: dict[str, Any]) -> bool:
     return dig(record, "metadata", "event_name") is not None and "body" in record
 
 
-def read(records: Records, harvest: Harvest) -> None:
-    harvest.platforms.add("Canvas")
+def read(records: Records, buffer: ImportBuffer) -> None:
+    buffer.platforms.add("Canvas")
     for batch in records.batches(dict[str, Any]):
-        hand_over_each([_event(record.get("metadata"), record.get("body"), harvest) for record in batch], harvest)
+        hand_over_each([_event(record.get("metadata"), record.get("body"), buffer) for record in batch], buffer)
 
 
-def enrolment(course: str | None, role: str | None, state: str | None) -> Deed:
+def enrolment(course: str | None, role: str | None, state: str | None) -> ParsedEvent:
     dropped = STAFF if role != STUDENT else INVITED if state in NOT_YET_ENROLLED else None
     return in_course("withdraw" if state == "deleted" else "enrol", course)._replace(dropped=dropped)
 
 
-def asset_view(course: str | None, kind: str | None, asset: str | None, name: str | None, subtype: str | None) -> Deed:
+def asset_view(
+    course: str | None, kind: str | None, asset: str | None, name: str | None, subtype: str | None
+) -> ParsedEvent:
     """With a subtype it is a list page of the course, and no item of its own."""
     if kind == "course":
         return in_course("view", asset)._replace(course_title=name)
@@ -41,33 +43,39 @@ def asset_view(course: str | None, kind: str | None, asset: str | None, name: st
     return in_course("view", course)._replace(resource=f"{kind}-{asset}", resource_title=name, resource_url=url)
 
 
-def in_course(kind: str, course: str | None) -> Deed:
-    return Deed(kind, course, course_url=f"/courses/{course}")
+def in_course(kind: str, course: str | None) -> ParsedEvent:
+    return ParsedEvent(kind, course, course_url=f"/courses/{course}")
 
 
-def _event(metadata: object, body: object, harvest: Harvest) -> tuple[str | None, str | None, str | None, Deed]:
+def _event(
+    metadata: object, body: object, buffer: ImportBuffer
+) -> tuple[str | None, str | None, str | None, ParsedEvent]:
     name, time, actor = (text_at(metadata, key) for key in ("event_name", "event_time", "user_id"))
     learner, key = canvas_id(actor), None
     course = canvas_id(dig(metadata, "context_id")) if dig(metadata, "context_type") == "Course" else None
     if learner and (theirs := text_at(metadata, "user_sis_id")):
-        harvest.learner_aliases[SIS, theirs] = learner
+        buffer.learner_aliases[SIS, theirs] = learner
     if course and (theirs := text_at(metadata, "context_sis_source_id")):
-        harvest.course_aliases[theirs] = course
+        buffer.course_aliases[theirs] = course
 
-    deed = Deed()
+    parsed_event = ParsedEvent()
     if name == "asset_accessed":
         kind, title, subtype = (text_at(body, key) for key in ("asset_type", "asset_name", "asset_subtype"))
-        deed = asset_view(course, kind, canvas_id(dig(body, "asset_id")), title, subtype)
+        parsed_event = asset_view(course, kind, canvas_id(dig(body, "asset_id")), title, subtype)
         is_staff = (text_at(body, "role") or text_at(metadata, "context_role") or STUDENT) != STUDENT
-        deed = deed._replace(dropped=STAFF if is_staff else IMPERSONATED if dig(metadata, "real_user_id") else None)
+        parsed_event = parsed_event._replace(
+            dropped=STAFF if is_staff else IMPERSONATED if dig(metadata, "real_user_id") else None
+        )
     elif name in ("enrollment_created", "enrollment_updated"):
         learner = canvas_id(dig(body, "user_id"))
-        deed = enrolment(canvas_id(dig(body, "course_id")), text_at(body, "type"), text_at(body, "workflow_state"))
-        key = f"{deed.type} {learner} {deed.course} {canvas_id(dig(body, 'enrollment_id'))}"
+        parsed_event = enrolment(
+            canvas_id(dig(body, "course_id")), text_at(body, "type"), text_at(body, "workflow_state")
+        )
+        key = f"{parsed_event.type} {learner} {parsed_event.course} {canvas_id(dig(body, 'enrollment_id'))}"
     elif name == "course_completed":
         learner, time = canvas_id(dig(body, "user", "id")), text_at(body, "progress", "completed_at") or time
-        deed = in_course("complete", canvas_id(dig(body, "course", "id")))._replace(
+        parsed_event = in_course("complete", canvas_id(dig(body, "course", "id")))._replace(
             course_title=text_at(body, "course", "name")
         )
-        key = f"complete {learner} {deed.course}"  # it can fire again
-    return learner, time, key, deed
+        key = f"complete {learner} {parsed_event.course}"  # it can fire again
+    return learner, time, key, parsed_event

@@ -6,7 +6,7 @@ from nextlesson.errors import InputError
 from nextlesson.sources.columns import spellings
 from nextlesson.sources.columns.times import platform_times
 from nextlesson.sources.formats.kinds import having, lookup
-from nextlesson.sources.import_buffer import BROKEN, DELETED, INVITED, STAFF, Harvest, first_reason
+from nextlesson.sources.import_buffer import BROKEN, DELETED, INVITED, STAFF, ImportBuffer, first_reason
 from nextlesson.sources.io.tables import Table
 from nextlesson.sources.platform_ids import CANVAS_SHARD
 
@@ -31,7 +31,7 @@ def _is_sis_enrolments(table: Table) -> bool:
     return bool((has_role or table.has("role_id")) and is_sis_status.sum() >= 0.6 * is_sis_status.count())
 
 
-def _sis_enrolments(table: Table, harvest: Harvest) -> None:
+def _sis_enrolments(table: Table, buffer: ImportBuffer) -> None:
     """A roster, with no times. "completed" there means that access has ended, not that the learner passed."""
     rows = table.dump("user_id", "course_id", "section_id", "role", "base_role_type", "status")
     if len(rows) and not table.matching(["role", "base_role_type"]):
@@ -45,16 +45,16 @@ def _sis_enrolments(table: Table, harvest: Harvest) -> None:
         (status == "invited", INVITED),
     )
     key = pl.format("sis {} {}", "user_id", course).hash()
-    harvest.add(
+    buffer.add(
         rows.select(learner="user_id", realm=pl.lit(SIS), course=course, type=pl.lit("enrol"), key=key, dropped=dropped)
     )
 
 
-def _sis_courses(table: Table, harvest: Harvest) -> None:
+def _sis_courses(table: Table, buffer: ImportBuffer) -> None:
     rows = table.dump("course_id", "short_name", "long_name", "status")
     hidden = pl.col("status").str.to_lowercase().is_in(["deleted", "completed", "unpublished"])
     code = pl.format("{} {}", "short_name", "long_name")
-    harvest.label(
+    buffer.label(
         "course",
         rows,
         item="course_id",
@@ -65,27 +65,27 @@ def _sis_courses(table: Table, harvest: Harvest) -> None:
     )
 
 
-def _sis_sections(table: Table, harvest: Harvest) -> None:
+def _sis_sections(table: Table, buffer: ImportBuffer) -> None:
     rows = table.dump("section_id", "course_id").drop_nulls()
-    harvest.course_aliases = (
-        dict(zip(SECTION + rows["section_id"], rows["course_id"], strict=True)) | harvest.course_aliases
+    buffer.course_aliases = (
+        dict(zip(SECTION + rows["section_id"], rows["course_id"], strict=True)) | buffer.course_aliases
     )
 
 
-def _sis_cross_listings(table: Table, harvest: Harvest) -> None:
+def _sis_cross_listings(table: Table, buffer: ImportBuffer) -> None:
     """These move a section to another course, so they win over sections.csv whichever comes first."""
     rows = table.dump("section_id", "xlist_course_id", "status").filter(pl.col("status") == "active").drop_nulls()
-    harvest.course_aliases.update(zip(SECTION + rows["section_id"], rows["xlist_course_id"], strict=True))
+    buffer.course_aliases.update(zip(SECTION + rows["section_id"], rows["xlist_course_id"], strict=True))
 
 
-def _enrolments(table: Table, harvest: Harvest) -> None:
-    harvest.platforms.add("Canvas")
+def _enrolments(table: Table, buffer: ImportBuffer) -> None:
+    buffer.platforms.add("Canvas")
     rows = table.dump("id", "user_id", "course_id", "type", "workflow_state", "created_at", "meta.action", "meta.ts")
     state, is_removal = pl.col("workflow_state"), pl.col("meta.action") == "D"
     name = "canvas enrolment " + pl.col("id")
     rows = rows.with_columns(id=name, key=name.hash() if table.has("id") else pl.lit(None, pl.UInt64))
     is_deleted = is_removal.fill_null(False) | state.is_in(["deleted", "rejected"])
-    harvest.voided.append(rows.filter(is_removal)["id"])
+    buffer.voided.append(rows.filter(is_removal)["id"])
     rows = rows.with_columns(
         learner=_local("user_id"),
         course=_local("course_id"),
@@ -98,19 +98,19 @@ def _enrolments(table: Table, harvest: Harvest) -> None:
         (pl.col("type") != STUDENT, STAFF),
         (state.is_in(NOT_YET_ENROLLED), INVITED),
     )
-    harvest.add(
+    buffer.add(
         rows.with_columns(dropped=dropped, type=pl.when(is_deleted).then(pl.lit("withdraw")).otherwise(pl.lit("enrol")))
     )
 
 
-def _courses(table: Table, harvest: Harvest) -> None:
+def _courses(table: Table, buffer: ImportBuffer) -> None:
     rows = table.dump("id", "name", "course_code", "sis_source_id", "workflow_state", "meta.action").with_columns(
         id=_local("id")
     )
     hidden = (pl.col("workflow_state") != "available") | (pl.col("meta.action") == "D")
     title = pl.col("name").str.replace_many(["\\t", "\\n", "\\r", "\\\\"], [" ", " ", "", "\\"])
     code = pl.format("{} {}", "course_code", "name")
-    harvest.label(
+    buffer.label(
         "course",
         rows,
         item="id",
@@ -119,12 +119,12 @@ def _courses(table: Table, harvest: Harvest) -> None:
         code=code,
         url="/courses/" + pl.col("id"),
     )
-    harvest.course_aliases.update(rows.select("sis_source_id", "id").drop_nulls().iter_rows())
+    buffer.course_aliases.update(rows.select("sis_source_id", "id").drop_nulls().iter_rows())
 
 
-def _pseudonyms(table: Table, harvest: Harvest) -> None:
+def _pseudonyms(table: Table, buffer: ImportBuffer) -> None:
     pairs = table.dump("sis_user_id", "user_id").select("sis_user_id", _local("user_id")).drop_nulls()
-    harvest.learner_aliases.update(((SIS, theirs), ours) for theirs, ours in pairs.iter_rows())
+    buffer.learner_aliases.update(((SIS, theirs), ours) for theirs, ours in pairs.iter_rows())
 
 
 def _local(column: str) -> pl.Expr:
@@ -139,5 +139,5 @@ FORMATS = (
     ("Canvas SIS courses", having("course_id", "short_name", "long_name"), lookup(_sis_courses)),
     ("Canvas SIS sections", having("section_id", "course_id", "name", "status"), lookup(_sis_sections)),
     ("Canvas SIS cross-listings", having("xlist_course_id", "section_id"), lookup(_sis_cross_listings)),
-    ("Canvas SIS users", having("user_id", "login_id", "status"), lookup(lambda table, harvest: None)),
+    ("Canvas SIS users", having("user_id", "login_id", "status"), lookup(lambda table, buffer: None)),
 )

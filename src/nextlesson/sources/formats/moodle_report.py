@@ -8,7 +8,7 @@ import polars as pl
 from nextlesson.errors import InputError
 from nextlesson.sources.columns.times import read_times
 from nextlesson.sources.formats.moodle_tables import hand_over
-from nextlesson.sources.import_buffer import BROKEN, UNCOMPLETE, Harvest, first_reason
+from nextlesson.sources.import_buffer import BROKEN, UNCOMPLETE, ImportBuffer, first_reason
 from nextlesson.sources.io.tables import Table
 
 # Each column's names in English, Spanish, French, German and Portuguese, and its place counted from the Description.
@@ -48,7 +48,7 @@ def recognises(table: Table) -> bool:
     return _description(table) is not None or is_moodle_without_ids
 
 
-def read(table: Table, harvest: Harvest) -> None:
+def read(table: Table, buffer: ImportBuffer) -> None:
     description = _description(table)
     names = _find(table, description)
     if description is None and not table.frame.is_empty():
@@ -58,20 +58,20 @@ def read(table: Table, harvest: Harvest) -> None:
         )
     if description is None:
         return
-    harvest.file.columns.update(
+    buffer.file.columns.update(
         {"learner": description, "item": description} | {role: names[role] for role in ("time",) if role in names}
     )
     cells = {role: table.text(names[role]) if role in names else pl.lit(None, pl.String) for role in _COLUMNS}
     rows = table.frame.select(text=table.text(description), **cells)
 
-    options = harvest.options
+    options = buffer.options
     is_english = any(
         name.startswith("column ") or _ascii_key(name) in ("time", "eventcontext") for name in names.values()
     )
     options = options if is_english or options.dates else replace(options, dates="day-first")
     times = read_times(rows["time"], table.name, options, is_sorted=True)
     is_unread = times.is_null() & ("time" in names)
-    harvest.show(table.where(is_unread, names["time"]) if is_unread.any() else ())
+    buffer.show(table.where(is_unread, names["time"]) if is_unread.any() else ())
 
     rows = rows.with_columns(time=times, dropped=pl.when(is_unread).then(pl.lit(BROKEN)))
     rows = _understood(rows if times.drop_nulls().is_sorted() and times.n_unique() > 1 else rows.reverse())
@@ -86,7 +86,7 @@ def read(table: Table, harvest: Harvest) -> None:
         rows.with_columns(
             course=pl.coalesce("course", pl.when(pl.col("module").is_not_null()).then("named")), title=title
         ),
-        harvest,
+        buffer,
     )
 
 
@@ -95,22 +95,22 @@ def _understood(rows: pl.DataFrame) -> pl.DataFrame:
     parts = pl.col("text").str.splitn("'", 3)
     rows = rows.with_columns(
         actor=pl.when(pl.col("text").str.contains(_BY_USER)).then(parts.struct.field("field_1")),
-        deed=parts.struct.field("field_2"),
+        parsed_event=parts.struct.field("field_2"),
     )
-    deed = pl.col("deed").str.strip_chars()
-    without_numbers = deed.str.replace_all(r"(id|number) '\d+'", "$1 ''")
+    parsed_event = pl.col("deed").str.strip_chars()
+    without_numbers = parsed_event.str.replace_all(r"(id|number) '\d+'", "$1 ''")
     shape = pl.col("shape")
     is_about_another = shape.str.contains("|".join(pattern for pattern, _, who in _EVENTS if who == "last"))
-    deeds = rows.select(pl.col("deed").unique()).lazy().with_columns(shape=without_numbers).with_columns(
+    parsed_events = rows.select(pl.col("deed").unique()).lazy().with_columns(shape=without_numbers).with_columns(
         type=first_reason(*((shape.str.contains(pattern), kind) for pattern, kind, _ in _EVENTS)),
-        other=pl.when(is_about_another).then(deed.str.extract(r"user with id '(\d+)'")),
+        other=pl.when(is_about_another).then(parsed_event.str.extract(r"user with id '(\d+)'")),
         is_staff_act=shape.str.contains(_STAFF_ACT),
         is_deletion=shape.str.contains(_DELETION),
-        course=deed.str.extract(r"course with id '(\d+)'"),
-        module=deed.str.extract(_MODULE),
-        module_type=deed.str.extract(r"the '(\w+)' activity"),
+        course=parsed_event.str.extract(r"course with id '(\d+)'"),
+        module=parsed_event.str.extract(_MODULE),
+        module_type=parsed_event.str.extract(r"the '(\w+)' activity"),
     )  # fmt: skip
-    rows = rows.join(deeds.drop("shape").collect(), on="deed", how="left", maintain_order="left")
+    rows = rows.join(parsed_events.drop("shape").collect(), on="deed", how="left", maintain_order="left")
     return rows.with_columns(
         learner=pl.coalesce("other", "actor"), type=pl.when(pl.col("actor").is_not_null()).then("type")
     )

@@ -4,7 +4,15 @@ import polars as pl
 
 from nextlesson.sources.columns.times import platform_times
 from nextlesson.sources.formats.kinds import having, lookup
-from nextlesson.sources.import_buffer import BROKEN, IMPERSONATED, NO_LEARNER, NOISE, UNCOMPLETE, Harvest, first_reason
+from nextlesson.sources.import_buffer import (
+    BROKEN,
+    IMPERSONATED,
+    NO_LEARNER,
+    NOISE,
+    UNCOMPLETE,
+    ImportBuffer,
+    first_reason,
+)
 from nextlesson.sources.io.tables import Table
 
 FRONT_PAGE = "1"
@@ -34,15 +42,15 @@ _OPTIONAL = {
 }
 
 
-def hand_over(rows: pl.DataFrame, harvest: Harvest) -> None:
+def hand_over(rows: pl.DataFrame, buffer: ImportBuffer) -> None:
     """Rows with `learner`, `time` and `type`, and any of `_OPTIONAL`, in Moodle's own numbers."""
-    harvest.platforms.add("Moodle")
-    harvest.has_levels = True
+    buffer.platforms.add("Moodle")
+    buffer.has_levels = True
     rows = rows.with_columns(
         pl.lit(None, dtype).alias(name) for name, dtype in _OPTIONAL.items() if name not in rows.columns
     )
     course, module, is_record = pl.col("course"), pl.col("module"), pl.col("type").is_in(_RECORDS)
-    harvest.staff.update(rows.filter("is_staff_act")["actor"].unique().drop_nulls())
+    buffer.staff.update(rows.filter("is_staff_act")["actor"].unique().drop_nulls())
     rows = rows.with_columns(
         course=pl.when(course.str.starts_with(ENROLMENT_METHOD))
         .then(course)
@@ -63,11 +71,11 @@ def hand_over(rows: pl.DataFrame, harvest: Harvest) -> None:
             )
         ),
     )
-    harvest.add(rows)
+    buffer.add(rows)
     hidden = pl.when("is_deletion").then(True)
     known = rows.filter(pl.col("dropped").is_null() | pl.col("is_deletion"))
     known = known.with_columns(title=pl.when(hidden.is_null()).then("title"))  # a deletion's context is the parent
-    harvest.label(
+    buffer.label(
         "course",
         known,
         item=course,
@@ -76,10 +84,10 @@ def hand_over(rows: pl.DataFrame, harvest: Harvest) -> None:
         hidden=pl.when(module.is_null()).then(hidden),
     )
     path = pl.format("/mod/{}/view.php?id={}", "module_type", module)
-    harvest.label("resource", known, item="resource", url=path, title="title", course=course, hidden=hidden)
+    buffer.label("resource", known, item="resource", url=path, title="title", course=course, hidden=hidden)
 
 
-def _log(table: Table, harvest: Harvest) -> None:
+def _log(table: Table, buffer: ImportBuffer) -> None:
     rows = table.dump("id", "eventname", "component", "contextlevel", "contextinstanceid", "userid", "courseid",
                       "relateduserid", "anonymous", "other", "timecreated", "origin", "realuserid")  # fmt: skip
     name = pl.col("eventname").str.extract(r"event\W*(\w+)$")
@@ -90,7 +98,7 @@ def _log(table: Table, harvest: Harvest) -> None:
         .fill_null(name.replace_strict(_TYPES, default=None))
     )
     times = _times(table, rows["timecreated"])
-    harvest.show(table.where(times.is_null(), table.columns["timecreated"]))
+    buffer.show(table.where(times.is_null(), table.columns["timecreated"]))
     hand_over(
         rows.select(
             "origin",
@@ -107,11 +115,11 @@ def _log(table: Table, harvest: Harvest) -> None:
             is_impersonated=pl.col("realuserid").fill_null("0") != "0",
             dropped=first_reason((pl.lit(times).is_null(), BROKEN), (pl.col("anonymous") == "1", "anonymous")),
         ),
-        harvest,
+        buffer,
     )
 
 
-def _course_completions(table: Table, harvest: Harvest) -> None:
+def _course_completions(table: Table, buffer: ImportBuffer) -> None:
     """A row is not a completion: only a time in `timecompleted` is."""
     rows = table.dump("userid", "course", "timecompleted", "timestarted", "timeenrolled")
     completed, started, enrolled = (
@@ -119,47 +127,47 @@ def _course_completions(table: Table, harvest: Harvest) -> None:
     )
     kind = first_reason((completed.is_not_null(), "complete"), (started.is_not_null(), "start")).fill_null("enrol")
     hand_over(
-        rows.select("course", learner="userid", type=kind, time=pl.coalesce(completed, started, enrolled)), harvest
+        rows.select("course", learner="userid", type=kind, time=pl.coalesce(completed, started, enrolled)), buffer
     )
 
 
-def _module_completions(table: Table, harvest: Harvest) -> None:
+def _module_completions(table: Table, buffer: ImportBuffer) -> None:
     rows = table.dump("userid", "coursemoduleid", "completionstate", "timemodified")
     kind = pl.col("completionstate").replace_strict(_STATES, default=None)
     hand_over(
         rows.select(learner="userid", module="coursemoduleid", type=kind, time=_times(table, rows["timemodified"])),
-        harvest,
+        buffer,
     )
 
 
-def _enrolments(table: Table, harvest: Harvest) -> None:
+def _enrolments(table: Table, buffer: ImportBuffer) -> None:
     rows = table.dump("userid", "enrolid", "courseid", "status", "timecreated")
     course = pl.coalesce("courseid", ENROLMENT_METHOD + pl.col("enrolid"))
     kind = pl.when(pl.col("status").fill_null("0") == "0").then(pl.lit("enrol")).otherwise(pl.lit("withdraw"))
-    hand_over(rows.select(learner="userid", course=course, type=kind, time=_times(table, rows["timecreated"])), harvest)
+    hand_over(rows.select(learner="userid", course=course, type=kind, time=_times(table, rows["timecreated"])), buffer)
 
 
-def _enrolment_methods(table: Table, harvest: Harvest) -> None:
+def _enrolment_methods(table: Table, buffer: ImportBuffer) -> None:
     pairs = table.dump("id", "courseid").select(ENROLMENT_METHOD + pl.col("id"), course="course-" + pl.col("courseid"))
-    harvest.course_aliases.update(pairs.drop_nulls().iter_rows())
+    buffer.course_aliases.update(pairs.drop_nulls().iter_rows())
 
 
-def _courses(table: Table, harvest: Harvest) -> None:
+def _courses(table: Table, buffer: ImportBuffer) -> None:
     rows, number = table.dump("id", "fullname", "visible"), pl.col("id")
     hidden = (pl.col("visible") == "0") | (number == FRONT_PAGE)
-    harvest.label(
+    buffer.label(
         "course", rows, item="course-" + number, title="fullname", hidden=hidden, url="/course/view.php?id=" + number
     )
 
 
-def _modules(table: Table, harvest: Harvest) -> None:
+def _modules(table: Table, buffer: ImportBuffer) -> None:
     rows = table.dump("id", "course", "visible", "availability")
     ids = {"item": "module-" + pl.col("id"), "course": "course-" + pl.col("course")}
-    harvest.label("resource", rows, **ids, hidden=pl.col("visible") == "0", availability="availability")
+    buffer.label("resource", rows, **ids, hidden=pl.col("visible") == "0", availability="availability")
 
 
-def _roles(table: Table, harvest: Harvest) -> None:
-    harvest.staff.update(
+def _roles(table: Table, buffer: ImportBuffer) -> None:
+    buffer.staff.update(
         table.dump("userid", "roleid").filter(pl.col("roleid").is_in(_STAFF_ROLES))["userid"].drop_nulls()
     )
 

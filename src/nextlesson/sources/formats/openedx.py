@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from nextlesson.sources.formats.parsed_events import DEED, Deed, hand_over
-from nextlesson.sources.import_buffer import NOISE, Harvest
+from nextlesson.sources.formats.parsed_events import PARSED_EVENT_SCHEMA, ParsedEvent, hand_over
+from nextlesson.sources.import_buffer import NOISE, ImportBuffer
 from nextlesson.sources.io.records import Records, per_distinct
 from nextlesson.sources.platform_ids import edx_block, edx_course
 
@@ -68,11 +68,11 @@ def recognises(record: dict[str, Any]) -> bool:
     return has_shape and ("context" in record or "event_source" in record)
 
 
-def read(records: Records, harvest: Harvest) -> None:
-    harvest.platforms.add("Open edX")
+def read(records: Records, buffer: ImportBuffer) -> None:
+    buffer.platforms.add("Open edX")
     for batch in records.batches(_Line):
         lines = [line for line in batch if (line.event_type or line.name) in _TYPES]
-        harvest.drop(len(batch) - len(lines), NOISE)
+        buffer.drop(len(batch) - len(lines), NOISE)
         names, contexts = [line.event_type or line.name for line in lines], [line.context for line in lines]
         payloads = _payloads([line.event or line.data for line in lines])
         # In enrolments and grades the context is whoever acted, and the payload is the learner.
@@ -89,7 +89,7 @@ def read(records: Records, harvest: Harvest) -> None:
             map(attrgetter("course_id", "id", "block_id", "problem_id", "completion"), payloads),
             strict=True,
         )
-        hand_over(*per_distinct(_deed, keys, DEED), events, harvest)
+        hand_over(*per_distinct(_deed, keys, PARSED_EVENT_SCHEMA), events, buffer)
 
 
 def _payloads(raws: list[msgspec.Raw]) -> list[_Payload]:
@@ -112,7 +112,7 @@ def _each_decoded(texts: list[Any]) -> list[_Payload | str]:
 
 
 @lru_cache(maxsize=50_000)
-def _deed(key: tuple[Any, ...]) -> Deed:
+def _deed(key: tuple[Any, ...]) -> ParsedEvent:
     name, (context_run, module), (payload_run, video, block, problem, completion) = key
     run = payload_run or context_run or ""
     course, resource, block = edx_course(run), None, block or problem
@@ -124,10 +124,10 @@ def _deed(key: tuple[Any, ...]) -> Deed:
     elif name == "problem_check" or name.startswith("edx.completion"):
         resource = edx_block(block or "")
         if not resource or (name != "problem_check" and completion != 1):
-            return Deed()  # such as the browser's copy of a problem check, which names no problem
+            return ParsedEvent()  # such as the browser's copy of a problem check, which names no problem
     elif name.endswith("_video"):
-        return Deed()
-    return Deed(
+        return ParsedEvent()
+    return ParsedEvent(
         type=_TYPES[name],
         course=course,
         resource=resource,

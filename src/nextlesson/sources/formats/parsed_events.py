@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from nextlesson.sources.columns.times import platform_times
-from nextlesson.sources.import_buffer import BROKEN, NO_LEARNER, NOISE, Harvest, first_reason
+from nextlesson.sources.import_buffer import BROKEN, NO_LEARNER, NOISE, ImportBuffer, first_reason
 
 
-class Deed(NamedTuple):
+class ParsedEvent(NamedTuple):
     """Everything but who did it and when, so that it can be worked out once for many events."""
 
     type: str | None = None  # None for noise
@@ -22,39 +22,37 @@ class Deed(NamedTuple):
     dropped: str | None = None
 
 
-DEED: dict[str, Any] = dict.fromkeys(Deed._fields, pl.String) | {"rating": pl.Float32}
+PARSED_EVENT_SCHEMA: dict[str, Any] = dict.fromkeys(ParsedEvent._fields, pl.String) | {"rating": pl.Float32}
 
 
-def hand_over(deeds: pl.DataFrame, which: pl.Series | None, events: pl.DataFrame, harvest: Harvest) -> None:
-    """`events` has `learner`, `time` as text, maybe `realm` and `key`. `which` is each one's row of `deeds`."""
-    harvest.has_levels = True
+def hand_over(parsed_events: pl.DataFrame, which: pl.Series | None, events: pl.DataFrame, buffer: ImportBuffer) -> None:
+    """`events` has `learner`, `time` as text, maybe `realm` and `key`. `which` is each one's row of `parsed_events`."""
+    buffer.has_levels = True
     has_no_item = pl.col("course").is_null() & pl.col("resource").is_null()
-    deeds = deeds.with_columns(
+    parsed_events = parsed_events.with_columns(
         pl.col("dropped").fill_null(first_reason((pl.col("type").is_null() | has_no_item, NOISE)))
     )
-    kept = deeds.filter(pl.col("dropped").is_null())
-    harvest.label("course", kept, item="course", title="course_title", url="course_url")
-    harvest.label("resource", kept, item="resource", title="resource_title", url="resource_url", course="course")
+    kept = parsed_events.filter(pl.col("dropped").is_null())
+    buffer.label("course", kept, item="course", title="course_title", url="course_url")
+    buffer.label("resource", kept, item="resource", title="resource_title", url="resource_url", course="course")
 
-    deeds = deeds.select("type", "course", "resource", "rating", "dropped")
-    rows = events.hstack(deeds if which is None else deeds[which])
+    parsed_events = parsed_events.select("type", "course", "resource", "rating", "dropped")
+    rows = events.hstack(parsed_events if which is None else parsed_events[which])
     text = rows.select(pl.when(pl.col("dropped").is_null()).then("time")).to_series()
-    times = platform_times(
-        text, harvest.file.name, harvest.options.timezone if harvest.file.format == "xAPI" else "UTC"
-    )
+    times = platform_times(text, buffer.file.name, buffer.options.timezone if buffer.file.format == "xAPI" else "UTC")
     is_unread = text.is_not_null() & times.is_null()
-    harvest.show(f"the time {value[:60]!r} cannot be read" for value in text.filter(is_unread).head(3))
+    buffer.show(f"the time {value[:60]!r} cannot be read" for value in text.filter(is_unread).head(3))
     faults = first_reason((pl.col("learner").is_null(), NO_LEARNER), (pl.lit(is_unread), BROKEN))
-    harvest.add(rows.with_columns(pl.col("dropped").fill_null(faults), time=times))
+    buffer.add(rows.with_columns(pl.col("dropped").fill_null(faults), time=times))
 
 
-def hand_over_each(found: list[tuple[str | None, str | None, str | None, Deed]], harvest: Harvest) -> None:
+def hand_over_each(found: list[tuple[str | None, str | None, str | None, ParsedEvent]], buffer: ImportBuffer) -> None:
     """Each event's learner, time, id and deed."""
     events = pl.DataFrame(
         [each[:3] for each in found], schema=dict.fromkeys(("learner", "time", "id"), pl.String), orient="row"
     )
     keyed = events.with_columns(key=pl.when(pl.col("id").is_not_null()).then(pl.col("id").hash()))
-    hand_over(pl.DataFrame([each[3] for each in found], schema=DEED, orient="row"), None, keyed, harvest)
+    hand_over(pl.DataFrame([each[3] for each in found], schema=PARSED_EVENT_SCHEMA, orient="row"), None, keyed, buffer)
 
 
 def dig(value: object, *path: str) -> Any:

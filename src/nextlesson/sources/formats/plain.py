@@ -8,7 +8,7 @@ from nextlesson.data.event_types import event_type
 from nextlesson.sources.columns import spellings
 from nextlesson.sources.columns.roles import Columns
 from nextlesson.sources.columns.times import read_times
-from nextlesson.sources.import_buffer import BROKEN, STAFF, ActivityType, Harvest, first_reason
+from nextlesson.sources.import_buffer import BROKEN, STAFF, ActivityType, ImportBuffer, first_reason
 from nextlesson.sources.io.tables import Table, UnrecognisedError, on_all_cores
 
 logger = logging.getLogger(__name__)
@@ -29,17 +29,17 @@ _OUTCOMES = ("withdraw", "fail", "pass", "complete")  # where columns disagree, 
 _EARLIEST, _LATEST = 2 * 86_400, 7e9  # 1970-01-01 and before, and 2191 on, are placeholders for "no date"
 
 
-def read(table: Table, harvest: Harvest) -> None:
+def read(table: Table, buffer: ImportBuffer) -> None:
     if table.has("learner", "item", "rank", "score", "reason"):
         raise UnrecognisedError(f"{table.name} holds recommendations, not what learners took.")
-    columns = Columns(table, harvest)
+    columns = Columns(table, buffer)
     learner, items, type_columns = columns.learner(), columns.items(), columns.types()
-    harvest.has_levels |= len(items) > 1
+    buffer.has_levels |= len(items) > 1
     ids = [table.ids(name).alias(level) for level, name in items.items()]
     rows = pl.DataFrame([_one_spelling(table.ids(learner)).alias("learner"), *ids])
     faults = {learner: rows["learner"].is_null(), [*items.values()][-1]: ids[0].is_null() & ids[-1].is_null()}
 
-    times = _times(columns, bool(type_columns), harvest, faults)
+    times = _times(columns, bool(type_columns), buffer, faults)
     ratings = _ratings(columns, faults)
     rows = rows.with_columns(
         time=pl.coalesce(times.values()) if times else None,
@@ -51,11 +51,11 @@ def read(table: Table, harvest: Harvest) -> None:
         rows = rows.with_columns(id=given, key=pl.when(given.is_not_null()).then(pl.struct(pl.all(), id=given).hash()))
 
     checks = [(pl.lit(is_bad), BROKEN) for is_bad in faults.values() if is_bad.any()] + _staff_checks(table)
-    harvest.show(place for name, is_bad in faults.items() if is_bad.any() for place in table.where(is_bad, name))
-    harvest.add(rows.with_columns(dropped=first_reason(*checks)) if checks else rows)
+    buffer.show(place for name, is_bad in faults.items() if is_bad.any() for place in table.where(is_bad, name))
+    buffer.add(rows.with_columns(dropped=first_reason(*checks)) if checks else rows)
     for level in items:
         if labels := {role: pl.lit(table.text(name)) for role, name in columns.labels(level, items).items()}:
-            harvest.label(level, rows, item=pl.col(level), **labels)
+            buffer.label(level, rows, item=pl.col(level), **labels)
 
 
 def _one_spelling(learners: pl.Series) -> pl.Series:
@@ -65,10 +65,10 @@ def _one_spelling(learners: pl.Series) -> pl.Series:
     return learners.to_frame("id").select(pl.col("id").first().over(pl.col("id").str.to_lowercase())).to_series()
 
 
-def _times(columns: Columns, has_types: bool, harvest: Harvest, faults: Faults) -> dict[str, pl.Series]:
+def _times(columns: Columns, has_types: bool, buffer: ImportBuffer, faults: Faults) -> dict[str, pl.Series]:
     times = {}
     for name, cells in columns.times(has_types).items():
-        seconds = read_times(cells, columns.table.name, harvest.options)
+        seconds = read_times(cells, columns.table.name, buffer.options)
         faults[name] = cells.is_not_null() & seconds.is_null()
         is_placeholder = ((seconds < _EARLIEST) | (seconds > _LATEST)).fill_null(False)
         times[name] = seconds.set(is_placeholder, None) if is_placeholder.any() and columns.is_date(name) else seconds

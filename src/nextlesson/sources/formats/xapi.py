@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from nextlesson.sources.formats.parsed_events import DEED, dig, hand_over
+from nextlesson.sources.formats.parsed_events import PARSED_EVENT_SCHEMA, dig, hand_over
 from nextlesson.sources.formats.xapi_meaning import VOIDING, meaning
 from nextlesson.sources.formats.xapi_statement import Page, Statement
-from nextlesson.sources.import_buffer import BROKEN, Harvest
+from nextlesson.sources.import_buffer import BROKEN, ImportBuffer
 from nextlesson.sources.io.records import BATCH, Records, per_distinct
 from nextlesson.sources.platform_ids import address_hashes, site_of
 
@@ -23,12 +23,12 @@ def recognises(record: dict[str, Any]) -> bool:
     return isinstance(record.get("statements"), list) or (dig(record, "verb", "id") is not None and "actor" in record)
 
 
-def read(records: Records, harvest: Harvest) -> None:
+def read(records: Records, buffer: ImportBuffer) -> None:
     if "statements" in records.sample()[0]:
         pages = records
         records = replace(pages, raw=lambda: _statements_of(pages), unit="statement")
     for batch in records.batches(Statement):
-        read_statements(batch, harvest)
+        read_statements(batch, buffer)
 
 
 def _statements_of(pages: Records) -> Iterator[list[bytes]]:
@@ -41,7 +41,7 @@ def _statements_of(pages: Records) -> Iterator[list[bytes]]:
         logger.warning("%s is one page of a longer result. Fetch all of it with `nextlesson pull xapi`.", pages.name)
 
 
-def read_statements(batch: list[Statement], harvest: Harvest) -> None:
+def read_statements(batch: list[Statement], buffer: ImportBuffer) -> None:
     paths = ("object", "context.activities.parent", "context.activities.grouping")
     keys = zip(
         _field(batch, "verb.id"),
@@ -49,24 +49,26 @@ def read_statements(batch: list[Statement], harvest: Harvest) -> None:
         *(map(bytes, _field(batch, each)) for each in paths),
         strict=True,
     )
-    deeds, which = per_distinct(meaning, keys, DEED | {"object": pl.String, "platform": pl.String})
-    harvest.platforms.update(deeds["platform"].unique().drop_nulls())
-    harvest.voided.append(deeds.filter(dropped=VOIDING)["object"].str.to_lowercase())
-    if (deeds["dropped"] == BROKEN).any():
-        harvest.show(["a statement's object or context is malformed"])
+    parsed_events, which = per_distinct(
+        meaning, keys, PARSED_EVENT_SCHEMA | {"object": pl.String, "platform": pl.String}
+    )
+    buffer.platforms.update(parsed_events["platform"].unique().drop_nulls())
+    buffer.voided.append(parsed_events.filter(dropped=VOIDING)["object"].str.to_lowercase())
+    if (parsed_events["dropped"] == BROKEN).any():
+        buffer.show(["a statement's object or context is malformed"])
 
-    events = _learners(batch, harvest).hstack([_texts(batch, "id").str.to_lowercase(), _texts(batch, "timestamp")])
+    events = _learners(batch, buffer).hstack([_texts(batch, "id").str.to_lowercase(), _texts(batch, "timestamp")])
     time = events["timestamp"]
     key: pl.Expr = pl.when(pl.col("id").is_not_null()).then(pl.col("id").hash())
     if events["id"].has_nulls():  # then it is the same as another with the same actor, verb, object and time
-        what = deeds.select(pl.struct("type", "object").hash()).to_series().gather(which)
+        what = parsed_events.select(pl.struct("type", "object").hash()).to_series().gather(which)
         alike = pl.struct("learner", "realm", "timestamp", what=pl.lit(what)).hash()
         key = key.fill_null(pl.when(time.is_not_null()).then(alike))
     time = time.fill_null(_texts(batch, "stored")) if time.has_nulls() else time
-    hand_over(deeds, which, events.select("learner", "realm", "id", time=time, key=key), harvest)
+    hand_over(parsed_events, which, events.select("learner", "realm", "id", time=time, key=key), buffer)
 
 
-def _learners(batch: list[Statement], harvest: Harvest) -> pl.DataFrame:
+def _learners(batch: list[Statement], buffer: ImportBuffer) -> pl.DataFrame:
     """`learner` and `realm`, from whichever of the four identifiers each actor has. A group is no learner."""
     learner, home = _texts(batch, "actor.account.name"), _texts(batch, "actor.account.home_page")
     homes = home.unique().drop_nulls()
@@ -74,7 +76,7 @@ def _learners(batch: list[Statement], harvest: Harvest) -> pl.DataFrame:
     if learner.has_nulls():
         address = _texts(batch, "actor.mbox").str.replace(r"(?i)^mailto:", "")
         for written in address.unique().drop_nulls():
-            harvest.learner_aliases.update({(HASHED, each): written.lower() for each in address_hashes(written)})
+            buffer.learner_aliases.update({(HASHED, each): written.lower() for each in address_hashes(written)})
         hashed = _texts(batch, "actor.mbox_sha1sum").str.to_lowercase()
         learner = (
             learner.fill_null(address.str.to_lowercase()).fill_null(hashed).fill_null(_texts(batch, "actor.openid"))

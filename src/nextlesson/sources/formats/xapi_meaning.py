@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
-from nextlesson.sources.formats.parsed_events import Deed
+from nextlesson.sources.formats.parsed_events import ParsedEvent
 from nextlesson.sources.formats.xapi_statement import Activity, Around, Result
 from nextlesson.sources.import_buffer import BROKEN, UNCOMPLETE
 from nextlesson.sources.platform_ids import edx_block, edx_course, moodle_item
@@ -46,27 +46,29 @@ class _Place(NamedTuple):
 
 @lru_cache(maxsize=50_000)
 def meaning(key: tuple[str, Result | None, bytes, bytes, bytes]) -> tuple[Any, ...]:
-    """From verb, result, object, parent and grouping to a `Deed`, then the object's id and the platform."""
+    """From verb, result, object, parent and grouping to a `ParsedEvent`, then the object's id and the platform."""
     verb, result = re.split(r"[/#]", key[0])[-1].lower(), key[1] or Result()
     try:
         target, groups = _decode_activity(key[2]), [_decode_around(each) or [] for each in key[3:]]
     except (msgspec.MsgspecError, UnicodeDecodeError):
-        return (*Deed(dropped=BROKEN), None, None)
+        return (*ParsedEvent(dropped=BROKEN), None, None)
     if target.kind == "StatementRef" and verb == "voided":
-        return (*Deed(dropped=VOIDING), target.id, None)
+        return (*ParsedEvent(dropped=VOIDING), target.id, None)
     if not target.id or target.kind not in ("Activity", "GroupActivity"):
-        return (*Deed(), target.id, None)
+        return (*ParsedEvent(), target.id, None)
 
     place = _place(target, [each for group in groups for each in (group if isinstance(group, list) else [group])])
     kind = _type_there(verb, result, target, place)
-    deed = Deed(kind, rating=result.score.raw if kind == "rate" and result.score else None)
+    parsed_event = ParsedEvent(kind, rating=result.score.raw if kind == "rate" and result.score else None)
     if (course := place.course) and place.course_id != f"course-{FRONT_PAGE}":
         url = course.id.replace("/course/", "/courses/") + "/about" if place.platform == "Open edX" else course.id
-        deed = deed._replace(course=place.course_id, course_title=course.title, course_url=url)
+        parsed_event = parsed_event._replace(course=place.course_id, course_title=course.title, course_url=url)
     if resource := place.resource:
         resource_id = moodle_item(resource.id) or edx_block(resource.id) or resource.id
-        deed = deed._replace(resource=resource_id, resource_title=resource.title, resource_url=resource.id)
-    return (*deed, target.id, place.platform)
+        parsed_event = parsed_event._replace(
+            resource=resource_id, resource_title=resource.title, resource_url=resource.id
+        )
+    return (*parsed_event, target.id, place.platform)
 
 
 def _place(target: Activity, around: list[Activity]) -> _Place:

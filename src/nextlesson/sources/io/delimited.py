@@ -21,11 +21,11 @@ Schema = dict[str, type[pl.String]]
 
 def read_delimited(name: str, content: bytes, encoding: str) -> Table:
     """`content` is UTF-8 by now; `encoding` is what the file was in."""
-    if len(content) > limits.MOST_LINE_BYTES and not any(
-        content.find(end, 0, limits.MOST_LINE_BYTES) + 1 for end in b"\n\r"
+    if len(content) > limits.MAX_LINE_BYTES and not any(
+        content.find(end, 0, limits.MAX_LINE_BYTES) + 1 for end in b"\n\r"
     ):
         raise InputError(
-            f"{name} starts with a line of over {limits.MOST_LINE_BYTES // limits.MIB} MiB. It is not a table."
+            f"{name} starts with a line of over {limits.MAX_LINE_BYTES // limits.MIB} MiB. It is not a table."
         )
     if content[:1].isdigit() and content.split(b"\n", 1)[0].count(b"::") == 3:  # MovieLens' ratings.dat
         content = content.replace(b"::", b"\t")

@@ -19,7 +19,7 @@ T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
 SAMPLED = 50
 BATCH = 50_000
-MOST_PIECES_PER_BATCH = 256
+MAX_PIECES_PER_BATCH = 256
 Texts = bytes | list[bytes]  # whole lines of JSON in one block, or one JSON text each
 _BAD = (msgspec.MsgspecError, UnicodeDecodeError)
 
@@ -43,7 +43,7 @@ class Records:
 
         def next_batch() -> list[T]:
             batch: list[T] = []
-            for records in islice(filter(None, decoded), MOST_PIECES_PER_BATCH):
+            for records in islice(filter(None, decoded), MAX_PIECES_PER_BATCH):
                 batch += records
                 if len(batch) >= BATCH:
                     break
@@ -97,9 +97,9 @@ def lines_of(name: str, pieces: Iterable[bytes]) -> Iterator[Texts]:
     for piece in pieces:
         end = piece.rfind(b"\n") + 1
         lines, rest = (b"".join([rest, memoryview(piece)[:end]]), piece[end:]) if end else (b"", rest + piece)
-        if len(rest) > limits.MOST_LINE_BYTES:
+        if len(rest) > limits.MAX_LINE_BYTES:
             raise InputError(
-                f"{name} has a line of over {limits.MOST_LINE_BYTES // limits.MIB} MiB. No event is that long."
+                f"{name} has a line of over {limits.MAX_LINE_BYTES // limits.MIB} MiB. No event is that long."
             )
         yield list(map(_unprefixed, lines.splitlines())) if lines[:1].isdigit() else lines
     yield rest
@@ -150,8 +150,8 @@ def _frame(name: str, batch: list[Any]) -> pl.DataFrame:
 
 def _columns(name: str, rows: list[dict[str, Any]], prefix: str = "") -> Iterator[pl.Series]:
     keys = dict.fromkeys(key for row in rows for key in row)
-    if len(keys) > limits.MOST_COLUMNS:
-        raise InputError(f"{name} has over {limits.MOST_COLUMNS:,} different fields. It is not a table.")
+    if len(keys) > limits.MAX_COLUMNS:
+        raise InputError(f"{name} has over {limits.MAX_COLUMNS:,} different fields. It is not a table.")
     for key in keys:
         cells = [row.get(key) for row in rows]
         kinds = set(map(type, cells))

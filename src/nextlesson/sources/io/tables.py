@@ -128,8 +128,8 @@ class Table:
                 .extend_constant(False, max(0, len(ids) - _CHECKED_ROWS))
             )
         self.refuse_if(is_rounded, column, "An id this long loses digits as a number. Export the column as text.")
-        too_long = f"An id may have up to {limits.MOST_ID_CHARACTERS:,} characters."
-        self.refuse_if(ids.str.len_bytes() > limits.MOST_ID_CHARACTERS, column, too_long)
+        too_long = f"An id may have up to {limits.MAX_ID_CHARACTERS:,} characters."
+        self.refuse_if(ids.str.len_bytes() > limits.MAX_ID_CHARACTERS, column, too_long)
         is_null = ids.is_in(_NULLS_IN_DUMPS)
         return ids.set(is_null, None) if is_null.any() else ids
 
@@ -146,8 +146,8 @@ class Table:
 
 def with_header(name: str, frame: pl.DataFrame, first_row: int, container: str, encoding: str | None = None) -> Table:
     """Numbers the rows, and drops the blank ones."""
-    if frame.width > limits.MOST_COLUMNS:
-        raise InputError(f"{name} has {frame.width:,} columns, over the limit of {limits.MOST_COLUMNS:,}.")
+    if frame.width > limits.MAX_COLUMNS:
+        raise InputError(f"{name} has {frame.width:,} columns, over the limit of {limits.MAX_COLUMNS:,}.")
     numbered = frame.with_row_index(ROW, first_row)
     cells = [pl.nth(at + 1) for at in range(frame.width)]
 

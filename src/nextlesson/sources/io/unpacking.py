@@ -30,7 +30,7 @@ class Part:
         with self._stream() as stream:
             return stream.read(HEAD_BYTES)
 
-    def pieces(self, most: int = limits.MOST_STREAMED_BYTES, size: int = PIECE_BYTES) -> Iterator[bytes]:
+    def pieces(self, most: int = limits.MAX_STREAMED_BYTES, size: int = PIECE_BYTES) -> Iterator[bytes]:
         total = 0
         check_size(self.name, self.stored_bytes, self.stored_bytes, most)
         with self._stream() as stream:
@@ -39,7 +39,7 @@ class Part:
                 yield piece
 
     def whole(self) -> bytes:
-        return b"".join(self.pieces(limits.MOST_LOADED_BYTES, max(PIECE_BYTES, self.stored_bytes)))
+        return b"".join(self.pieces(limits.MAX_LOADED_BYTES, max(PIECE_BYTES, self.stored_bytes)))
 
     @contextmanager
     def _stream(self) -> Iterator[IO[bytes]]:
@@ -50,9 +50,9 @@ class Part:
 def check_size(name: str, size: int, stored: int, most: int) -> None:
     if size > most:
         raise InputError(f"{name} is over the limit of {most // limits.GIB} GiB. Split it into several files.")
-    if size > max(limits.EXPANSION_ALLOWANCE, limits.MOST_EXPANSION * stored):
+    if size > max(limits.EXPANSION_ALLOWANCE, limits.MAX_EXPANSION * stored):
         raise InputError(
-            f"{name} unpacks to over {limits.MOST_EXPANSION} times its size. If it is a log, unpack it first."
+            f"{name} unpacks to over {limits.MAX_EXPANSION} times its size. If it is a log, unpack it first."
         )
 
 
@@ -74,7 +74,7 @@ def is_workbook(archive: zipfile.ZipFile) -> bool:
 def _part(path: Path) -> Part:
     if path.exists() and not path.is_file():  # a pipe can be read only once
         with path.open("rb") as stream:
-            content = stream.read(limits.MOST_LOADED_BYTES + 1)
+            content = stream.read(limits.MAX_LOADED_BYTES + 1)
         return Part(str(path), partial(io.BytesIO, content), len(content))
     return Part(str(path), lambda: path.open("rb"), path.stat().st_size)
 
@@ -90,12 +90,12 @@ def _unpacked(part: Part, may_be_zip: bool = True) -> Iterator[Part]:
             ]
             total = sum(each.file_size for each in members)
             if is_workbook(archive):
-                check_size(part.name, total, part.stored_bytes, limits.MOST_LOADED_BYTES)
+                check_size(part.name, total, part.stored_bytes, limits.MAX_LOADED_BYTES)
                 yield part
                 return
             if not may_be_zip:
                 raise InputError(f"{part.name} is a zip archive inside another. Unpack the outer one first.")
-            check_size(part.name, total, part.stored_bytes, limits.MOST_STREAMED_BYTES)
+            check_size(part.name, total, part.stored_bytes, limits.MAX_STREAMED_BYTES)
             _check_count(part.name, len(members))
             for member in sorted(members, key=lambda each: each.filename):
                 name, size = f"{part.name}/{member.filename}", member.compress_size
@@ -125,10 +125,8 @@ def _is_content(names: tuple[str, ...]) -> bool:
 def _check_count(name: str, count: int) -> None:
     if not count:
         raise InputError(f"{name} holds no files.")
-    if count > limits.MOST_FILES:
-        raise InputError(
-            f"{name} holds {count:,} files, over the limit of {limits.MOST_FILES:,}. Join them into fewer."
-        )
+    if count > limits.MAX_FILES:
+        raise InputError(f"{name} holds {count:,} files, over the limit of {limits.MAX_FILES:,}. Join them into fewer.")
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import HTTPException, Query, Request
 
-from nextlesson.service.http.auth import Working, guarded
+from nextlesson.service.http.auth import CurrentWorker, guarded
 from nextlesson.service.http.schemas import Id, NewKey, Problem
 from nextlesson.service.retraining.scheduler import ask_for_training
 from nextlesson.store import keys, learners, versions
@@ -14,19 +14,19 @@ router = guarded("admin", "administration")
 
 
 @router.get("/v1/learners")
-def learner_record(worker: Working, learner: Id) -> dict[str, Any]:
+def learner_record(worker: CurrentWorker, learner: Id) -> dict[str, Any]:
     """All that is held on a learner. For an unknown one, `events` is empty."""
     return learners.record(worker.store, learner)
 
 
 @router.delete("/v1/learners")
-def erase_learner(worker: Working, learner: Id) -> dict[str, int]:
+def erase_learner(worker: CurrentWorker, learner: Id) -> dict[str, int]:
     """Erase a learner, for good. Their earlier events are refused if they come again."""
     return {"erased_events": learners.erase(worker.store, learner)}
 
 
 @router.get("/v1/models")
-def models(worker: Working) -> dict[str, Any]:
+def models(worker: CurrentWorker) -> dict[str, Any]:
     """The newest training runs, and which model is live. A failed or rejected run's `note` says why."""
     with worker.store.reading() as connection:
         state, runs = state_in(connection), versions.listed(connection)
@@ -39,7 +39,7 @@ def models(worker: Working) -> dict[str, Any]:
 
 
 @router.post("/v1/models/retrain", status_code=202)
-def retrain(worker: Working) -> dict[str, str]:
+def retrain(worker: CurrentWorker) -> dict[str, str]:
     """Start a training run, after any that is under way."""
     with worker.store.writing() as connection:
         ask_for_training(connection)
@@ -48,29 +48,29 @@ def retrain(worker: Working) -> dict[str, str]:
 
 @router.post("/v1/models/rollback")
 def roll_back(
-    worker: Working, id: Annotated[str | None, Query(pattern=r"^(auto-)?[0-9]{1,9}$")] = None
+    worker: CurrentWorker, id: Annotated[str | None, Query(pattern=r"^(auto-)?[0-9]{1,9}$")] = None
 ) -> dict[str, str]:
     """Put a kept model live: by default, the newest that is older than the live one."""
     with worker.store.writing() as connection:
         number = versions.roll_back(connection, int(id.removeprefix("auto-")) if id else None)
-    worker.live.follow()
+    worker.models.follow()
     return {"live": versions.name_of(number)}
 
 
 @router.get("/v1/keys")
-def list_keys(worker: Working) -> list[keys.Key]:
+def list_keys(worker: CurrentWorker) -> list[keys.Key]:
     return list(keys.by_digest(worker.store).values())
 
 
 @router.post("/v1/keys")
-def create_key(worker: Working, wanted: NewKey) -> dict[str, Any]:
+def create_key(worker: CurrentWorker, wanted: NewKey) -> dict[str, Any]:
     """The reply is the only place where `key` is ever shown."""
     key, secret = keys.create(worker.store, wanted.name, wanted.scopes)
     return {**vars(key), "key": secret}
 
 
 @router.delete("/v1/keys", status_code=204, responses={404: {"model": Problem, "description": "No such key."}})
-def revoke_key(request: Request, worker: Working, id: Id) -> None:
+def revoke_key(request: Request, worker: CurrentWorker, id: Id) -> None:
     """A key cannot revoke itself, so that no one locks themselves out."""
     if id == request.state.key.id:
         raise HTTPException(

@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 from fastapi import HTTPException, Query, Request, Response
 
 from nextlesson.errors import InputError
-from nextlesson.service.http.auth import Working, guarded
+from nextlesson.service.http.auth import CurrentWorker, guarded
 from nextlesson.service.http.schemas import Batch, Event, Id, Receipt
-from nextlesson.service.limits import MOST_PER_BATCH
+from nextlesson.service.limits import MAX_PER_BATCH
 from nextlesson.sources.receiving import statements_in
 from nextlesson.store import intake
 
@@ -36,10 +36,10 @@ def _taking(example: object, *types: str) -> dict[str, Any]:
 
 
 @router.post("/v1/events")
-async def events(request: Request, worker: Working, sent: Batch[Event]) -> Receipt:
+async def events(request: Request, worker: CurrentWorker, sent: Batch[Event]) -> Receipt:
     """200 means that all of them are on disk. Sending one again changes nothing."""
-    view = await worker.live.settled(request.state.store_state)
-    zone = ZoneInfo(view.shared.timezone)
+    snapshot = await worker.models.settled(request.state.store_state)
+    zone = ZoneInfo(snapshot.shared.timezone)
     found = [
         intake.Event(
             each.learner,
@@ -50,7 +50,7 @@ async def events(request: Request, worker: Working, sent: Batch[Event]) -> Recei
             each.id,
         )
         for each in sent
-        if view.shared.item_ids.get(item := view.item_id(each.item), item)
+        if snapshot.shared.item_ids.get(item := snapshot.item_id(each.item), item)
     ]
     outcome = await worker.receivers.events.submit(found)
     outcome[intake.LEFT_OUT] += len(sent) - len(found)
@@ -59,7 +59,7 @@ async def events(request: Request, worker: Working, sent: Batch[Event]) -> Recei
 
 @router.post("/xapi/statements", openapi_extra=_taking([_STATEMENT], "array", "object"))
 @router.post("/xapi/statements/", include_in_schema=False)
-async def post_statements(request: Request, worker: Working) -> list[str | None]:
+async def post_statements(request: Request, worker: CurrentWorker) -> list[str | None]:
     """One statement or a list. Gives their ids, also for those that were known or say nothing about learning."""
     return await _take_statements(request, worker, None)
 
@@ -67,7 +67,7 @@ async def post_statements(request: Request, worker: Working) -> list[str | None]
 @router.put("/xapi/statements", status_code=204, openapi_extra=_taking(_STATEMENT, "object"))
 @router.put("/xapi/statements/", status_code=204, include_in_schema=False)
 async def put_statement(
-    request: Request, worker: Working, given_id: Annotated[Id | None, Query(alias="statementId")] = None
+    request: Request, worker: CurrentWorker, given_id: Annotated[Id | None, Query(alias="statementId")] = None
 ) -> None:
     """One statement, as Open edX sends them."""
     await _take_statements(request, worker, given_id)
@@ -80,7 +80,7 @@ async def about() -> dict[str, list[str]]:
 
 
 @router.post("/caliper", response_class=Response, openapi_extra=_taking(_ENVELOPE, "object"))
-async def caliper(request: Request, worker: Working) -> None:
+async def caliper(request: Request, worker: CurrentWorker) -> None:
     """A Caliper 1.1 or 1.2 envelope."""
     envelope = await request.json()
     if not isinstance(envelope, dict) or not isinstance(envelope.get("data"), list) or "dataVersion" not in envelope:
@@ -91,7 +91,7 @@ async def caliper(request: Request, worker: Working) -> None:
     await _or_400(worker.receivers.envelopes.submit([envelope]))
 
 
-async def _take_statements(request: Request, worker: Working, given_id: str | None) -> list[str | None]:
+async def _take_statements(request: Request, worker: CurrentWorker, given_id: str | None) -> list[str | None]:
     _check_length(await request.json())
     try:
         statements = statements_in(await request.body(), given_id)
@@ -103,8 +103,8 @@ async def _take_statements(request: Request, worker: Working, given_id: str | No
 
 
 def _check_length(sent: object) -> None:
-    if isinstance(sent, list) and len(sent) > MOST_PER_BATCH:
-        raise HTTPException(413, f"body: a batch holds at most {MOST_PER_BATCH:,} events.")
+    if isinstance(sent, list) and len(sent) > MAX_PER_BATCH:
+        raise HTTPException(413, f"body: a batch holds at most {MAX_PER_BATCH:,} events.")
 
 
 async def _or_400(stored: Awaitable[None]) -> None:

@@ -7,14 +7,14 @@ import msgspec
 from fastapi import HTTPException, Query, Request, Response
 
 from nextlesson.pipeline.results import Recommendation
-from nextlesson.service.http.auth import Working, guarded, secret_of
-from nextlesson.service.http.schemas import Id, Language, Length, Problem, Question, Recommendations
-from nextlesson.service.limits import MOST_STEPS
+from nextlesson.service.http.auth import CurrentWorker, guarded, secret_of
+from nextlesson.service.http.schemas import Id, Language, Length, Problem, RecommendationRequest, Recommendations
+from nextlesson.service.limits import MAX_STEPS
 from nextlesson.service.serving.engine import Answer, Engine, as_listed
-from nextlesson.service.serving.list_requests import Ask
-from nextlesson.service.serving.model_manager import View
+from nextlesson.service.serving.list_requests import ListRequest
+from nextlesson.service.serving.model_manager import Snapshot
 from nextlesson.store.identities import own_id
-from nextlesson.store.impact import Showing
+from nextlesson.store.impact import Impression
 from nextlesson.store.state import current
 
 router = guarded("read", "lists")
@@ -26,62 +26,69 @@ _NO_ITEM: dict[int | str, dict[str, Any]] = {404: {"model": Problem, "descriptio
 
 @router.get("/v1/recommendations", response_model=Recommendations)
 async def recommendations(
-    request: Request, worker: Working, learner: Learner, k: Length = 10, language: Language = "en", shown: Shown = False
+    request: Request,
+    worker: CurrentWorker,
+    learner: Learner,
+    k: Length = 10,
+    language: Language = "en",
+    shown: Shown = False,
 ) -> Response:
     """A learner's next items, best first. An unknown learner gets a newcomer's list."""
-    body = await worker.answers.submit(Ask(secret_of(request.headers["authorization"]), learner, k, language))
+    body = await worker.answers.submit(ListRequest(secret_of(request.headers["authorization"]), learner, k, language))
     if body is None:
         raise HTTPException(401, "The key has just been revoked.")
     if shown:
-        view, answer = await worker.live.fresh(current(worker.store)), msgspec.json.decode(body, type=Answer)
+        snapshot, answer = await worker.models.fresh(current(worker.store)), msgspec.json.decode(body, type=Answer)
         await worker.receivers.showings.submit(
-            Showing(learner, answer.model, view.trial, [each.item for each in answer.items])
+            Impression(learner, answer.model, snapshot.experiment, [each.item for each in answer.items])
         )
     return Response(body, media_type="application/json")
 
 
 @router.post("/v1/recommendations", response_model=Recommendations)
-def recommendations_for(worker: Working, question: Question) -> Response:
+def recommendations_for(worker: CurrentWorker, question: RecommendationRequest) -> Response:
     """The same, from a posted history, attributes and filters, on top of what is stored on `learner`."""
-    view, learner = worker.live.now(), question.learner and own_id(worker.store, question.learner)
-    engine, asked = view.engine_for(learner), dict(question)
+    snapshot, learner = worker.models.now(), question.learner and own_id(worker.store, question.learner)
+    engine, asked = snapshot.engine_for(learner), dict(question)
     asked["learner"] = learner
-    asked |= {name: list(map(view.item_id, asked[name])) for name in ("history", "only", "exclude") if asked[name]}
+    asked |= {name: list(map(snapshot.item_id, asked[name])) for name in ("history", "only", "exclude") if asked[name]}
     return _reply(engine, engine.recommend(**asked) if len(engine.catalogue) else [])
 
 
 @router.get("/v1/continue", response_model=Recommendations)
-def unfinished(worker: Working, learner: Learner, k: Length = 10, language: Language = "en") -> Response:
+def unfinished(worker: CurrentWorker, learner: Learner, k: Length = 10, language: Language = "en") -> Response:
     """What the learner has looked at, started or failed, most worth resuming first."""
-    engine, learner = worker.live.now().engine, own_id(worker.store, learner)
+    engine, learner = worker.models.now().engine, own_id(worker.store, learner)
     return _reply(engine, engine.unfinished(learner, k=k, language=language))
 
 
 @router.get("/v1/similar", response_model=Recommendations, responses=_NO_ITEM)
 def similar(
-    worker: Working, item: Item, learner: Id | None = None, k: Length = 10, language: Language = "en"
+    worker: CurrentWorker, item: Item, learner: Id | None = None, k: Length = 10, language: Language = "en"
 ) -> Response:
     """The items most like one item, among those open to someone who has finished it."""
-    view, learner = worker.live.now(), learner and own_id(worker.store, learner)
-    return _reply(view.engine, view.engine.similar(_known(view, "item", item), k, learner=learner, language=language))
+    snapshot, learner = worker.models.now(), learner and own_id(worker.store, learner)
+    return _reply(
+        snapshot.engine, snapshot.engine.similar(_known(snapshot, "item", item), k, learner=learner, language=language)
+    )
 
 
 @router.get("/v1/path", response_model=Recommendations, responses=_NO_ITEM)
 def path(
-    worker: Working,
+    worker: CurrentWorker,
     learner: Learner,
     goal: Id | None = None,
-    steps: Annotated[int, Query(ge=1, le=MOST_STEPS)] = 5,
+    steps: Annotated[int, Query(ge=1, le=MAX_STEPS)] = 5,
     language: Language = "en",
 ) -> Response:
     """The steps to `goal`, in order and ending with it. With no goal, a plan of `steps`."""
-    view, learner = worker.live.now(), own_id(worker.store, learner)
-    engine, goal = view.engine, goal and _known(view, "goal", goal)
+    snapshot, learner = worker.models.now(), own_id(worker.store, learner)
+    engine, goal = snapshot.engine, goal and _known(snapshot, "goal", goal)
     return _reply(engine, engine.path(learner, goal, steps=steps, language=language) if len(engine.catalogue) else [])
 
 
-def _known(view: View, field: str, given: str) -> str:
-    if (item := view.item_id(given)) not in view.engine.catalogue.numbers:
+def _known(snapshot: Snapshot, field: str, given: str) -> str:
+    if (item := snapshot.item_id(given)) not in snapshot.engine.catalogue.numbers:
         raise HTTPException(404, f"{field}: there is no item {item!r}. Give an item's id, not its title.")
     return item
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from nextlesson.service import metrics
-from nextlesson.service.http.auth import Working, guarded
+from nextlesson.service.http.auth import CurrentWorker, guarded
 from nextlesson.service.http.schemas import Problem
 
 health, router = APIRouter(tags=["operations"]), guarded("read", "operations")
@@ -18,14 +18,14 @@ async def liveness() -> dict[str, str]:
 
 
 @health.get("/readyz", responses={503: {"model": Problem, "description": "Starting, or without its database."}})
-def readiness(worker: Working) -> dict[str, str]:
+def readiness(worker: CurrentWorker) -> dict[str, str]:
     if not worker.is_ready():
         raise HTTPException(503, "Still importing, or training the first model.", {"Retry-After": "2"})
     return {"status": "ready"}
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-def prometheus(worker: Working) -> Response:
+def prometheus(worker: CurrentWorker) -> Response:
     return Response(metrics.exposition(worker.store), media_type=CONTENT_TYPE_LATEST)
 
 

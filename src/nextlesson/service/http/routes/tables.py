@@ -8,9 +8,9 @@ import polars as pl
 from nextlesson.data.attributes import is_sensitive, names_people, unusable_columns
 from nextlesson.errors import InputError
 from nextlesson.pipeline.query_builder import cell_of
-from nextlesson.service.http.auth import Working, guarded
+from nextlesson.service.http.auth import CurrentWorker, guarded
 from nextlesson.service.http.schemas import Batch, Changed, Id, Item, Learner, Prerequisite
-from nextlesson.service.limits import MOST_FIELDS
+from nextlesson.service.limits import MAX_FIELDS
 from nextlesson.sources.columns.times import ADVICE
 from nextlesson.sources.options import Options
 from nextlesson.sources.reading import in_audiences
@@ -18,21 +18,21 @@ from nextlesson.sources.side_tables import moments_of
 from nextlesson.store import catalogue, learners
 
 router = guarded("write", "tables")
-FEWEST_TO_JUDGE = 100  # among fewer learners, any attribute may look nearly unique
+MIN_TO_JUDGE = 100  # among fewer learners, any attribute may look nearly unique
 Changes = dict[str, dict[str, str | None]]
 
 
 @router.put("/v1/items")
-def put_items(worker: Working, sent: Batch[Item]) -> Changed:
+def put_items(worker: CurrentWorker, sent: Batch[Item]) -> Changed:
     """Add or update. A change counts from the next answer on, with no retraining."""
-    view = worker.live.now()
-    changes = _changes([(view.item_id(each.item), each.model_dump(exclude_unset=True)) for each in sent], "item")
+    snapshot = worker.models.now()
+    changes = _changes([(snapshot.item_id(each.item), each.model_dump(exclude_unset=True)) for each in sent], "item")
     table = _table(changes, "item")
     tags = [column for column in table if column.name not in Item.model_fields]
     left_out = {column.name: "identifies a person" for column in tags if names_people(column)}
     for role in {"opens", "closes"} & set(table.columns):
         text = table[role].replace("0", None)
-        seconds = moments_of(text, role, role, Options(timezone=view.shared.timezone))
+        seconds = moments_of(text, role, role, Options(timezone=snapshot.shared.timezone))
         for item, written, moment in zip(table["item"], text, seconds.cast(pl.String), strict=True):
             if written and not moment:
                 raise InputError(f"{role}: cannot read {written!r}. {ADVICE}")
@@ -45,13 +45,17 @@ def put_items(worker: Working, sent: Batch[Item]) -> Changed:
 
 
 @router.put("/v1/learners")
-def put_learners(worker: Working, sent: Batch[Learner]) -> Changed:
+def put_learners(worker: CurrentWorker, sent: Batch[Learner]) -> Changed:
     """Add or update attributes. Those that identify a person, or are sensitive, are left out and named."""
-    view = worker.live.now()
+    snapshot = worker.models.now()
     changes = _changes([(each.learner, each.model_dump()) for each in sent], "learner")
     table = _table(changes, "learner")
-    wanted = {*view.shared.sensitive, *view.trained.roster.columns, *in_audiences(view.engine.catalogue.table)}
-    wanted |= {name for name in table.columns if len(table) < FEWEST_TO_JUDGE and not is_sensitive(name)}
+    wanted = {
+        *snapshot.shared.sensitive,
+        *snapshot.artifact.learner_table.columns,
+        *in_audiences(snapshot.engine.catalogue.table),
+    }
+    wanted |= {name for name in table.columns if len(table) < MIN_TO_JUDGE and not is_sensitive(name)}
     left_out = {name: why for name, why in unusable_columns(table, wanted).items() if why != "empty"}
     with worker.store.writing() as connection:
         learners.put_attributes(connection, _without(changes, left_out), is_live=True)
@@ -59,11 +63,12 @@ def put_learners(worker: Working, sent: Batch[Learner]) -> Changed:
 
 
 @router.put("/v1/prerequisites")
-def put_prerequisites(worker: Working, sent: Batch[Prerequisite]) -> Changed:
+def put_prerequisites(worker: CurrentWorker, sent: Batch[Prerequisite]) -> Changed:
     """Add pairs, or change their `any_of`. Unknown items and circles are refused."""
-    view = worker.live.now()
+    snapshot = worker.models.now()
     needs = [
-        (view.item_id(each.item), view.item_id(each.requires), each.any_of and each.any_of.lower()) for each in sent
+        (snapshot.item_id(each.item), snapshot.item_id(each.requires), each.any_of and each.any_of.lower())
+        for each in sent
     ]
     with worker.store.writing() as connection:
         catalogue.put_prerequisites(connection, needs)
@@ -72,10 +77,10 @@ def put_prerequisites(worker: Working, sent: Batch[Prerequisite]) -> Changed:
 
 
 @router.delete("/v1/prerequisites", status_code=204)
-def delete_prerequisite(worker: Working, item: Id, requires: Id) -> None:
-    view = worker.live.now()
+def delete_prerequisite(worker: CurrentWorker, item: Id, requires: Id) -> None:
+    snapshot = worker.models.now()
     with worker.store.writing() as connection:
-        catalogue.remove_prerequisite(connection, view.item_id(item), view.item_id(requires))
+        catalogue.remove_prerequisite(connection, snapshot.item_id(item), snapshot.item_id(requires))
 
 
 def _changes(rows: Sequence[tuple[str, Mapping[str, object]]], key: str) -> Changes:
@@ -94,8 +99,8 @@ def _changes(rows: Sequence[tuple[str, Mapping[str, object]]], key: str) -> Chan
 
 def _table(changes: Changes, key: str) -> pl.DataFrame:
     names = sorted({name for cells in changes.values() for name in cells})
-    if len(names) > MOST_FIELDS:
-        raise InputError(f"body: a batch may use at most {MOST_FIELDS} different fields.")
+    if len(names) > MAX_FIELDS:
+        raise InputError(f"body: a batch may use at most {MAX_FIELDS} different fields.")
     return pl.DataFrame(
         [{key: own, **cells} for own, cells in changes.items()], dict.fromkeys([key, *names], pl.String)
     )
