@@ -25,28 +25,28 @@ class ProcessGroup:
     def sum(self, own: ArrayLike) -> NDArray[Any]:
         return np.asarray(own)
 
-    def sideline(self) -> Executor:
+    def side_executor(self) -> Executor:
         """Where jobs run, in order, beside the caller's own work. With several members they cannot leave its thread."""
-        return ThreadPoolExecutor(1) if self.size == 1 else _AtOnce()
+        return ThreadPoolExecutor(1) if self.size == 1 else _InlineExecutor()
 
-    def joined(self, own: NDArray[Any]) -> NDArray[Any]:
+    def all_gather(self, own: NDArray[Any]) -> NDArray[Any]:
         return own if self.size == 1 else np.concatenate(list(self.each(own)))
 
     def span(self, values: Floats) -> tuple[float, float]:
         """The least and the greatest. NaN if any is."""
-        ends = self.joined(np.array([values.min(), values.max()] if len(values) else [], np.float64))
+        ends = self.all_gather(np.array([values.min(), values.max()] if len(values) else [], np.float64))
         return (float(ends.min()), float(ends.max())) if len(ends) else (np.nan, np.nan)
 
     def quantiles(self, values: Floats, shares: ArrayLike) -> Floats:
         """Exact for one member; for several, from an evenly spaced sample of each one's values."""
         if self.size > 1:
             step = 1 + int(self.sum(len(values))) // (SKETCHED * self.size)
-            values = np.append(self.joined(np.sort(values)[::step]), self.span(values))
+            values = np.append(self.all_gather(np.sort(values)[::step]), self.span(values))
         found: Floats = np.quantile(values, np.asarray(shares))
         return found
 
 
-class _AtOnce(Executor):
+class _InlineExecutor(Executor):
     def submit(self, job: Callable[..., T], /, *arguments: Any, **named: Any) -> Future[T]:
         done = Future[T]()
         done.set_result(job(*arguments, **named))

@@ -29,7 +29,7 @@ SIGNALS: Mapping[str, type[Signal]] = {
     "content": Content,
     "series": Series,
 }
-MIX, NETWORK = 0, 1  # the first two features
+BLEND, NETWORK = 0, 1  # the first two features
 NETWORK_SHARE_FOR_NEWCOMERS = 0.2
 SHORTLIST, POOL = 50, 150
 
@@ -50,66 +50,68 @@ class ScoredCandidates(NamedTuple):
     """A row of candidates per query, by falling mix."""
 
     items: Ints
-    mix: Floats
-    chances: Floats  # the network's
+    blend: Floats
+    probabilities: Floats  # the network's
     places: Ints | None = None  # where each stood before, if the order has changed
 
     def shortlist(self) -> "ScoredCandidates":
-        return ScoredCandidates(self.items[:, :SHORTLIST], self.mix[:, :SHORTLIST], self.chances[:, :SHORTLIST])
+        return ScoredCandidates(self.items[:, :SHORTLIST], self.blend[:, :SHORTLIST], self.probabilities[:, :SHORTLIST])
 
 
 class CandidateGenerator:
     def __init__(self, sources: Retrievers, queries: Queries) -> None:
-        self._sources, self._queries = sources, queries
-        self._views = recency_bags(queries.histories, count := sources.network.item_count)
-        self._chances = None if sources.is_narrowed else sources.network.score(queries)
-        self.mix = np.zeros((len(queries), count), np.float32) if self._chances is None else self._chances.copy()
+        self._retrievers, self._queries = sources, queries
+        self._poolings = recency_bags(queries.histories, count := sources.network.item_count)
+        self._probabilities = None if sources.is_narrowed else sources.network.score(queries)
+        self.blend = (
+            np.zeros((len(queries), count), np.float32) if self._probabilities is None else self._probabilities.copy()
+        )
         for signal in sources.signals.values():
-            signal.add_scores(queries, self._views, self.mix)
+            signal.add_scores(queries, self._poolings, self.blend)
 
         self.is_newcomer = queries.histories.lengths == 0
         self._starting = np.flatnonzero(self.is_newcomer & ("starters" in sources.signals))
         if len(rows := self._starting):
-            self.mix[rows] = (1 - NETWORK_SHARE_FOR_NEWCOMERS) * sources.signals["starters"].score(queries[rows])
-            if self._chances is not None:
-                self.mix[rows] += NETWORK_SHARE_FOR_NEWCOMERS * self._chances[rows]
+            self.blend[rows] = (1 - NETWORK_SHARE_FOR_NEWCOMERS) * sources.signals["starters"].score(queries[rows])
+            if self._probabilities is not None:
+                self.blend[rows] += NETWORK_SHARE_FOR_NEWCOMERS * self._probabilities[rows]
 
     def score_candidates(self, candidates: Ints) -> ScoredCandidates:
-        """`candidates` are the best eligible items of `mix`, in its order."""
-        mix = picked(self.mix, candidates)
-        if self._chances is not None:
-            return ScoredCandidates(candidates, mix, picked(self._chances, candidates))
-        chances = np.zeros_like(mix)
-        chances[:, :POOL] = self._sources.network.score_among(self._queries, candidates[:, :POOL])
-        chances[self._starting] *= NETWORK_SHARE_FOR_NEWCOMERS
-        mix += chances
-        order = np.arange(len(mix))[:, None], np.argsort(-mix, axis=1, kind="stable")
-        return ScoredCandidates(candidates[order], mix[order], chances[order], order[1])
+        """`candidates` are the best eligible items of `blend`, in its order."""
+        blend = picked(self.blend, candidates)
+        if self._probabilities is not None:
+            return ScoredCandidates(candidates, blend, picked(self._probabilities, candidates))
+        probabilities = np.zeros_like(blend)
+        probabilities[:, :POOL] = self._retrievers.network.score_among(self._queries, candidates[:, :POOL])
+        probabilities[self._starting] *= NETWORK_SHARE_FOR_NEWCOMERS
+        blend += probabilities
+        order = np.arange(len(blend))[:, None], np.argsort(-blend, axis=1, kind="stable")
+        return ScoredCandidates(candidates[order], blend[order], probabilities[order], order[1])
 
     def describe(self, shortlist: ScoredCandidates) -> tuple[Floats, Floats]:
         """Features by query and candidate, and the context by query."""
-        signals, items = self._sources.signals.values(), np.array(shortlist.items, np.int32, order="C")
+        signals, items = self._retrievers.signals.values(), np.array(shortlist.items, np.int32, order="C")
         if (is_padding := items == NONE).any():  # stand in a taken or barred item, which cannot also be on the list
-            items[is_padding] = self.mix.argmin(axis=1)[np.nonzero(is_padding)[0]]
+            items[is_padding] = self.blend.argmin(axis=1)[np.nonzero(is_padding)[0]]
 
         features = np.ones((*items.shape, 2 + sum(signal.feature_count for signal in signals)), np.float32)
-        features[:, :, MIX] += 2_000 * shortlist.mix
-        features[:, :, NETWORK] += 20_000 * shortlist.chances
+        features[:, :, BLEND] += 2_000 * shortlist.blend
+        features[:, :, NETWORK] += 20_000 * shortlist.probabilities
         first = 2
         for signal in signals:
-            signal.add_features(self._queries, self._views, items, features, first)
+            signal.add_features(self._queries, self._poolings, items, features, first)
             first += signal.feature_count
         np.log(features, out=features)
 
-        context = context_of(self._queries.histories, self._sources.network.arrays["rating_scale"])
+        context = context_of(self._queries.histories, self._retrievers.network.arrays["rating_scale"])
         return features, np.concatenate(
-            [context, features[:, :1, MIX] / 2, *self._staleness()], axis=1, dtype=np.float32
+            [context, features[:, :1, BLEND] / 2, *self._staleness()], axis=1, dtype=np.float32
         )
 
     def _staleness(self) -> list[Floats]:
         """How long before the end of the log the learner was last seen, and whether it was after the end."""
-        trending = self._sources.signals.get("trending")
-        if not isinstance(trending, Trending) or not len(self._sources.network.arrays["eras"]):
+        trending = self._retrievers.signals.get("trending")
+        if not isinstance(trending, Trending) or not len(self._retrievers.network.arrays["eras"]):
             return []
         days = (trending.now - trending.moments(self._queries)[:, None]) / DAY
         return [np.arcsinh(np.maximum(days, 0)) / 2, (days < 0).astype(np.float32)]

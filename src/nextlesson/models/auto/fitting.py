@@ -42,7 +42,7 @@ def learn(log: Log, run: Run, settings: WideSettings, without: Collection[str], 
         return fit_ranker(log, [each.result() for each in parts_examples], quiet, has_ranker="ranker" not in without)
 
     parts_examples: list[Future[RankerExamples]] = []
-    with log.process_group.sideline() as aside:
+    with log.process_group.side_executor() as aside:
         # The texts are the same for every holdout, and are worked on while PyTorch loads.
         texts = {name: aside.submit(SIGNALS[name].fit, log, Settings(), quiet) for name in {"content"} - {*without}}
         trainer = WideTrainer(log, settings, run, parts[0])
@@ -62,7 +62,7 @@ def learn(log: Log, run: Run, settings: WideSettings, without: Collection[str], 
 def warm_start(log: Log, run: Run, settings: WideSettings, earlier: Arrays, start: WarmStart) -> Arrays:
     """The network learns what is new, and the signals are counted afresh. The ranker and its verdict are kept."""
     arrays = {name: array for name, array in earlier.items() if name.partition("/")[0] not in ("network", *SIGNALS)}
-    with log.process_group.sideline() as aside:
+    with log.process_group.side_executor() as aside:
         counted = {
             name: aside.submit(SIGNALS[name].learn, log, Settings(), run) for name in SIGNALS if unnested(name, earlier)
         }

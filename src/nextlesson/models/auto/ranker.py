@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nextlesson.data.arrays import Arrays, Bools, Floats, Ints
-from nextlesson.models.auto.candidates import MIX
+from nextlesson.models.auto.candidates import BLEND
 from nextlesson.models.base import Run
 from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, normal
 
@@ -75,7 +75,7 @@ def learn(examples: Examples, run: Run) -> Arrays:
         places, lifts = _shown(examples.is_answer[chosen], random)
         shown = chosen[:, None], places
         batch, answers = features[shown], examples.is_answer[shown][:, None].astype(np.float32)
-        base = backend.tensor(batch[:, :, MIX] + lifts + np.float32(EXCLUDED) * examples.is_padding[shown])
+        base = backend.tensor(batch[:, :, BLEND] + lifts + np.float32(EXCLUDED) * examples.is_padding[shown])
         added = _forward(backend, _folded(backend, trained, fixed, _APART), batch, context[chosen])
         scores = (base[:, :, None] + added).transpose(1, 2)
         wanted = answers / answers.sum(axis=2, keepdims=True) * (1 - _APART[examples.folds[chosen], :, None])

@@ -11,7 +11,7 @@ from nextlesson.data.arrays import Arrays, Floats, Ints, nested
 from nextlesson.data.log import Log
 from nextlesson.data.validation_split import ValidationQueries
 from nextlesson.models.auto import ranker
-from nextlesson.models.auto.candidates import MIX, SHORTLIST, CandidateGenerator, Retrievers
+from nextlesson.models.auto.candidates import BLEND, SHORTLIST, CandidateGenerator, Retrievers
 from nextlesson.models.base import Run
 from nextlesson.models.top_k import NONE, best_eligible
 from nextlesson.pipeline.rank import in_batches
@@ -33,7 +33,7 @@ def ranker_examples(sources: Retrievers, known: Log, questions: ValidationQuerie
     def describe(rows: slice) -> tuple[Ints, Floats, Floats]:
         queries = questions.queries[rows]
         generator = CandidateGenerator(sources, queries)
-        candidates = best_eligible(generator.mix, popularity, queries, min(sources.width, known.item_count))[0]
+        candidates = best_eligible(generator.blend, popularity, queries, min(sources.width, known.item_count))[0]
         shortlist = generator.score_candidates(candidates).shortlist()
         return shortlist.items, *generator.describe(shortlist)
 
@@ -46,7 +46,7 @@ def fit_ranker(log: Log, parts_examples: Sequence[RankerExamples], run: Run, *, 
 
     def of_all(parts: Iterable[NDArray[Any]]) -> NDArray[Any]:
         """The questions are few, so every member of a team gets them all, and trains the same ranker."""
-        return log.process_group.joined(np.concatenate(list(parts)))
+        return log.process_group.all_gather(np.concatenate(list(parts)))
 
     candidates, features, context = map(
         of_all, zip(*(part for each in parts_examples for part in each.batches), strict=True)
@@ -85,6 +85,6 @@ def fit_ranker(log: Log, parts_examples: Sequence[RankerExamples], run: Run, *, 
 
 
 def _ndcg(examples: ranker.Examples, added: Floats, answers: Ints) -> Floats:
-    scores = np.where(examples.is_padding, -np.inf, examples.features[:, :, MIX] + added)
+    scores = np.where(examples.is_padding, -np.inf, examples.features[:, :, BLEND] + added)
     is_hit = np.take_along_axis(examples.is_answer, np.argsort(-scores, axis=1, kind="stable"), axis=1)
     return ndcg(is_hit, (answers != NONE).sum(axis=1))

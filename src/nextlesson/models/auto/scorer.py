@@ -10,7 +10,7 @@ import numpy as np
 from nextlesson.data.arrays import Arrays, Bools, Floats, Ints, nested, unnested
 from nextlesson.data.log import Log, Queries, RecentSteps
 from nextlesson.models.auto import fitting, ranker
-from nextlesson.models.auto.candidates import MIX, SHORTLIST, SIGNALS, CandidateGenerator, Retrievers
+from nextlesson.models.auto.candidates import BLEND, SHORTLIST, SIGNALS, CandidateGenerator, Retrievers
 from nextlesson.models.base import AnyScorer, Attribution, Candidates, Run, Scorer, Settings
 from nextlesson.models.baselines.popular import Popular
 from nextlesson.models.neural.backend import Weights
@@ -22,7 +22,7 @@ from nextlesson.models.top_k import NONE
 from nextlesson.training.validation import Quality
 
 LARGE_CATALOGUE = 10_000
-POPULARITY_IN_MIX = 0.5  # about what the trends and the network give an item for its share of all events
+POPULARITY_IN_BLEND = 0.5  # about what the trends and the network give an item for its share of all events
 
 
 class AutoSettings(WideSettings):
@@ -46,8 +46,10 @@ class Auto(Scorer[AutoSettings]):
     def retrieve(self, queries: Queries, barred: Bools | None = None) -> Candidates:
         if self.quality.serves_popular:
             return Popular(self.settings, self.arrays, self.schema).retrieve(queries)
-        generator = CandidateGenerator(self._sources, queries)
-        return Candidates(generator.mix, lambda candidates: self._rescore(generator, candidates), self._sources.width)
+        generator = CandidateGenerator(self._retrievers, queries)
+        return Candidates(
+            generator.blend, lambda candidates: self._rescore(generator, candidates), self._retrievers.width
+        )
 
     @cached_property
     def quality(self) -> Quality:
@@ -72,56 +74,56 @@ class Auto(Scorer[AutoSettings]):
         return not self.quality.serves_popular
 
     def attribution(self, queries: Queries, items: Ints) -> Attribution:
-        transitions = self._sources.signals.get("transitions")
+        transitions = self._retrievers.signals.get("transitions")
         if not isinstance(transitions, Transitions):
             return super().attribution(queries, items)
-        return transitions.attribution(queries, items, self._popularity_in_mix[items])
+        return transitions.attribution(queries, items, self._popularity_in_blend[items])
 
     def group_attribution(self, queries: Queries, items: Ints) -> Ints | None:
-        starters = self._sources.signals.get("starters")
+        starters = self._retrievers.signals.get("starters")
         return None if starters is None else starters.group_attribution(queries, items)
 
     @property
     def item_vectors(self) -> Floats:
-        return self._sources.network.item_vectors
+        return self._retrievers.network.item_vectors
 
     def similarity(self, item: int) -> Floats:
         """The mean of three cosines: of the embeddings, of who took the items, and of their text."""
-        parts: list[AnyScorer] = [self._sources.network, *self._sources.signals.values()]
+        parts: list[AnyScorer] = [self._retrievers.network, *self._retrievers.signals.values()]
         cosines = np.array([found for part in parts if (found := part.similarity(item)) is not None])
         return np.where(np.isnan(cosines).all(axis=0), np.nan, np.nansum(cosines, axis=0) / len(cosines))
 
     def _with_signals(self, change: Callable[[Signal], Signal]) -> Self:
-        changed = (nested(name, change(signal).arrays) for name, signal in self._sources.signals.items())
+        changed = (nested(name, change(signal).arrays) for name, signal in self._retrievers.signals.items())
         return self.with_arrays({name: array for arrays in changed for name, array in arrays.items()})
 
     def _rescore(self, generator: CandidateGenerator, candidates: Ints) -> Floats:
         """Chances that add up to one over the shortlist. Items past it keep the mix's order, below all of those."""
         scored = generator.score_candidates(candidates)
-        shortlist, mix = scored.shortlist(), scored.mix + np.float32(1e-30)
-        logits = np.log(mix[:, :SHORTLIST])
+        shortlist, blend = scored.shortlist(), scored.blend + np.float32(1e-30)
+        logits = np.log(blend[:, :SHORTLIST])
         if trust := self.arrays["trust"].item():
             features, context = generator.describe(shortlist)
-            corrected = features[:, :, MIX] + trust * ranker.corrections(self._ranker, features, context)
+            corrected = features[:, :, BLEND] + trust * ranker.corrections(self._ranker, features, context)
             logits = np.where(generator.is_newcomer[:, None], logits, corrected)
-        chances = softmax(np.where(shortlist.items == NONE, np.float32(-1e30), logits))
+        probabilities = softmax(np.where(shortlist.items == NONE, np.float32(-1e30), logits))
         if candidates.shape[1] > SHORTLIST:
-            rest = mix[:, SHORTLIST:] / mix[:, SHORTLIST - 1, None] * chances.min(axis=1, keepdims=True)
-            chances = np.concatenate([chances, rest], axis=1)
+            rest = blend[:, SHORTLIST:] / blend[:, SHORTLIST - 1, None] * probabilities.min(axis=1, keepdims=True)
+            probabilities = np.concatenate([probabilities, rest], axis=1)
         if scored.places is not None:
-            chances[np.arange(len(chances))[:, None], scored.places] = chances.copy()
-        return chances
+            probabilities[np.arange(len(probabilities))[:, None], scored.places] = probabilities.copy()
+        return probabilities
 
     @cached_property
-    def _sources(self) -> Retrievers:
+    def _retrievers(self) -> Retrievers:
         network = WideSequence(self.settings, unnested("network", self.arrays), self.schema, self.device)
         stored = {name: unnested(name, self.arrays) for name in SIGNALS}
         signals = {name: SIGNALS[name](Settings(), arrays, self.schema) for name, arrays in stored.items() if arrays}
         return Retrievers(network, signals, bool(self.arrays.get("is_narrowed", False)))
 
     @cached_property
-    def _popularity_in_mix(self) -> Floats:
-        shares: Floats = POPULARITY_IN_MIX * self.arrays["popularity"] / self.arrays["popularity"].sum()
+    def _popularity_in_blend(self) -> Floats:
+        shares: Floats = POPULARITY_IN_BLEND * self.arrays["popularity"] / self.arrays["popularity"].sum()
         return shares
 
     @cached_property

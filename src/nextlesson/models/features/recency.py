@@ -9,8 +9,8 @@ from nextlesson.data.arrays import Bools, Floats, Ints
 from nextlesson.data.histories import Histories
 from nextlesson.models.features.bags import Bags
 
-VIEWS = ("newest", "second newest", "last visited", "recent", "sitting", "whole")
-NEWEST, SECOND_NEWEST, LAST_VISITED, RECENT, SESSION, WHOLE = range(len(VIEWS))
+POOLINGS = ("newest", "second newest", "last visited", "recent", "sitting", "whole")
+NEWEST, SECOND_NEWEST, LAST_VISITED, RECENT, SESSION, WHOLE = range(len(POOLINGS))
 MAX_EVENTS = 200
 MAX_ITEMS = 40
 DECAY_PER_NEW_ITEM = 0.65

@@ -146,8 +146,10 @@ class _Agent:
 
 
 def _states(histories: Histories, arrays: Arrays) -> Floats:
-    views = recency_bags(histories, len(arrays["items"]))
-    return views._replace(weights=np.ascontiguousarray(views.weights[:, [RECENT, WHOLE]])).pooled(arrays["described"])
+    poolings = recency_bags(histories, len(arrays["items"]))
+    return poolings._replace(weights=np.ascontiguousarray(poolings.weights[:, [RECENT, WHOLE]])).pooled(
+        arrays["described"]
+    )
 
 
 def _act(backend: Backend, weights: Weights, states: Floats) -> Tensor:

@@ -163,7 +163,7 @@ class Trainer:
 
     def one_cycle(self, loss: Loss, examples: Ints, batch: int, peak_rate: float, run: Run, label: str) -> None:
         """Go through `examples` once, with a rate that rises to its peak and falls to nothing."""
-        counts = self._team.joined(np.array([len(examples)]))  # all members must take the same number of steps
+        counts = self._team.all_gather(np.array([len(examples)]))  # all members must take the same number of steps
         steps = min(math.ceil(counts.sum() / batch), counts.min())
         batches = np.array_split(examples, steps) if steps else []
         for number, chosen in enumerate(batches, 1):

@@ -10,7 +10,7 @@ from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Settings
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.context import CONTEXT_WIDTH, context_of, last_times
-from nextlesson.models.features.recency import VIEWS, recency_bags
+from nextlesson.models.features.recency import POOLINGS, recency_bags
 from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, normal
 from nextlesson.models.neural.devices import CPU
 from nextlesson.models.neural.next_item import NextItemNetwork, softmax
@@ -19,8 +19,8 @@ WIDTH = 64
 HIDDEN = 64
 DROPOUT = 0.2
 MIN_FOR_DEVICE = 16  # queries; fewer are done before they would have been copied
-_VIEW_SCALES = np.array([1, 1, 1, 0.7, 0.4, 1], np.float32)  # brings the views' sums to a similar size
-_INITIAL_VIEW_WEIGHTS = np.array([1, 0.2, 1, 1, 1, 0.3], np.float32)  # of each view, before any training
+_POOLING_SCALES = np.array([1, 1, 1, 0.7, 0.4, 1], np.float32)  # brings the views' sums to a similar size
+_INITIAL_POOLING_WEIGHTS = np.array([1, 0.2, 1, 1, 1, 0.3], np.float32)  # of each view, before any training
 
 
 class WideSettings(Settings):
@@ -42,8 +42,8 @@ class WideSequence(NextItemNetwork[WideSettings]):
         if self.device == CPU or len(queries) < MIN_FOR_DEVICE:
             return super().score(queries)
         backend, weights = self._on_device
-        chances: Floats = self.logits(backend, weights, queries).softmax(dim=1).cpu().numpy()
-        return chances
+        probabilities: Floats = self.logits(backend, weights, queries).softmax(dim=1).cpu().numpy()
+        return probabilities
 
     def score_among(self, queries: Queries, items: Ints) -> Floats:
         """Each query's chances over its own row of items, which is padded with -1. No other item is looked at."""
@@ -66,9 +66,9 @@ class WideSequence(NextItemNetwork[WideSettings]):
             query_embedding, self._shared_output if weights is self.arrays else shared_output(weights), "items"
         )
 
-    def query_embedding(self, backend: Backend, weights: Weights, queries: Queries, views: Bags) -> Tensor:
-        """A point in the space of the items. The members of `views` are rows of `weights["items"]`."""
-        parts = self.first_layer(backend, weights, queries, Bags(*views[:2], views.weights * _VIEW_SCALES))
+    def query_embedding(self, backend: Backend, weights: Weights, queries: Queries, poolings: Bags) -> Tensor:
+        """A point in the space of the items. The members of `poolings` are rows of `weights["items"]`."""
+        parts = self.first_layer(backend, weights, queries, Bags(*poolings[:2], poolings.weights * _POOLING_SCALES))
         context = backend.tensor(context_of(queries.histories, self.arrays["rating_scale"]) / 2)
         inputs = backend.dropout(backend.join([*parts, context]), DROPOUT)
         hidden = backend.activate(backend.linear(inputs, weights, "hidden"))
@@ -79,7 +79,7 @@ class WideSequence(NextItemNetwork[WideSettings]):
 
     def new_weights(self, log: Log, random: np.random.Generator) -> Arrays:
         """It starts out wishing for what is like the recent items, which would take half the training to learn."""
-        inputs = len(VIEWS) * WIDTH + self.attribute_inputs.width + CONTEXT_WIDTH
+        inputs = len(POOLINGS) * WIDTH + self.attribute_inputs.width + CONTEXT_WIDTH
         weights = {
             **self.new_embeddings(log, WIDTH, 0.1, random),
             **new_layer(random, "hidden", inputs, HIDDEN),
@@ -88,7 +88,9 @@ class WideSequence(NextItemNetwork[WideSettings]):
             "output": normal(random, (log.item_count, WIDTH), 0.02),
             "output.bias": np.zeros(log.item_count, np.float32),
         }
-        weights["skip"][:, : len(VIEWS) * WIDTH] += np.kron(_INITIAL_VIEW_WEIGHTS, np.eye(WIDTH, dtype=np.float32))
+        weights["skip"][:, : len(POOLINGS) * WIDTH] += np.kron(
+            _INITIAL_POOLING_WEIGHTS, np.eye(WIDTH, dtype=np.float32)
+        )
         return weights
 
     @cached_property

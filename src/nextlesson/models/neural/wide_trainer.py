@@ -102,26 +102,28 @@ def _sampled_loss(network: WideSequence, log: Log) -> "Loss":
     """A softmax over the batch's answers and some drawn items, each corrected for its chance of being among them."""
     count, answers = log.item_count, log.steps.items
     shares = log.steps.shares(np.ones(len(answers), np.bool_), count).astype(np.float64)
-    chances = np.sqrt(shares + 0.1 / count)  # the answers bring the popular items, so the draws lean to the rest
-    chances /= chances.sum()
-    drawn, thresholds = min(MAX_DRAWN, max(1, count // 4)), chances.cumsum()[:-1]
+    probabilities = np.sqrt(shares + 0.1 / count)  # the answers bring the popular items, so the draws lean to the rest
+    probabilities /= probabilities.sum()
+    drawn, thresholds = min(MAX_DRAWN, max(1, count // 4)), probabilities.cumsum()[:-1]
 
     def loss(backend: "TorchBackend", weights: Weights, chosen: Ints) -> Tensor:
         queries = network.examples(log, chosen, backend.random)
-        views, columns = recency_bags(queries.histories, count), np.full(count + 1, -1)
+        poolings, columns = recency_bags(queries.histories, count), np.full(count + 1, -1)
         candidates = np.unique(np.append(answers[chosen], thresholds.searchsorted(backend.draws(chosen).random(drawn))))
         columns[candidates] = np.arange(len(candidates))
         # A small table for this step alone: the candidates, then the other items of the histories.
         is_other = np.zeros(count + 1, np.bool_)
-        is_other[views.members] = True
+        is_other[poolings.members] = True
         is_other[candidates] = False
         rows, row_of = np.append(candidates, np.flatnonzero(is_other)), np.empty(count + 1, np.int32)
         row_of[rows] = np.arange(len(rows))
         own = {**weights, **{name: backend.take(name, rows if name == "items" else candidates) for name in ITEM_TABLES}}
-        expected = drawn * chances[candidates] + len(chosen) * shares[candidates]
+        expected = drawn * probabilities[candidates] + len(chosen) * shares[candidates]
         corrections = np.log(-np.expm1(-expected)).astype(np.float32)
         output = shared_output(own | {"output.bias": own["output.bias"] - backend.tensor(corrections)})
-        query_embedding = network.query_embedding(backend, own, queries, views._replace(members=row_of[views.members]))
+        query_embedding = network.query_embedding(
+            backend, own, queries, poolings._replace(members=row_of[poolings.members])
+        )
         lifts = corrections[columns[answers[chosen]]]  # its own answer is there for certain
         return backend.next_item_loss(
             backend.linear(query_embedding, output, "items"), queries.histories, answers[chosen], columns, lifts

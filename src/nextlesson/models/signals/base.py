@@ -18,11 +18,11 @@ class Signal(Scorer[Settings]):
     feature_count: ClassVar[int]
 
     @abstractmethod
-    def add_scores(self, queries: Queries, views: Bags, mix: Floats) -> None:
+    def add_scores(self, queries: Queries, poolings: Bags, blend: Floats) -> None:
         """Add to each item's score something like the chance, on this evidence, that it comes next."""
 
     @abstractmethod
-    def add_features(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
+    def add_features(self, queries: Queries, poolings: Bags, candidates: Ints, features: Floats, first: int) -> None:
         """Add to `features[query, candidate, first:first + feature_count]`.
 
         Nothing is negative. The ranker reads log(1 + x), so 1 is about where a value starts to matter.
@@ -33,7 +33,7 @@ class Signal(Scorer[Settings]):
         return int(self.arrays["item_count"].item())
 
     def score(self, queries: Queries) -> Floats:
-        mix = np.zeros((len(queries), self.item_count), np.float32)
-        self.add_scores(queries, recency_bags(queries.histories, self.item_count), mix)
-        mix[mix == 0] = np.nan
-        return mix
+        blend = np.zeros((len(queries), self.item_count), np.float32)
+        self.add_scores(queries, recency_bags(queries.histories, self.item_count), blend)
+        blend[blend == 0] = np.nan
+        return blend

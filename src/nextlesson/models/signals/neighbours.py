@@ -23,15 +23,15 @@ class NeighbourSignal(Signal):
     features: ClassVar[Sequence[Term]]
     similarity_channel: ClassVar[int]  # the channel that says how alike two items are
 
-    def add_scores(self, queries: Queries, views: Bags, mix: Floats) -> None:
-        _add_scores(*views, *self._neighbours, *self._score_terms, mix)
+    def add_scores(self, queries: Queries, poolings: Bags, blend: Floats) -> None:
+        _add_scores(*poolings, *self._neighbours, *self._score_terms, blend)
 
-    def add_features(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
-        _add_features(*views, *self._neighbours, *self._features, candidates, features, first)
+    def add_features(self, queries: Queries, poolings: Bags, candidates: Ints, features: Floats, first: int) -> None:
+        _add_features(*poolings, *self._neighbours, *self._features, candidates, features, first)
 
-    def strongest(self, views: Bags, items: Ints) -> tuple[Ints, Ints, Floats]:
+    def strongest(self, poolings: Bags, items: Ints) -> tuple[Ints, Ints, Floats]:
         """For each listed item: the taken item that voted most for it; their link; and that vote, the next, and all."""
-        return _strongest(*views, *self._neighbours, *self._score_terms, items)
+        return _strongest(*poolings, *self._neighbours, *self._score_terms, items)
 
     def similarity(self, item: int) -> Floats:
         offsets, members, weights = self._neighbours
@@ -55,26 +55,26 @@ class NeighbourSignal(Signal):
 
 
 def _columns(terms: Sequence[Term]) -> tuple[Ints, Ints, Floats]:
-    views, channels, factors = zip(*terms, strict=True)
-    return np.array(views, np.uint8), np.array(channels, np.uint8), np.array(factors, np.float32)
+    poolings, channels, factors = zip(*terms, strict=True)
+    return np.array(poolings, np.uint8), np.array(channels, np.uint8), np.array(factors, np.float32)
 
 
 @compiled
 def _add_scores(
     offsets: Ints, members: Ints, weights: Floats,
     neighbour_offsets: Ints, neighbours: Ints, strengths: Floats,
-    views: Ints, channels: Ints, factors: Floats,
-    mix: Floats,
+    poolings: Ints, channels: Ints, factors: Floats,
+    blend: Floats,
 ) -> None:  # fmt: skip
     for row in range(len(offsets) - 1):
-        scores = mix[row]
+        scores = blend[row]
         for entry in range(offsets[row], offsets[row + 1]):
             item = members[entry]
             if item == len(scores):
                 continue
-            for term in range(len(views)):
-                if weights[entry, views[term]] > 0.02:
-                    weight, channel = weights[entry, views[term]] * factors[term], channels[term]
+            for term in range(len(poolings)):
+                if weights[entry, poolings[term]] > 0.02:
+                    weight, channel = weights[entry, poolings[term]] * factors[term], channels[term]
                     for link in range(np.uint64(neighbour_offsets[item]), np.uint64(neighbour_offsets[item + 1])):
                         scores[np.uint32(neighbours[link])] += weight * strengths[link, channel]
 
@@ -83,7 +83,7 @@ def _add_scores(
 def _strongest(
     offsets: Ints, members: Ints, weights: Floats,
     neighbour_offsets: Ints, neighbours: Ints, strengths: Floats,
-    views: Ints, channels: Ints, factors: Floats,
+    poolings: Ints, channels: Ints, factors: Floats,
     listed: Ints,
 ) -> tuple[Ints, Ints, Floats]:  # fmt: skip
     item_count = len(neighbour_offsets) - 1
@@ -100,8 +100,8 @@ def _strongest(
                 place = place_of[np.uint32(neighbours[link])]
                 if place >= 0:
                     add_scores = np.float32(0)
-                    for term in range(len(views)):
-                        add_scores += weights[entry, views[term]] * factors[term] * strengths[link, channels[term]]
+                    for term in range(len(poolings)):
+                        add_scores += weights[entry, poolings[term]] * factors[term] * strengths[link, channels[term]]
                     score_terms[1, row, place] = max(
                         score_terms[1, row, place], min(add_scores, score_terms[0, row, place])
                     )
@@ -117,7 +117,7 @@ def _strongest(
 def _add_features(
     offsets: Ints, members: Ints, weights: Floats,
     neighbour_offsets: Ints, neighbours: Ints, strengths: Floats,
-    views: Ints, channels: Ints, factors: Floats,
+    poolings: Ints, channels: Ints, factors: Floats,
     candidates: Ints, features: Floats, first: int,
 ) -> None:  # fmt: skip
     item_count, width = len(neighbour_offsets) - 1, candidates.shape[1]
@@ -134,8 +134,8 @@ def _add_features(
             for link in range(np.uint64(neighbour_offsets[item]), np.uint64(neighbour_offsets[item + 1])):
                 hits[np.uint32(found)] = link
                 found += place_of[np.uint32(neighbours[link])] >= 0
-            for term in range(len(views)):
-                weight = weights[entry, views[term]] * factors[term]
+            for term in range(len(poolings)):
+                weight = weights[entry, poolings[term]] * factors[term]
                 if weight != 0:
                     channel, column = channels[term], np.uint32(first + term)
                     for link in hits[:found]:

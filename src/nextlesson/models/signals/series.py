@@ -29,21 +29,21 @@ class Series(Signal):
         score_terms = 0.1 * np.maximum(0, followed - 1 / max(1, log.item_count))
         return {"votes": score_terms.astype(np.float32), "item_count": np.array([log.item_count])}
 
-    def add_scores(self, queries: Queries, views: Bags, mix: Floats) -> None:
-        _add_scores(*views, self.arrays["votes"], mix)
+    def add_scores(self, queries: Queries, poolings: Bags, blend: Floats) -> None:
+        _add_scores(*poolings, self.arrays["votes"], blend)
 
-    def add_features(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
-        _add_features(*views, self.item_count, candidates, features, first)
+    def add_features(self, queries: Queries, poolings: Bags, candidates: Ints, features: Floats, first: int) -> None:
+        _add_features(*poolings, self.item_count, candidates, features, first)
 
 
 @compiled
-def _add_scores(offsets: Ints, members: Ints, weights: Floats, score_terms: Floats, mix: Floats) -> None:
-    for row in range(len(mix)):
+def _add_scores(offsets: Ints, members: Ints, weights: Floats, score_terms: Floats, blend: Floats) -> None:
+    for row in range(len(blend)):
         for entry in range(offsets[row], offsets[row + 1]):
             for number, step in enumerate(_STEPS):
-                if members[entry] < mix.shape[1] and 0 <= members[entry] + step < mix.shape[1]:
+                if members[entry] < blend.shape[1] and 0 <= members[entry] + step < blend.shape[1]:
                     weight = weights[entry, NEWEST] + weights[entry, LAST_VISITED]
-                    mix[row, members[entry] + step] += score_terms[number] * weight
+                    blend[row, members[entry] + step] += score_terms[number] * weight
 
 
 @compiled
@@ -54,8 +54,8 @@ def _add_features(
     for row in range(len(candidates)):
         for entry in range(offsets[row], offsets[row + 1]):
             taken_by[members[entry]] = row
-            for view, column in ((NEWEST, first), (LAST_VISITED, first + 3)):
-                if weights[entry, view] > 0:
+            for pooling, column in ((NEWEST, first), (LAST_VISITED, first + 3)):
+                if weights[entry, pooling] > 0:
                     for place, item in enumerate(candidates[row]):
                         distance = np.float32(item - members[entry])
                         features[row, place, column + (distance < 0)] += 20 / (distance * distance) if distance else 0

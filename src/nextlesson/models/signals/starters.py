@@ -32,7 +32,7 @@ class Starters(Signal):
         entries, slots = np.nonzero(tokens >= 0)
         keys = tokens[entries, slots] * np.int64(count) + steps.items[is_early][entries]
         own = _summed(keys, weights[is_early][entries], np.ones(len(keys)))
-        pairs, counts, people = _summed(*map(log.process_group.joined, own))
+        pairs, counts, people = _summed(*map(log.process_group.all_gather, own))
         groups, items = pairs // count, pairs % count
         # A group's share of an item over everyone's is (count / always + DOUBT) / (size + DOUBT). The divisor is
         # the same for all items, so only the items that the group has begun with need storing.
@@ -50,16 +50,16 @@ class Starters(Signal):
 
     def score(self, queries: Queries) -> Floats:
         """The chance of each item being among a newcomer's first."""
-        chances = np.tile(self.arrays["chances"], (len(queries), 1))
-        _lift(queries.attributes.tokens, *Bags.from_arrays(self.arrays), chances)
-        return chances
+        probabilities = np.tile(self.arrays["chances"], (len(queries), 1))
+        _lift(queries.attributes.tokens, *Bags.from_arrays(self.arrays), probabilities)
+        return probabilities
 
-    def add_scores(self, queries: Queries, views: Bags, mix: Floats) -> None:
+    def add_scores(self, queries: Queries, poolings: Bags, blend: Floats) -> None:
         """Nothing: the network already proposes what suits the attributes."""
 
-    def add_features(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
-        chances = self.score(queries) if self.schema.tokens else self.arrays["chances"][None]
-        _add_features(self.arrays["always"], chances, candidates, features, first)
+    def add_features(self, queries: Queries, poolings: Bags, candidates: Ints, features: Floats, first: int) -> None:
+        probabilities = self.score(queries) if self.schema.tokens else self.arrays["chances"][None]
+        _add_features(self.arrays["always"], probabilities, candidates, features, first)
 
     def group_attribution(self, queries: Queries, items: Ints) -> Ints:
         return _most_lifting(
@@ -88,20 +88,20 @@ def _earliness(steps: Steps) -> Floats:
     return weights
 
 
-def _with_trend(chances: Floats, steps: Steps) -> Floats:
+def _with_trend(probabilities: Floats, steps: Steps) -> Floats:
     fading = 0.5 ** (steps.ages / HALF_LIFE)
     newcomers = float(steps.process_group.sum(fading[steps.places == 0].sum()))
     lately = np.float32(min(MAX_LATELY, newcomers / (newcomers + LATELY_DOUBT)))
-    return (1 - lately) * chances + lately * steps.shares(_earliness(steps) * fading, len(chances))
+    return (1 - lately) * probabilities + lately * steps.shares(_earliness(steps) * fading, len(probabilities))
 
 
 @compiled
-def _add_features(always: Floats, chances: Floats, candidates: Ints, features: Floats, first: int) -> None:
-    """`chances` has a row for each query, or one for all."""
+def _add_features(always: Floats, probabilities: Floats, candidates: Ints, features: Floats, first: int) -> None:
+    """`probabilities` has a row for each query, or one for all."""
     for row in range(len(candidates)):
         for place, item in enumerate(candidates[row]):
             features[row, place, first] += 1000 * always[item]
-            features[row, place, first + 1] += 1000 * chances[row % len(chances), item]
+            features[row, place, first + 1] += 1000 * probabilities[row % len(probabilities), item]
 
 
 @compiled
@@ -125,7 +125,7 @@ def _most_lifting(
 
 
 @compiled
-def _lift(tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, chances: Floats) -> None:
+def _lift(tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, probabilities: Floats) -> None:
     for row in range(len(tokens)):
         known = 0
         for token in tokens[row]:
@@ -134,8 +134,8 @@ def _lift(tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, chances: 
             if token >= 0:
                 for entry in range(offsets[token], offsets[token + 1]):
                     # Attributes overlap in what they say, so their lifts are damped rather than multiplied outright.
-                    chances[row, items[entry]] *= np.exp(log_lifts[entry, 0] / known**0.75)
+                    probabilities[row, items[entry]] *= np.exp(log_lifts[entry, 0] / known**0.75)
         if known:
-            total = chances[row].sum()
-            for item in range(chances.shape[1]):
-                chances[row, item] /= total
+            total = probabilities[row].sum()
+            for item in range(probabilities.shape[1]):
+                probabilities[row, item] /= total

@@ -49,13 +49,13 @@ class Transitions(NeighbourSignal):
         (WHOLE, LEADS, 0.02),
     )
     features = (
-        *((view, NEXT, 200) for view in (NEWEST, SECOND_NEWEST)),
+        *((pooling, NEXT, 200) for pooling in (NEWEST, SECOND_NEWEST)),
         (NEWEST, NEXT_LATELY, 200),
-        *((view, NEXT_AFTER_VISIT, 200) for view in (LAST_VISITED, SESSION)),
-        *((view, LEADS, 200) for view in (NEWEST, WHOLE)),
-        *((view, LATER, 200) for view in (NEWEST, RECENT, SESSION)),
-        *((view, EARLIER, 200) for view in (NEWEST, RECENT)),
-        *((view, COSINE, 50) for view in (LAST_VISITED, RECENT, SESSION, WHOLE)),
+        *((pooling, NEXT_AFTER_VISIT, 200) for pooling in (LAST_VISITED, SESSION)),
+        *((pooling, LEADS, 200) for pooling in (NEWEST, WHOLE)),
+        *((pooling, LATER, 200) for pooling in (NEWEST, RECENT, SESSION)),
+        *((pooling, EARLIER, 200) for pooling in (NEWEST, RECENT)),
+        *((pooling, COSINE, 50) for pooling in (LAST_VISITED, RECENT, SESSION, WHOLE)),
     )
     feature_count = len(features)
     similarity_channel = COSINE

@@ -45,11 +45,11 @@ class Trending(Signal):
             times, stride = log.histories.events.times[steps.at], 1 + log.process_group.sum(len(fair)) // MAX_MOMENTS
             born += log.process_group.span(times)[1]
             np.minimum.at(born, steps.items, times)
-            born = log.process_group.joined(born[None]).min(axis=0)
+            born = log.process_group.all_gather(born[None]).min(axis=0)
             # Thinned and ordered by what a step is, not where it is stored, so that any split of the log agrees.
-            lots = (times.view(np.int64) + steps.items * np.int64(7_919) + steps.places) * 0x5851F42D4C957F2D >> 33
+            lots = (times.pooling(np.int64) + steps.items * np.int64(7_919) + steps.places) * 0x5851F42D4C957F2D >> 33
             is_kept = lots % stride == 0
-            times, items, lots = (log.process_group.joined(each[is_kept]) for each in (times, steps.items, lots))
+            times, items, lots = (log.process_group.all_gather(each[is_kept]) for each in (times, steps.items, lots))
             order = np.lexsort((items, lots, times))
             times, items = times[order], items[order]
         return {
@@ -60,10 +60,10 @@ class Trending(Signal):
             "item_count": np.array([log.item_count]),
         }
 
-    def add_scores(self, queries: Queries, views: Bags, mix: Floats) -> None:
-        _add_scores(self.moments(queries), self.arrays["times"], self.arrays["items"], self._lately, mix)
+    def add_scores(self, queries: Queries, poolings: Bags, blend: Floats) -> None:
+        _add_scores(self.moments(queries), self.arrays["times"], self.arrays["items"], self._lately, blend)
 
-    def add_features(self, queries: Queries, views: Bags, candidates: Ints, features: Floats, first: int) -> None:
+    def add_features(self, queries: Queries, poolings: Bags, candidates: Ints, features: Floats, first: int) -> None:
         times, items, born, shares = (self.arrays[name] for name in ("times", "items", "born", "shares"))
         _add_features(self.moments(queries), times, items, born, shares, candidates, features, first)
 
@@ -109,9 +109,9 @@ class Trending(Signal):
 
 
 @compiled
-def _add_scores(moments: Floats, times: Floats, items: Ints, lately: Floats, mix: Floats) -> None:
+def _add_scores(moments: Floats, times: Floats, items: Ints, lately: Floats, blend: Floats) -> None:
     for row in range(len(moments)):
-        scores, middle = mix[row], np.searchsorted(times, moments[row], side="right")
+        scores, middle = blend[row], np.searchsorted(times, moments[row], side="right")
         for item in range(len(scores)):
             scores[item] += lately[item]
         for at in range(max(0, middle - len(_KERNELS)), min(len(times), middle + len(_KERNELS))):
