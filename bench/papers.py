@@ -82,10 +82,10 @@ def hybrid_paper() -> None:
         for group in rows:
             figures = {metric: [] for metric in ("recall", "precision", "f1", "accuracy")}
             for run in runs:
-                histories = run.test_set.queries.histories
+                histories = run.test_set.batch.queries.histories
                 has = (np.bincount(histories.first_touches()[0], minlength=len(histories)) < 5) == (group == "New")
                 for metric, values in figures.items():
-                    values.append(run.results[0].by_question[metric][has].mean())
+                    values.append(run.results[0].by_query[metric][has].mean())
             spread = (
                 f"{mean(figures['recall'])} ({short(min(figures['recall']))} to {short(max(figures.pop('recall')))})"
             )
@@ -98,14 +98,14 @@ def sequence_paper() -> None:
     runs = {name: [nl.evaluate(read(name), METHODS, protocol="prefixes", seed=seed) for seed in SEEDS] for name in SETS}
 
     def found_within(name: str, model: str, k: int) -> str:
-        return mean((by_model(run)[model].by_question["mrr"] >= 1 / k).mean() for run in runs[name])
+        return mean((by_model(run)[model].by_query["mrr"] >= 1 / k).mean() for run in runs[name])
 
     def ndcg(name: str, model: str) -> float:
         return statistics.fmean(by_model(run)[model].metrics["ndcg"].value for run in runs[name])
 
     def gains(name: str) -> list[np.ndarray]:
         pairs = [by_model(run) for run in runs[name]]
-        return [each["deep-sequence"].by_question["ndcg"] - each["youtube"].by_question["ndcg"] for each in pairs]
+        return [each["deep-sequence"].by_query["ndcg"] - each["youtube"].by_query["ndcg"] for each in pairs]
 
     precision = [
         [f"`{model}`", PUBLISHED_PRECISION.get(model, "")]
@@ -148,7 +148,7 @@ def attributes() -> None:
             [nl.evaluate(data, "deep-sequence", protocol="cold", seed=seed) for seed in SEEDS]
             for data in (read(name), replace(read(name), learners=None))
         )
-        ndcgs = [[run.results[0].by_question["ndcg"] for run in runs] for runs in (given, withheld)]
+        ndcgs = [[run.results[0].by_query["ndcg"] for run in runs] for runs in (given, withheld)]
         rows.append(claim(name, given, [one - other for one, other in zip(*ndcgs, strict=True)]))
     publish("papers.md", attributes=table(["Set", "Gain in NDCG@10, by seed", "±", "Claim"], rows))
 
@@ -174,7 +174,7 @@ def ablation() -> None:
         started, cells = time.process_time(), []
         for name, protocol in splits:
             run = nl.evaluate(read(name), model, protocol=protocol, settings={model: settings})
-            ndcgs = run.results[0].by_question["ndcg"]
+            ndcgs = run.results[0].by_query["ndcg"]
             change = mean_of(ndcgs - whole.setdefault((name, protocol), ndcgs), run.test_set.learners, lowest=-1)
             is_clear = change.high < 0 or change.low > 0
             cells.append((f"**{change.value:+.3f}**" if is_clear else f"{change.value:+.3f}") if rows else mean(ndcgs))

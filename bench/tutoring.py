@@ -13,7 +13,6 @@ from faithfulness import share_of_true_reasons
 from harness import SHARED, publish, run_sections, short, table
 
 import nextlesson as nl
-from nextlesson.pipeline.rank import rank
 
 SEEDS = (0, 1, 2)
 
@@ -67,20 +66,7 @@ def speed() -> None:
         ),
         prerequisites=pl.DataFrame(needs),
     )
-    trained, queries = model._trained, data.encoded().learners
-
-    def bare() -> None:
-        """The lists, as a frame of ids and titles, with no rule but "not taken" and no reasons."""
-        items = rank(trained.scorer, trained.index.popularity, queries, 10).items.ravel()
-        pl.DataFrame(
-            [
-                learners.gather(np.arange(len(items)) // 10),
-                ids.gather(items),
-                trained.index.catalogue.titles.gather(items),
-            ]
-        )
-
-    seconds = {bare: [], ruled.recommend_all: []}
+    seconds = {model.recommend_all: [], ruled.recommend_all: []}
     for _ in range(6):
         for work, times in seconds.items():
             started = time.perf_counter()

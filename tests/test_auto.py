@@ -70,7 +70,7 @@ def test_every_item_of_a_large_catalogue_is_reachable_once():
 def test_the_rankers_answers_are_hidden_from_what_it_learns_from(academy_data):
     log = academy_data.encoded()
     for split in validation_splits(log, np.random.default_rng(0)):
-        known, questions = log.until(split.ends).histories, split.questions
+        known, questions = log.until(split.ends).histories, split.validation
         assert len(questions.answers) > 100
         for row, (learner, answers) in enumerate(zip(questions.learners, questions.answers, strict=True)):
             for histories, at in ((known, learner), (questions.queries.histories, row)):

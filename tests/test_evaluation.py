@@ -68,7 +68,7 @@ def test_changing_only_held_out_events_changes_no_model(groups, everything):
 
 
 def test_one_exclusion_rule_for_every_model(everything):
-    histories = everything.test_set.queries.histories
+    histories = everything.test_set.batch.queries.histories
     rows, at = histories.flat()
     assert [result.model for result in everything.results] == list(MODELS)
     for result in everything.results:
@@ -78,7 +78,9 @@ def test_one_exclusion_rule_for_every_model(everything):
 
 def test_evaluation_gives_the_lists_that_serving_would(groups):
     evaluation = nl.evaluate(groups, "svd", protocol="future")
-    served = nl.train(evaluation.test_set.training, "svd").recommend_all(learners=evaluation.test_set.people["learner"])
+    served = nl.train(evaluation.test_set.training, "svd").recommend_all(
+        learners=evaluation.test_set.learner_table["learner"]
+    )
     assert (
         served["item"].to_list()
         == evaluation.test_set.log.catalogue.ids.gather(evaluation.results[0].items.ravel()).to_list()
@@ -89,14 +91,14 @@ def test_evaluation_gives_the_lists_that_serving_would(groups):
 def test_no_answer_is_in_the_training_log_or_in_its_own_history(protocol, academy_data):
     test_set = make_test_set(academy_data, protocol, seed=0)
     rows, places = np.nonzero(test_set.answers >= 0)
-    answers = test_set.people[rows].select(
+    answers = test_set.learner_table[rows].select(
         "learner", item=test_set.log.catalogue.ids.gather(test_set.answers[rows, places])
     )
     assert len(answers) >= 25
     assert answers.join(test_set.training.events, on=["learner", "item"]).is_empty()
     assert len(answers.join(academy_data.events, on=["learner", "item"], how="semi")) == len(answers)
-    rows, at = test_set.queries.histories.flat()
-    assert not (test_set.answers[rows] == test_set.queries.histories.events.items[at, None]).any()
+    rows, at = test_set.batch.queries.histories.flat()
+    assert not (test_set.answers[rows] == test_set.batch.queries.histories.events.items[at, None]).any()
 
 
 def test_the_papers_protocols_hide_what_they_say(groups):
@@ -104,10 +106,10 @@ def test_the_papers_protocols_hide_what_they_say(groups):
     data = replace(groups, items=pl.concat([groups.items, extra], how="diagonal"))
     test_set, ids = make_test_set(data, "sampled", seed=0), data.encoded().catalogue.ids
     assert len(test_set.answers) == pytest.approx(0.2 * len(data.events), rel=0.05)
-    for learner, among in zip(test_set.people["learner"], test_set.limits.among, strict=True):
+    for learner, among in zip(test_set.learner_table["learner"], test_set.batch.allowed_items, strict=True):
         assert len(set(ids.gather(among[1:])) - set(data.events.filter(learner=learner)["item"])) == 80
-    assert [len(make_test_set(data, f"cold-{count}", seed=0).people) for count in (25, 50)] == [25, 50]
-    assert make_test_set(data, "prefixes", seed=0).queries.histories.lengths.min() == 1
+    assert [len(make_test_set(data, f"cold-{count}", seed=0).learner_table) for count in (25, 50)] == [25, 50]
+    assert make_test_set(data, "prefixes", seed=0).batch.queries.histories.lengths.min() == 1
 
 
 def test_verdict_slices_and_ratings(academy_data):

@@ -11,7 +11,8 @@ from logs import ART, LAW, chains, events_of, items
 
 import nextlesson as nl
 from nextlesson.models.base import Run, Settings
-from nextlesson.models.neural.wide_sequence import WideSequence, WideSettings
+from nextlesson.models.neural.wide_network import WideSettings
+from nextlesson.models.neural.wide_sequence import WideSequence
 from nextlesson.models.signals import transitions
 
 

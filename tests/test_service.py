@@ -324,7 +324,7 @@ def test_every_question_knows_a_learner_by_any_spelling(service, who):
 
 def test_a_stored_model_holds_no_learner(service, database, academy):
     trained = versions.load(Store(address_of(service.data, database)), 1)
-    assert (len(trained.learner_table), len(trained.log.events.items)) == (0, 0)
+    assert (len(trained.learner_table), len(trained.histories.events.items)) == (0, 0)
     exact = {time for time in nl.read(academy.events).events["time"] if time % 3600}
     assert not exact & set(trained.scorer.arrays["trending/times"].tolist())
     service.command("backup", "-o", "models.backup")

@@ -7,6 +7,7 @@ from nextlesson.errors import InputError, ModelFileError, NextlessonError, Train
 
 if TYPE_CHECKING:
     from nextlesson.data.dataset import Dataset
+    from nextlesson.data.quality import Quality
     from nextlesson.evaluation.evaluate import evaluate
     from nextlesson.evaluation.results import Evaluation
     from nextlesson.pipeline.results import Recommendation
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from nextlesson.sources.inspection import inspect
     from nextlesson.sources.reading import read
     from nextlesson.training.suggested_prerequisites import suggest_prerequisites
-    from nextlesson.training.validation import Quality
 
 __version__ = "0.1.0"
 __all__ = [
@@ -41,7 +41,7 @@ __all__ = [
 _HOMES = {
     "Dataset": "data.dataset",
     "Evaluation": "evaluation.results",
-    "Quality": "training.validation",
+    "Quality": "data.quality",
     "Reason": "pipeline.wording",
     "Recommendation": "pipeline.results",
     "Recommender": "recommender",

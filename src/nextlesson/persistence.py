@@ -17,27 +17,29 @@ from nextlesson.data.arrays import Arrays, nested, offsets_of, unnested
 from nextlesson.data.attributes import Attribute, AttributeSchema
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.histories import Events, Histories
+from nextlesson.data.quality import Quality
 from nextlesson.errors import ModelFileError
 from nextlesson.files import OWNER_ONLY, StrPath, write_atomically
 from nextlesson.models.registry import MODELS, scorer_type, settings_of
+from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
 from nextlesson.pipeline.content_similarity import TextEmbeddings
 from nextlesson.pipeline.log_statistics import LogStatistics
-from nextlesson.training.fit import ModelArtifact
-from nextlesson.training.validation import Quality
 
 FORMAT_VERSION = 1
+_TABLES = ("catalogue", "prerequisites", "roster", "trained_counts")
 
 
 def save(artifact: ModelArtifact, path: StrPath) -> None:
-    scorer, index, histories = artifact.scorer, artifact.index, artifact.log.compacted()
+    scorer, index, histories = artifact.scorer, artifact.index, artifact.histories.compacted()
+    embeddings = index.content.embeddings
     header = {
         "model": artifact.name,
         "settings": scorer.settings.model_dump(mode="json"),
         "attributes": [asdict(attribute) for attribute in scorer.schema.attributes],
         "weights": dict(artifact.weights),
         "reading": dict(artifact.reading),
-        "text_model": index.sentences and index.sentences.model,
+        "text_model": embeddings and embeddings.model,
         "quality": asdict(artifact.quality),
         "usage": index.statistics.as_json(),
     }
@@ -47,7 +49,8 @@ def save(artifact: ModelArtifact, path: StrPath) -> None:
         "prerequisites": _packed(index.prerequisites),
         "roster": _packed(artifact.learner_table),
         "popularity": index.popularity,
-        **({"sentences": index.sentences.vectors} if index.sentences else {}),
+        **({"sentences": embeddings.vectors} if embeddings else {}),
+        **({} if artifact.trained_counts is None else {"trained_counts": _packed(artifact.trained_counts)}),
         "lengths": histories.lengths,
         **nested("events", vars(histories.events)),
         **nested("scorer", scorer.arrays),
@@ -66,26 +69,19 @@ def load(path: StrPath) -> ModelArtifact:
         raise ModelFileError(f"{path} holds a {name!r} model, which this release lacks. Upgrade nextlesson.")
     schema = AttributeSchema(tuple(Attribute(**attribute) for attribute in header["attributes"]))
     offsets = offsets_of(arrays["lengths"])
-    log = Histories(Events(**unnested("events", arrays)), offsets[:-1], offsets[1:])
-    catalogue = Catalogue(pl.read_parquet(arrays["catalogue"].tobytes()))
-    learner_table = pl.read_parquet(arrays["roster"].tobytes())
+    tables = {name: pl.read_parquet(arrays[name].tobytes()) for name in _TABLES if name in arrays}
+    embeddings = TextEmbeddings(header["text_model"], arrays["sentences"]) if header["text_model"] else None
+    statistics, catalogue = LogStatistics.from_json(header["usage"]), Catalogue(tables["catalogue"])
     return ModelArtifact(
         name=name,
         scorer=scorer_type(name)(settings_of(name, header["settings"]), unnested("scorer", arrays), schema),
-        index=CatalogueIndex(
-            catalogue=catalogue,
-            popularity=arrays["popularity"],
-            prerequisites=pl.read_parquet(arrays["prerequisites"].tobytes()),
-            statistics=LogStatistics.from_json(header["usage"])
-            if "usage" in header
-            else LogStatistics.of(log, catalogue, schema, learner_table),
-            sentences=TextEmbeddings(header["text_model"], arrays["sentences"]) if header["text_model"] else None,
-        ),
-        log=log,
-        learner_table=learner_table,
+        index=CatalogueIndex.of(catalogue, arrays["popularity"], tables["prerequisites"], statistics, embeddings),
+        histories=Histories(Events(**unnested("events", arrays)), offsets[:-1], offsets[1:]),
+        learner_table=tables["roster"],
         weights=header["weights"],
         reading=header["reading"],
         quality=Quality(**header["quality"]),
+        trained_counts=tables.get("trained_counts"),
     )
 
 

@@ -1,6 +1,5 @@
-"""The Recommender."""
+"""The Python interface: ids and titles on the outside, the pipeline on the inside."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
@@ -10,26 +9,21 @@ import polars as pl
 
 from nextlesson import persistence
 from nextlesson.data.dataset import Dataset
-from nextlesson.data.progress import is_met, progress_of
+from nextlesson.data.quality import Quality
 from nextlesson.errors import InputError
 from nextlesson.files import StrPath
 from nextlesson.models.base import Progress
 from nextlesson.models.neural.devices import chosen_device
-from nextlesson.models.top_k import NONE, CandidateFilter
-from nextlesson.pipeline.deduplication import distinct
-from nextlesson.pipeline.diversify import checked_variety
-from nextlesson.pipeline.eligibility import LearnerBatch
-from nextlesson.pipeline.explain import Explainer
-from nextlesson.pipeline.interests import interest_list
-from nextlesson.pipeline.paths import route
-from nextlesson.pipeline.query_builder import Cells, Id, QueryBuilder
-from nextlesson.pipeline.rank import checked_length, rate
-from nextlesson.pipeline.results import Recommendation, as_frame, as_objects
+from nextlesson.pipeline.artifact import ModelArtifact
+from nextlesson.pipeline.learners import LearnerSource
+from nextlesson.pipeline.paths import path_to
+from nextlesson.pipeline.query_builder import Cells, Id, QueryBuilder, as_id, as_ids
+from nextlesson.pipeline.recommend import recommend
+from nextlesson.pipeline.results import Lists, Recommendation
+from nextlesson.pipeline.similar import similar
 from nextlesson.pipeline.unfinished import unfinished
-from nextlesson.pipeline.wording import Entry, Reason
-from nextlesson.training.fit import ModelArtifact, fit, new_run
-from nextlesson.training.validation import Quality
-from nextlesson.training.warm_start import PreviousModel, events_per_learner
+from nextlesson.training.fit import fit, new_run
+from nextlesson.training.warm_start import PreviousModel
 
 if TYPE_CHECKING:
     from nextlesson.sources.io.opening import Source
@@ -43,12 +37,14 @@ class Recommender:
     have finished, oldest first; `attributes`, which override the stored ones; and the `language` of the reasons.
     """
 
-    def __init__(self, artifact: ModelArtifact, asking: QueryBuilder | None = None) -> None:
-        self._artifact, self._scorer, self._shelf = artifact, artifact.scorer, artifact.index
-        self._asking, self._explainer = asking or QueryBuilder(artifact), Explainer(artifact.scorer, artifact.index)
+    def __init__(self, artifact: ModelArtifact, source: LearnerSource | None = None) -> None:
+        """By default the learners are those that the model holds."""
+        self._artifact, self._scorer, self._index = artifact, artifact.scorer, artifact.index
+        self._queries = QueryBuilder(artifact, source or artifact)
 
     def __repr__(self) -> str:
-        return f"Recommender({self.name!r}, {len(self._artifact.log):,} learners, {len(self._shelf.catalogue):,} items)"
+        learners, items = len(self._artifact.histories), len(self._index.catalogue)
+        return f"Recommender({self.name!r}, {learners:,} learners, {items:,} items)"
 
     @property
     def name(self) -> str:
@@ -65,12 +61,12 @@ class Recommender:
         return [attribute.name for attribute in self._scorer.schema.attributes] if self._scorer.uses_attributes else []
 
     def knows(self, learner: Id) -> bool:
-        return self._asking.row(learner) != NONE
+        return as_id(learner) in self._artifact.learner_rows
 
     def history(self, learner: Id) -> list[str]:
         """The items that a learner has taken, oldest first."""
-        histories = self._asking.person(learner).queries.histories
-        return self._shelf.catalogue.ids.gather(histories.events.items[histories.first_touches()[1]]).to_list()
+        histories = self._queries.learner(learner).queries.histories
+        return self._index.catalogue.ids.gather(histories.events.items[histories.first_touches()[1]]).to_list()
 
     def recommend(
         self,
@@ -91,16 +87,9 @@ class Recommender:
         `interests` are words, such as "excel, pivot tables". `only`, `exclude` and `where` narrow what may be offered.
         `variety`, from 0 to 1, keeps items that are much alike from filling the list.
         """
-        person, limits = (
-            self._asking.person(learner, history, attributes),
-            self._asking.limits(learner, only, exclude, where),
-        )
-        if not isinstance(interests, str | None):
-            raise InputError('interests takes one text, such as "excel, pivot tables".')
-        entries = self._next(person, checked_length(k), limits, checked_variety(variety))
-        if topics := [each.strip() for each in re.split(r"[,;，、]", interests or "") if each.strip()]:  # noqa: RUF001
-            entries = interest_list(self._shelf, person, topics, entries, limits)
-        return as_objects(entries, self._shelf.catalogue, language)
+        request = self._queries.request(k, only, exclude, where, interests, variety)
+        batch = self._queries.learner(learner, history, attributes)
+        return self._objects(recommend(self._scorer, self._index, batch, request), language)
 
     def recommend_all(
         self,
@@ -114,39 +103,28 @@ class Recommender:
         language: str = "en",
     ) -> pl.DataFrame:
         """A frame of `learner`, `item`, `rank`, `score`, `title` and `reason`, for `learners` or everyone."""
-        (ids, people), limits = self._asking.everyone(learners), self._asking.limits(None, only, exclude, where)
-        rows, which = distinct(people.queries, people.segments)
-        lists = self._shelf.offer(self._scorer, people[rows], checked_length(k), limits, checked_variety(variety))
-        codes = self._explainer.codes(people[rows], lists, self._asking.unavailable())
-        return as_frame(ids, lists[which], codes[which], self._explainer.reason, self._shelf.catalogue, language)
+        request, ids = (
+            self._queries.request(k, only, exclude, where, None, variety),
+            self._artifact.learner_table["learner"],
+        )
+        if learners is not None:
+            ids = pl.Series("learner", as_ids(learners, "learners"), pl.String).unique(maintain_order=True)
+        lists = recommend(self._scorer, self._index, self._queries.learners(ids.to_list()), request)
+        return lists.as_frame(ids, self._index.catalogue, language)
 
     def unfinished(
         self, learner: Id, *, attributes: Cells = None, k: int = 10, language: str = "en"
     ) -> list[Recommendation]:
         """The "continue" list: looked at, started or failed, most worth resuming first."""
-        person = self._asking.person(learner, (), attributes)
-        items, scores, kinds = unfinished(person.queries.histories, self._shelf.rules.is_tracked)
-        is_shut = self._asking.unwanted(learner) | self._shelf.rules.locked(person)[0]
-        entries = zip(items.tolist(), scores.tolist(), map(Reason, kinds), strict=True)
-        return as_objects(
-            [each for each in entries if not is_shut[each[0]]][: checked_length(k)], self._shelf.catalogue, language
-        )
+        batch = self._queries.learner(learner, (), attributes)
+        return self._objects(unfinished(self._index, batch, self._queries.request(k)), language)
 
     def similar(
         self, item: Id, k: int = 10, *, learner: Id | None = None, attributes: Cells = None, language: str = "en"
     ) -> list[Recommendation]:
         """The items most like one item, among those open to someone who has finished it."""
-        index, number = self._shelf, self._asking.number(item)
-        person = self._asking.person(learner, [item], attributes)
-        lists = index.best_of(
-            index.similarity(self._scorer, number), person, checked_length(k), self._asking.limits(learner)
-        )
-        is_seen = index.may_see(person, np.array([[number]]), self._asking.unavailable()).item()
-        alike = Reason("similar", index.catalogue.labels[number][0]) if is_seen else Reason("related")
-        reasons = [Reason("popular") if each else alike for each in lists.is_fallback[0]]
-        return as_objects(
-            zip(lists.items[0].tolist(), lists.scores[0].tolist(), reasons, strict=True), index.catalogue, language
-        )
+        number, batch = self._queries.number(item), self._queries.learner(learner, [item], attributes)
+        return self._objects(similar(self._scorer, self._index, batch, self._queries.request(k), number), language)
 
     def path(
         self,
@@ -159,13 +137,17 @@ class Recommender:
         language: str = "en",
     ) -> list[Recommendation]:
         """The steps to `goal`, in order and ending with it; none if it is done. With no goal, a plan of `steps`."""
-        person = self._asking.person(learner, history, attributes)
-        entries = (
-            self._plan(person, checked_length(steps), self._asking.limits(learner))
-            if goal is None
-            else self._route(person, self._asking.number(goal))
-        )
-        return as_objects(entries, self._shelf.catalogue, language)
+        batch, request = self._queries.learner(learner, history, attributes), replace(self._queries.request(steps), k=1)
+        if goal is not None:
+            lists = path_to(self._scorer, self._index, batch, request.unavailable, self._queries.number(goal))
+            return self._objects(lists, language)
+        plan: list[Recommendation] = []
+        while len(plan) < steps and (
+            best := self._objects(recommend(self._scorer, self._index, batch, request), language)
+        ):
+            plan += best
+            batch = self._queries.having_finished(batch, self._queries.numbers([best[0].item], "history"))
+        return plan
 
     def predict_ratings(
         self, items: Iterable[Id], learner: Id | None = None, *, attributes: Cells = None
@@ -176,10 +158,10 @@ class Recommender:
                 f"This {self.name!r} model predicts no ratings. "
                 "Train deep-sequence, youtube, autorec, din or ddpg on a log that has ratings."
             )
-        numbers, query = self._asking.numbers(items, "items"), self._asking.person(learner, (), attributes).queries
-        numbers = numbers[numbers < len(self._shelf.popularity)]
-        ratings = rate(self._scorer, self._shelf.as_known(query)[np.zeros(len(numbers), np.int64)], numbers)
-        return dict(zip(self._shelf.catalogue.ids.gather(numbers), ratings.tolist(), strict=True))
+        numbers, query = self._queries.numbers(items, "items"), self._queries.learner(learner, (), attributes).queries
+        numbers = numbers[numbers < len(self._index.popularity)]
+        ratings = self._scorer.rate(self._index.as_known(query)[np.zeros(len(numbers), np.int64)], numbers)
+        return dict(zip(self._index.catalogue.ids.gather(numbers), ratings.tolist(), strict=True))
 
     def with_events(self, events: "Source | Sequence[Source]", **options: Unpack["ReadArguments"]) -> "Recommender":
         """The same model, with later events added to the histories. `options` are `read`'s."""
@@ -211,41 +193,8 @@ class Recommender:
     def save(self, path: StrPath) -> None:
         persistence.save(self._artifact, path)
 
-    def _next(self, person: LearnerBatch, k: int, limits: CandidateFilter, variety: float = 0) -> list[Entry]:
-        lists = self._shelf.offer(self._scorer, person, k, limits, variety)
-        codes = self._explainer.codes(person, lists, self._asking.unavailable())[0]
-        entries = zip(lists.items[0].tolist(), lists.scores[0].tolist(), codes.tolist(), strict=True)
-        return [(item, score, self._explainer.reason(code)) for item, score, code in entries if item != NONE]
-
-    def _plan(self, person: LearnerBatch, steps: int, limits: CandidateFilter) -> list[Entry]:
-        """Each step is the best next item for someone who has finished the steps before it."""
-        plan: list[Entry] = []
-        while len(plan) < steps and (best := self._next(person, 1, limits)):
-            plan += best
-            person = self._asking.having_finished(person, np.array([best[0][0]]))
-        return plan
-
-    def _route(self, person: LearnerBatch, goal: int) -> list[Entry]:
-        index, count = self._shelf, len(self._shelf.catalogue)
-        ranking = index.offer(self._scorer, person, count, CandidateFilter(), is_gated=False)
-        is_ranked = ranking.items[0] != NONE
-        # What the learner has begun and not met is in no ranking; it comes first, being the nearest to done.
-        places, scores = np.full(count, -1), np.zeros(count)
-        places[ranking.items[0, is_ranked]], scores[ranking.items[0, is_ranked]] = (
-            np.flatnonzero(is_ranked),
-            ranking.scores[0, is_ranked],
-        )
-        is_offered = index.may_see(person, np.arange(count)[None], self._asking.unavailable())[0]
-        is_done = is_met(progress_of(person.queries.histories, count), index.rules.is_tracked)
-        steps, labels = route(goal, index.rules.needs, is_done, is_offered, places), index.catalogue.labels
-        if steps is None:
-            raise InputError(
-                f"There is no path to {labels[goal][0]!r}: it, or something it requires, is not open to this learner."
-            )
-        return [
-            (item, float(scores[item]), Reason("goal") if item == goal else Reason("needed", labels[purpose][0]))
-            for item, purpose in steps
-        ]
+    def _objects(self, lists: Lists, language: str) -> list[Recommendation]:
+        return lists.as_objects(self._index.catalogue, language)[0]
 
 
 def train(
@@ -268,8 +217,8 @@ def train(
     """
     if not isinstance(start_from, Recommender | None):
         raise InputError(f"start_from takes a model. Write start_from=nextlesson.load({start_from!r}).")
-    earlier = PreviousModel(start_from._artifact, events_per_learner(start_from._artifact)) if start_from else None
-    return Recommender(fit(data, model, settings, text_model, new_run(data, seed, progress, device), earlier))
+    previous = PreviousModel(start_from._artifact, start_from._artifact.event_counts()) if start_from else None
+    return Recommender(fit(data, model, settings, text_model, new_run(data, seed, progress, device), previous))
 
 
 def load(path: StrPath, *, device: str = "cpu") -> Recommender:

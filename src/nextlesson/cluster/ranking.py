@@ -12,9 +12,9 @@ from nextlesson import persistence
 from nextlesson.cluster.connection import connected
 from nextlesson.cluster.shards import Shards, parquet_files, sharded, write_whole
 from nextlesson.errors import InputError
+from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.recommender import Recommender
 from nextlesson.sources.reading import SideTables, read, read_changes
-from nextlesson.training.fit import ModelArtifact
 from nextlesson.training.updates import with_events, with_side_tables
 
 MAX_EVENTS_PER_TASK = 2_000_000

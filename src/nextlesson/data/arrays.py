@@ -10,6 +10,7 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
 Rows = Ints | slice
+NONE = -1  # pads a row of item or token numbers
 
 
 def offsets_of(lengths: Ints) -> Ints:
@@ -37,3 +38,7 @@ def nested(prefix: str, arrays: Arrays) -> Arrays:
 
 def unnested(prefix: str, arrays: Arrays) -> Arrays:
     return {name.removeprefix(f"{prefix}/"): array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
+
+
+def normal(random: np.random.Generator, shape: tuple[int, ...], spread: float) -> Floats:
+    return random.standard_normal(shape, np.float32) * np.float32(spread)

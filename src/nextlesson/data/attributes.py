@@ -13,6 +13,7 @@ import polars as pl
 from nextlesson.data.arrays import Floats, Ints, Rows
 from nextlesson.errors import InputError
 
+AttributeRows = pl.DataFrame | Sequence[Mapping[str, str | None]]  # mappings are quicker for a few learners
 SEPARATOR = "|"
 MAX_VALUES_PER_CELL = 16
 MIN_HOLDERS = 2  # a value that one learner alone holds teaches nothing, and points at that learner
@@ -79,23 +80,25 @@ class AttributeSchema:
         pairs = ((attribute.name, value) for attribute in self.categories for value in attribute.values)
         return {pair: token for token, pair in enumerate(pairs)}
 
-    def encode(self, learners: pl.DataFrame) -> AttributeValues:
-        """Each distinct cell is worked out once, so the cost does not grow with the learners."""
+    def encode(self, learners: AttributeRows) -> AttributeValues:
+        """An attribute that is absent is unknown. In a frame, each distinct cell is worked out only once."""
+        if not isinstance(learners, pl.DataFrame):
+            return self._encode_rows(learners)
         tokens, numbers = [np.empty((len(learners), 0), np.int32)], [np.empty((len(learners), 0), np.float32)]
         for attribute in self.attributes:
-            column = learners[attribute.name].fill_null("")
+            column = learners.get_column(attribute.name, default=pl.repeat("", len(learners), eager=True)).fill_null("")
             cells = column.unique().sort()
             table = np.array([self._encode_cell(attribute, cell) for cell in [*cells, ""]])
             (numbers if attribute.kind == "number" else tokens).append(table[cells.search_sorted(column).to_numpy()])
         return AttributeValues(np.hstack(tokens, dtype=np.int32), np.hstack(numbers, dtype=np.float32))
 
-    def encode_few(self, learners: Sequence[Mapping[str, str]]) -> AttributeValues:
+    def _encode_rows(self, learners: Sequence[Mapping[str, str | None]]) -> AttributeValues:
         if not self.attributes:
             return AttributeValues(np.empty((len(learners), 0), np.int32), np.empty((len(learners), 0), np.float32))
 
         def rows(attributes: list[Attribute]) -> list[list[float]]:
             return [
-                [entry for each in attributes for entry in self._encode_cell(each, cells.get(each.name, ""))]
+                [entry for each in attributes for entry in self._encode_cell(each, cells.get(each.name) or "")]
                 for cells in learners
             ]
 

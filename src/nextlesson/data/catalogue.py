@@ -91,9 +91,9 @@ class Catalogue:
         before = listed.select("item", listed_after=pl.col("item").shift()).join(self.table, on="item", how="anti")
         return Catalogue(updated_rows(updated_rows(self.table, listed), before))
 
-    def unavailable(self, now: float) -> Bools:
-        """Hidden, not yet open, or closed."""
-        is_unavailable: Bools = self.is_hidden | (now < self.opens) | (now >= self.closes)
+    def unavailable(self, start: float, end: float | None = None) -> Bools:
+        """Hidden, or not open at any time from `start` to `end`."""
+        is_unavailable: Bools = self.is_hidden | ((end or start) < self.opens) | (start >= self.closes)
         return is_unavailable
 
     @cached_property

@@ -96,6 +96,20 @@ class Log:
         return self.process_group.sum(np.bincount(items, interest, self.item_count)).astype(np.float32)
 
     @cached_property
+    def is_taken(self) -> Bools:
+        """By item, whether it has any event."""
+        return self.process_group.sum(np.bincount(self.histories.events.items, minlength=self.item_count)) > 0
+
+    @cached_property
+    def rating_scale(self) -> Floats:
+        """The mean and standard deviation of the ratings, so that stars and percentages read alike."""
+        ratings = self.histories.events.ratings
+        given = ratings[~np.isnan(ratings)].astype(np.float64)
+        count, total = self.process_group.sum([len(given), given.sum()])
+        mean = total / max(1, count)
+        return np.array([mean, np.sqrt(self.process_group.sum(((given - mean) ** 2).sum()) / max(1, count)) or 1.0])
+
+    @cached_property
     def steps(self) -> Steps:
         rows, at = self.histories.first_touches()
         lengths = np.bincount(rows).astype(np.int32)

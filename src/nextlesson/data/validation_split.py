@@ -1,16 +1,15 @@
-"""Parts of a log hidden during training, as questions like those that a model meets in use."""
+"""Parts of a log that are held out in training, as queries like those that a model meets in use."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from nextlesson.data.arrays import Bools, Floats, Ints
+from nextlesson.data.arrays import NONE, Bools, Floats, Ints
 from nextlesson.data.log import Log, Queries
-from nextlesson.models.top_k import NONE
 
 MAX_ANSWERS = 5
-MAX_LEARNERS, MAX_QUERIES = 30_000, 40_000  # per holdout; they bound the memory of training
-MAX_ITEMS, MIN_SHARE = 20_000, 0.25  # a question scores every item, so a larger catalogue gets fewer
+MAX_LEARNERS, MAX_QUERIES = 30_000, 40_000  # per split; they bound the memory of training
+MAX_ITEMS, MIN_SHARE = 20_000, 0.25  # a query scores every item, so a larger catalogue gets fewer
 WHOLE_SHARE, TAIL_SHARE, LATE_SHARE = 0.1, 0.7, 0.1
 MAX_PER_LEARNER = 8
 
@@ -19,14 +18,17 @@ MAX_PER_LEARNER = 8
 class ValidationQueries:
     learners: Ints
     queries: Queries
-    answers: Ints  # a row per question, padded with NONE
+    answers: Ints  # a row per query, padded with NONE
     weights: Floats
+
+    def __getitem__(self, rows: Ints) -> "ValidationQueries":
+        return ValidationQueries(self.learners[rows], self.queries[rows], self.answers[rows], self.weights[rows])
 
 
 @dataclass(frozen=True)
 class ValidationSplit:
     ends: Ints  # where each history is cut
-    questions: ValidationQueries
+    validation: ValidationQueries
 
 
 def validation_splits(log: Log, random: np.random.Generator) -> list[ValidationSplit]:
@@ -52,7 +54,7 @@ class _Splitter:
         is_late &= self._draw(is_late) < 1
         returns = np.flatnonzero(is_late)[np.unique(steps.rows[is_late], return_index=True)[1]]
         nightly = (returns, ends[steps.rows[returns]], MAX_ANSWERS, np.ones(len(returns)))
-        return ValidationSplit(ends, self._questions(self._step_by_step(is_late), nightly))
+        return ValidationSplit(ends, self._queries(self._step_by_step(is_late), nightly))
 
     def in_histories(self) -> ValidationSplit:
         """Most learners' newest item; and a few learners whole, asked as newcomers and along their way."""
@@ -68,7 +70,7 @@ class _Splitter:
             ends[steps.rows[cut]] = steps.at[cut]
         return ValidationSplit(
             ends,
-            self._questions(
+            self._queries(
                 (tails, steps.at[tails], 1, np.ones(len(tails))),
                 (firsts, steps.at[firsts], MAX_ANSWERS, np.ones(len(firsts))),
                 self._step_by_step(is_whole & (steps.places > 0)),
@@ -87,7 +89,7 @@ class _Splitter:
         asked = np.flatnonzero(is_hidden & (self.random.random(len(rows)) * hidden < MAX_PER_LEARNER))
         return asked, self.steps.at[asked], 1, np.minimum(hidden[asked], MAX_PER_LEARNER) ** -0.5
 
-    def _questions(self, *kinds: tuple[Ints, Ints, int, Floats]) -> ValidationQueries:
+    def _queries(self, *kinds: tuple[Ints, Ints, int, Floats]) -> ValidationQueries:
         """Each kind gives the steps to ask about, where their histories end, how many answers count, and weights."""
         steps = self.steps
         asked, ends, weights = (np.concatenate([kind[part] for kind in kinds]) for part in (0, 1, 3))

@@ -1,26 +1,25 @@
-"""Training each model on an exam's log, and marking its lists."""
+"""Training each model on a split's training data, and scoring its lists on the test set."""
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from nextlesson.data.arrays import Floats, Ints
+from nextlesson.data.arrays import NONE, Floats, Ints
 from nextlesson.data.dataset import Dataset
 from nextlesson.errors import InputError
-from nextlesson.evaluation.metrics import Estimate, catalogue_metrics, list_metrics, mean_of, rating_metrics
-from nextlesson.evaluation.results import BASELINE, Evaluation, Result
+from nextlesson.evaluation.metrics import Estimate, Result, catalogue_metrics, list_metrics, mean_of, rating_metrics
+from nextlesson.evaluation.results import BASELINE, Evaluation
 from nextlesson.evaluation.slices import slices_of
 from nextlesson.evaluation.splits import choose_protocol
 from nextlesson.evaluation.test_set import TestSet, make_test_set
 from nextlesson.models.base import Progress, Run
 from nextlesson.models.registry import MODELS, settings_of
-from nextlesson.models.top_k import NONE
-from nextlesson.pipeline.diversify import checked_variety
-from nextlesson.pipeline.eligibility import LearnerBatch
-from nextlesson.pipeline.rank import checked_length, rate
+from nextlesson.pipeline.recommend import recommend
 from nextlesson.training.fit import fit_scorer, new_run
+from nextlesson.training.validation import Validator
 
 
 def evaluate(
@@ -47,48 +46,41 @@ def evaluate(
     changes = {name: (settings or {}).get(name) for name in names}
     for name in names:
         settings_of(name, changes[name])  # so that a typo in the last name does not wait for the first model
-    run, k, protocol = new_run(data, seed, progress), checked_length(k), choose_protocol(data, protocol)
-    test_set = make_test_set(data, protocol, seed, text_model)
+    run, protocol = new_run(data, seed, progress), choose_protocol(data, protocol)
+    test_set = make_test_set(data, protocol, seed, text_model, k, variety)
     results = [
-        evaluate_model(
-            test_set,
-            name,
-            changes[name],
-            k,
-            run.part(number / len(names), (number + 1) / len(names), name),
-            checked_variety(variety),
-        )
+        evaluate_model(test_set, name, changes[name], run.part(number / len(names), (number + 1) / len(names), name))
         for number, name in enumerate(names)
     ]
-    return Evaluation(protocol, k, test_set, results, slices_of(test_set), _rating_baselines(test_set))
+    return Evaluation(protocol, int(k), test_set, results, slices_of(test_set), _rating_baselines(test_set))
 
 
-def evaluate_model(
-    test_set: TestSet, name: str, changes: Mapping[str, Any] | None, k: int, run: Run, variety: float = 0
-) -> Result:
-    started = time.perf_counter()
-    scorer = fit_scorer(test_set.log, name, changes, run)
+def evaluate_model(test_set: TestSet, name: str, changes: Mapping[str, Any] | None, run: Run) -> Result:
+    log, index, batch, started = test_set.log, test_set.index, test_set.batch, time.perf_counter()
+    validator = Validator(log, index, test_set.training.learner_table(), run)
+    scorer = fit_scorer(log, name, changes, replace(run, validate=validator))
     trained = time.perf_counter()
-    items = test_set.index.offer(
-        scorer, LearnerBatch(test_set.queries, test_set.segments), k, test_set.limits, variety
-    ).items
+    items = recommend(scorer, index, batch, test_set.request).items
     ranked = time.perf_counter()
 
-    by_question, learners = list_metrics(items, test_set.answers, k, test_set.limits.among), test_set.learners
-    metrics = {metric: mean_of(values, learners) for metric, values in by_question.items()}
+    by_query, learners = (
+        list_metrics(items, test_set.answers, test_set.request.k, batch.allowed_items),
+        test_set.learners,
+    )
+    metrics = {metric: mean_of(values, learners) for metric, values in by_query.items()}
     metrics |= catalogue_metrics(items, test_set.log.popularity)
     rows, rated, ratings = _rated(test_set)
     if scorer.predicts_ratings and len(rows):
-        # An item that the model has never heard of gets the mean, so every model is marked on the same ratings.
+        # An item that the model has never heard of gets the mean, so every model is scored on the same ratings.
         predicted, is_known = np.full(len(rows), np.nanmean(test_set.log.step_ratings)), rated >= 0
-        predicted[is_known] = rate(scorer, test_set.queries[rows[is_known]], rated[is_known])
+        predicted[is_known] = scorer.rate(batch.queries[rows[is_known]], rated[is_known])
         metrics |= rating_metrics(predicted - ratings, learners[rows])
     empty = int((items[:, 0] == NONE).sum())
-    return Result(name, metrics, by_question, items, empty, trained - started, ranked - trained, scorer)
+    return Result(name, metrics, by_query, items, empty, trained - started, ranked - trained, scorer)
 
 
 def _rated(test_set: TestSet) -> tuple[Ints, Ints, Floats]:
-    """Question, item and rating of each answer that has one."""
+    """Query, item and rating of each answer that has one."""
     is_rated = ~np.isnan(test_set.ratings)
     return np.nonzero(is_rated)[0], test_set.answers[is_rated], test_set.ratings[is_rated]
 

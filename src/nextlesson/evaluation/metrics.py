@@ -1,13 +1,14 @@
 """From lists and answers to figures with intervals."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
-from nextlesson.data.arrays import Floats, Ints
-from nextlesson.models.top_k import NONE
-from nextlesson.training.validation import hits, ndcg
+from nextlesson.data.arrays import NONE, Floats, Ints
+from nextlesson.data.quality import hits, ndcg
+from nextlesson.models.base import AnyScorer
 
 POPULAR_SHARE = 0.1
 
@@ -19,6 +20,20 @@ class Estimate:
     value: float
     low: float | None = None
     high: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """One model's lists and figures on a test set."""
+
+    model: str
+    metrics: Mapping[str, Estimate]
+    by_query: Mapping[str, Floats]
+    items: Ints
+    empty_lists: int
+    train_seconds: float
+    rank_seconds: float
+    scorer: AnyScorer
 
 
 def mean_of(values: Floats, learners: Ints, lowest: float = 0.0, highest: float = 1.0) -> Estimate:

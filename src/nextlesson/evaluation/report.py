@@ -1,20 +1,17 @@
 """An evaluation as one HTML file that opens offline."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from nextlesson.data.arrays import Floats
+from nextlesson.data.arrays import NONE, Floats
 from nextlesson.evaluation.item_map import item_map
-from nextlesson.evaluation.splits import PROTOCOLS
-from nextlesson.evaluation.test_set import UNKNOWN
+from nextlesson.evaluation.metrics import Result
+from nextlesson.evaluation.test_set import UNKNOWN, TestSet
 from nextlesson.files import OWNER_ONLY, StrPath, write_atomically
-from nextlesson.models.top_k import NONE
-
-if TYPE_CHECKING:
-    from nextlesson.evaluation.results import Evaluation
 
 SAMPLES = 6
 SHOWN_HISTORY = 6
@@ -41,19 +38,15 @@ class Sample:
     items: list[tuple[str, bool]]
 
 
-def write_report(evaluation: "Evaluation", path: StrPath) -> None:
-    results = evaluation.results
-    mapped = next(
-        ((each.model, points) for each in results if (points := item_map(each.scorer, evaluation.test_set.index))), None
-    )
+def write_report(path: StrPath, test_set: TestSet, results: Sequence[Result], judged: Result, **context: Any) -> None:
+    """`context` is for the template."""
+    mapped = next(((each.model, points) for each in results if (points := item_map(each.scorer, test_set.index))), None)
     loader = ChoiceLoader([PackageLoader(__package__, folder) for folder in ("templates", "static")])
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     page = environment.get_template("report.html").render(
-        evaluation=evaluation,
-        facts=evaluation.to_dict(),
-        protocol=PROTOCOLS[evaluation.protocol],
+        context,
         ranked=sorted(results, key=lambda each: -each.metrics["ndcg"].value),
         scale=max(each.metrics["ndcg"].high or each.metrics["ndcg"].value for each in results) or 1,
         curves=[
@@ -63,7 +56,7 @@ def write_report(evaluation: "Evaluation", path: StrPath) -> None:
         ],
         map_model=mapped and mapped[0],
         points=[asdict(point) for point in mapped[1]] if mapped else [],
-        samples=_samples(evaluation),
+        samples=_samples(test_set, judged),
     )
     with write_atomically(path, OWNER_ONLY) as file:
         file.write(page.encode())
@@ -78,17 +71,16 @@ def _curve(model: str, losses: Floats) -> Curve:
     return Curve(model, training, validation, int(losses[:, 1].argmin()), lowest, highest)
 
 
-def _samples(evaluation: "Evaluation") -> list[Sample]:
+def _samples(test_set: TestSet, judged: Result) -> list[Sample]:
     """Spread from short histories to long ones, and picked without looking at how the lists did."""
-    test_set, titles = evaluation.test_set, evaluation.test_set.log.catalogue.titles
-    histories = test_set.queries.histories
+    titles, histories = test_set.log.catalogue.titles, test_set.batch.queries.histories
     one_each = np.unique(test_set.learners, return_index=True)[1]
     by_length = one_each[np.argsort(histories.lengths[one_each], kind="stable")]
     samples = []
     for row in by_length[np.unique(np.linspace(0, 0.95 * (len(by_length) - 1), SAMPLES).round().astype(int))]:
         taken = histories.events.items[histories[row : row + 1].first_touches()[1]]
         answers = [item for item in test_set.answers[row].tolist() if item != NONE]
-        listed = [item for item in evaluation.judged.items[row, :SHOWN_ITEMS].tolist() if item != NONE]
+        listed = [item for item in judged.items[row, :SHOWN_ITEMS].tolist() if item != NONE]
         samples.append(
             Sample(
                 history=titles.gather(taken[-SHOWN_HISTORY:]).to_list(),

@@ -6,13 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from nextlesson.data.arrays import Floats, Ints
-from nextlesson.evaluation.metrics import Estimate, mean_of
+from nextlesson.evaluation.metrics import Estimate, Result, mean_of
 from nextlesson.evaluation.slices import Slice
 from nextlesson.evaluation.splits import PROTOCOLS
 from nextlesson.evaluation.test_set import UNKNOWN, TestSet
 from nextlesson.files import StrPath
-from nextlesson.models.base import AnyScorer
 
 BASELINE = "popular"
 MIN_LEARNERS = 30
@@ -20,18 +18,6 @@ EXCLUSION_RULE = (
     "As when serving, and for every model alike, items in a learner's history are never offered; nor are hidden items, "
     "or those that were not open in the period asked about."
 )
-
-
-@dataclass(frozen=True, repr=False)
-class Result:
-    model: str
-    metrics: Mapping[str, Estimate]
-    by_question: Mapping[str, Floats]
-    items: Ints
-    empty_lists: int
-    train_seconds: float
-    rank_seconds: float
-    scorer: AnyScorer
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,7 +34,7 @@ class Evaluation:
 
     @property
     def learners(self) -> int:
-        return self.test_set.people["learner"].n_unique()
+        return self.test_set.learner_table["learner"].n_unique()
 
     @property
     def baseline(self) -> Result:
@@ -61,9 +47,7 @@ class Evaluation:
 
     def versus_popular(self, result: Result) -> Estimate:
         """The paired difference in NDCG."""
-        return mean_of(
-            result.by_question["ndcg"] - self.baseline.by_question["ndcg"], self.test_set.learners, lowest=-1
-        )
+        return mean_of(result.by_query["ndcg"] - self.baseline.by_query["ndcg"], self.test_set.learners, lowest=-1)
 
     def outcome(self, result: Result) -> str:
         difference = self.versus_popular(result)
@@ -72,12 +56,12 @@ class Evaluation:
         return "better" if difference.low > 0 else "worse" if difference.high < 0 else "no clear difference"
 
     def in_slice(self, result: Result, group: Slice) -> Estimate:
-        return mean_of(result.by_question["ndcg"][group.has], self.test_set.learners[group.has])
+        return mean_of(result.by_query["ndcg"][group.has], self.test_set.learners[group.has])
 
     @property
     def verdict(self) -> str:
         result = self.judged
-        found, popular = (each.by_question["hit"].mean() for each in (result, self.baseline))
+        found, popular = (each.by_query["hit"].mean() for each in (result, self.baseline))
         figures = f"A list of {self.k} held something that the learner went on to take {found:.0%} of the time"
         if result is self.baseline:
             return f'Only "most popular" was evaluated. {figures}.'
@@ -123,7 +107,8 @@ class Evaluation:
         """One HTML file that opens offline."""
         from nextlesson.evaluation.report import write_report
 
-        write_report(self, path)
+        context = {"evaluation": self, "facts": self.to_dict(), "protocol": PROTOCOLS[self.protocol]}
+        write_report(path, self.test_set, self.results, self.judged, **context)
 
     def _label(self, metric: str) -> str:
         return metric if metric in ("mae", "rmse") else f"{metric}@{self.k}"

@@ -20,7 +20,7 @@ class Slice:
 
 
 def slices_of(test_set: TestSet) -> list[Slice]:
-    learners, lengths = test_set.learners, test_set.queries.histories.lengths
+    learners, lengths = test_set.learners, test_set.batch.queries.histories.lengths
 
     def large_enough(by: str, groups: dict[str, Bools]) -> list[Slice]:
         found = [Slice(by, name, len(np.unique(learners[has])), has) for name, has in groups.items()]
@@ -31,14 +31,14 @@ def slices_of(test_set: TestSet) -> list[Slice]:
         "1 to 4 events": (lengths > 0) & (lengths < 5),
         "5 or more events": lengths >= 5,
     }
-    slices, schema, values = large_enough("history", by_length), test_set.log.schema, test_set.queries.attributes
+    slices, schema, values = large_enough("history", by_length), test_set.log.schema, test_set.batch.queries.attributes
     holders = np.bincount(values.tokens[values.tokens >= 0], minlength=len(schema.tokens))
     for attribute in schema.categories:
         tokens = {value: schema.tokens[attribute.name, value] for value in attribute.values}
         commonest = sorted(tokens.items(), key=lambda pair: -holders[pair[1]])[:MAX_VALUES]
         groups = {value: (values.tokens == token).any(axis=1) for value, token in commonest}
         slices += large_enough(
-            attribute.name, groups | {"(not given)": test_set.people[attribute.name].is_null().to_numpy()}
+            attribute.name, groups | {"(not given)": test_set.learner_table[attribute.name].is_null().to_numpy()}
         )
     for attribute, numbers in zip(schema.numbers, values.numbers.T, strict=True):
         mean = f"{attribute.mean:.3g}"

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from nextlesson.data.arrays import Floats, Ints
+from nextlesson.data.arrays import NONE, Floats, Ints
 from nextlesson.data.dataset import Dataset, histories_of, positions
 from nextlesson.data.log import Log, Queries
 from nextlesson.evaluation.splits import PROTOCOLS, split
-from nextlesson.models.top_k import NONE, CandidateFilter
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
+from nextlesson.pipeline.learners import LearnerBatch
+from nextlesson.pipeline.request import Request
 from nextlesson.training.fit import index_of
 
 UNKNOWN = -2  # an answer that the training data never names, or that is not on offer: no model can find it
@@ -22,21 +23,22 @@ UNKNOWN = -2  # an answer that the training data never names, or that is not on 
 class TestSet:
     training: Dataset
     log: Log
-    people: pl.DataFrame  # a row per question: the learner and their attributes
-    queries: Queries
-    answers: Ints  # a row per question, padded with NONE
-    ratings: Floats  # beside the answers; NaN for none
-    limits: CandidateFilter
     index: CatalogueIndex
-    segments: Ints
+    learner_table: pl.DataFrame  # a row per query: the learner and their attributes
+    batch: LearnerBatch
+    request: Request
+    answers: Ints  # a row per query, padded with NONE
+    ratings: Floats  # beside the answers; NaN for none
 
     @cached_property
     def learners(self) -> Ints:
-        """For each question, a number that is the same for questions to the same learner."""
-        return self.people["learner"].rank("dense").to_numpy().astype(np.int64) - 1
+        """For each query, a number that is the same for all queries of the same learner."""
+        return self.learner_table["learner"].rank("dense").to_numpy().astype(np.int64) - 1
 
 
-def make_test_set(data: Dataset, protocol: str, seed: int, text_model: str | None = None) -> TestSet:
+def make_test_set(
+    data: Dataset, protocol: str, seed: int, text_model: str | None = None, k: int = 10, variety: float = 0
+) -> TestSet:
     training, found = split(data, protocol, seed)
     log = training.encoded()
     index = index_of(training, log, training.learner_table(), text_model)
@@ -49,22 +51,21 @@ def make_test_set(data: Dataset, protocol: str, seed: int, text_model: str | Non
     answers[at] = positions(rows["item"], log.catalogue.ids).fill_null(UNKNOWN).to_numpy()
     ratings[at] = rows["rating"].to_numpy()
 
-    questions = rows.filter(pl.col("place") == 0)
-    people = questions.select("learner").join(data.learner_table(), on="learner", how="left", maintain_order="left")
-    asked = people["learner"].unique(maintain_order=True)
-    learners = positions(people["learner"], asked).to_numpy()
+    firsts = rows.filter(pl.col("place") == 0)
+    asked_table = firsts.select("learner").join(data.learner_table(), on="learner", how="left", maintain_order="left")
+    asked = asked_table["learner"].unique(maintain_order=True)
+    learners = positions(asked_table["learner"], asked).to_numpy()
 
     visible = found.visible.with_columns(row=positions(found.visible["learner"], asked))
     visible = visible.filter(pl.col("row").is_not_null(), positions(visible["item"], log.catalogue.ids).is_not_null())
     # Histories hold events by learner and then by number, so a sorted search finds where each one stops.
     keys = np.sort(visible["row"].to_numpy() << 32 | visible["n"].to_numpy())
-    ends = np.searchsorted(keys, learners << 32 | questions["stop"].cast(pl.Int64).to_numpy())
+    ends = np.searchsorted(keys, learners << 32 | firsts["stop"].cast(pl.Int64).to_numpy())
     histories = histories_of(visible, asked, log.catalogue, data.weights)[learners].until(ends)
 
     period = [end if isinstance(end := each.events["time"].max(), float) else time.time() for each in (training, data)]
-    barred = log.catalogue.unavailable(period[0]) & log.catalogue.unavailable(period[1])
-    answers[(answers >= 0) & barred[answers.clip(min=0)]] = UNKNOWN
-    limits = CandidateFilter(barred)
+    unavailable, among = log.catalogue.unavailable(*period), None
+    answers[(answers >= 0) & unavailable[answers.clip(min=0)]] = UNKNOWN
     if count := PROTOCOLS[protocol].sampled_items:
         touched = histories_of(data.events, asked, log.catalogue, data.weights)[learners]
         among, random = np.full((len(learners), 1 + count), NONE), np.random.default_rng([seed, 1])
@@ -73,8 +74,10 @@ def make_test_set(data: Dataset, protocol: str, seed: int, text_model: str | Non
             drawn = random.choice(log.item_count, min(log.item_count, count + end - start), replace=False)
             others = drawn[~np.isin(drawn, touched.events.items[start:end])][:count]
             among[row, 1 : 1 + len(others)] = others
-        limits = CandidateFilter(barred, among)
-    if PROTOCOLS[protocol].ranks_new_items_only:
-        limits = CandidateFilter(barred | ~index.is_new)
-    queries = Queries(histories, log.schema.encode(people))
-    return TestSet(training, log, people, queries, answers, ratings, limits, index, index.rules.segments(people))
+    queries, segments = (
+        Queries(histories, log.schema.encode(asked_table)),
+        index.rules.audiences.encode(asked_table).tokens,
+    )
+    excluded = ~index.is_new if PROTOCOLS[protocol].ranks_new_items_only else None
+    batch, request = LearnerBatch(queries, segments, (), among), Request(k, unavailable, excluded, None, variety)
+    return TestSet(training, log, index, asked_table, batch, request, answers, ratings)

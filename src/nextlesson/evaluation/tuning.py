@@ -61,7 +61,7 @@ def tune(
     def score(values: tuple[Any, ...]) -> float:
         if values not in scores:
             try:
-                result = evaluate_model(test_set, model, dict(zip(space, values, strict=True)), 10, Run(seed, watch))
+                result = evaluate_model(test_set, model, dict(zip(space, values, strict=True)), Run(seed, watch))
                 scores[values] = result.metrics["ndcg"].value
             except TrainingError:
                 scores[values] = 0.0

@@ -1,7 +1,7 @@
-"""What every scorer provides. Scorers only score: exclusions, the fallback and the cut to k belong to `ranking`."""
+"""What every scorer provides. Scorers only score: filters, the fallback and the cut to k belong to the pipeline."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict
 from nextlesson.data.arrays import Arrays, Bools, Floats, Ints
 from nextlesson.data.attributes import AttributeSchema
 from nextlesson.data.log import Log, Queries, RecentSteps
+from nextlesson.data.quality import Quality
+from nextlesson.data.validation_split import ValidationQueries
 
 MIN_PEOPLE = 5  # a reason never tells what fewer people did
 
@@ -35,12 +37,22 @@ S = TypeVar("S", bound=Settings)
 
 
 @dataclass(frozen=True)
+class Checkpoint:
+    """A scorer and the items' popularity, both fitted without the answers to these queries."""
+
+    scorer: "AnyScorer"
+    popularity: Floats
+    validation: ValidationQueries
+
+
+@dataclass(frozen=True)
 class Run:
     """What one training run shares with all its parts."""
 
     seed: int = 0
     progress: Progress = lambda step, done: None
     device: str = "cpu"
+    validate: Callable[[Sequence[Checkpoint]], Quality] = lambda checkpoints: Quality(0, 0, 0)
 
     def random(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
@@ -56,12 +68,12 @@ class Run:
 
 @dataclass(frozen=True)
 class Candidates:
-    """Scores for every item, and optionally a costlier second opinion on the best few."""
+    """First-stage scores by query and item. A two-stage model also has a ranker for the best few."""
 
     scores: Floats
-    rescore: Callable[[Ints], Floats] | None = None
-    width: int = 0  # how many candidates `rescore` wants
-    is_popular: Bools | None = None  # by query and item: the score comes from popularity alone
+    is_popular: Bools | None = None  # where a score comes from popularity alone
+    shortlist_size: int = 0
+    rerank: Callable[[Ints], Floats] | None = None  # from each query's shortlist to its final scores for all items
 
 
 @dataclass(frozen=True)
@@ -95,8 +107,7 @@ class Scorer(ABC, Generic[S]):
     def score(self, queries: Queries) -> Floats:
         """A new float32 array of queries by items. NaN means "no opinion"."""
 
-    def retrieve(self, queries: Queries, barred: Bools | None = None) -> Candidates:
-        """`barred` items are removed afterwards in any case; it is for a scorer whose other scores depend on them."""
+    def retrieve(self, queries: Queries) -> Candidates:
         return Candidates(self.score(queries))
 
     def following(self, recent: RecentSteps) -> Self:
@@ -113,6 +124,11 @@ class Scorer(ABC, Generic[S]):
     def on(self, device: str) -> Self:
         """Only `auto` and its network make use of another device."""
         return type(self)(self.settings, self.arrays, self.schema, device)
+
+    @property
+    def quality(self) -> Quality | None:
+        """For a scorer that calls `Run.validate` as it trains. Any other is fitted twice to validate it."""
+        return None
 
     def uses_history(self, queries: Queries) -> Bools:
         """For each query, whether its history shapes its scores."""

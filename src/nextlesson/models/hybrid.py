@@ -50,12 +50,12 @@ class Hybrid(Scorer[HybridSettings]):
     def score(self, queries: Queries) -> Floats:
         return self.retrieve(queries).scores
 
-    def retrieve(self, queries: Queries, barred: Bools | None = None) -> Candidates:
+    def retrieve(self, queries: Queries) -> Candidates:
         own = interest_bags(queries.histories)
         if (weight := self.settings.popularity_weight) is not None:
             return Candidates(blend(self.arrays["popularity"][None], self._collaborative.score_profiles(own), weight))
         lengths, own_rows = np.diff(own.offsets), own.rows
-        seed_rows, seeds, places = self._seeds(own_rows, own.members, lengths < self.settings.standard_from, barred)
+        seed_rows, seeds, places = self._seeds(own_rows, own.members, lengths < self.settings.standard_from)
 
         rows = np.concatenate([own_rows, seed_rows])
         order = np.argsort(rows, kind="stable")
@@ -69,10 +69,9 @@ class Hybrid(Scorer[HybridSettings]):
         is_popular[seed_rows, seeds] = True
         return Candidates(scores, is_popular=is_popular)
 
-    def _seeds(self, rows: Ints, items: Ints, is_new: Bools, barred: Bools | None) -> tuple[Ints, Ints, Ints]:
+    def _seeds(self, rows: Ints, items: Ints, is_new: Bools) -> tuple[Ints, Ints, Ints]:
         """Row, item and place in the list of each new learner's most popular untaken items."""
-        offered = self._by_popularity if barred is None else self._by_popularity[~barred[self._by_popularity]]
-        most_popular = offered[: self.settings.seeds + self.settings.standard_from]  # whatever a new learner has taken
+        most_popular = self._by_popularity[: self.settings.seeds + self.settings.standard_from]
         is_open = np.tile(is_new[:, None], len(most_popular))
         entries, columns = np.nonzero(items[:, None] == most_popular)
         is_open[rows[entries], columns] = False

@@ -1,4 +1,4 @@
-"""How alike items' texts are, and how well they match some words. With no download, or with a text model."""
+"""How similar items' texts are, and how well they match some words: by TF-IDF, and optionally by a text model too."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,22 +33,22 @@ class TextEmbeddings:
     def updated(self, before: Catalogue, after: Catalogue) -> "TextEmbeddings":
         """Only the texts that are new or have changed are encoded."""
         texts, vectors = _texts(after), np.resize(self.vectors, (len(after), self.vectors.shape[1]))
-        changed = texts.ne_missing(_texts(before).extend_constant(None, len(after) - len(before))).arg_true()
+        changed = texts.ne_missing(_texts(before).extend_constant(None, len(after)).head(len(after))).arg_true()
         if len(changed):
             vectors[changed] = sentence_vectors(self.model, texts.gather(changed).to_list())
         return TextEmbeddings(self.model, vectors)
 
 
 class ContentSimilarity:
-    def __init__(self, catalogue: Catalogue, sentences: TextEmbeddings | None) -> None:
-        self._catalogue, self._sentences = catalogue, sentences
+    def __init__(self, catalogue: Catalogue, embeddings: TextEmbeddings | None) -> None:
+        self._catalogue, self.embeddings = catalogue, embeddings
 
     def between(self, rows: Ints, columns: Ints) -> Floats:
         """Cosines from 0 to 1. A text model's are averaged with those of the words, which know the local jargon."""
         by_words: Floats = (self._terms[rows] @ self._terms[columns].T).toarray()
         return (
             by_words
-            if self._sentences is None
+            if self.embeddings is None
             else (by_words + (self._centred[rows] @ self._centred[columns].T).clip(0)) / 2
         )
 
@@ -70,34 +70,30 @@ class ContentSimilarity:
             covered[found["row"].to_numpy()] += rarity * len(word)
             asked += rarity * len(word)
         scores *= covered >= MIN_COVERED * asked  # sharing "to" with "how to bake bread" is no match
-        scores /= max(scores.max(), 1e-9)
-        if self._sentences is not None:
-            query_embedding = sentence_vectors(self._sentences.model, [text])[0] - self._sentences.vectors.mean(axis=0)
+        scores /= max(scores.max(initial=0), 1e-9)
+        if self.embeddings is not None:
+            query_embedding = sentence_vectors(self.embeddings.model, [text])[0] - self.embeddings.vectors.mean(axis=0)
             meaning = self._centred @ query_embedding / max(np.linalg.norm(query_embedding), 1e-9)
             scores += (meaning >= MIN_MEANING) * (meaning / max(meaning.max(), 1e-9)) ** 2
-        best: Floats = scores / max(scores.max(), 1e-9)
+        best: Floats = scores / max(scores.max(initial=0), 1e-9)
         return best
 
     @cached_property
     def _terms(self) -> "csr_array[np.float32]":
-        terms, count = term_bags(self._weights, len(self._catalogue))
+        terms, count = term_bags(term_weights(self._catalogue), len(self._catalogue))
         return as_matrix(terms, max(1, count))
 
     @cached_property
-    def _weights(self) -> pl.DataFrame:
-        return term_weights(self._catalogue)
-
-    @cached_property
     def _term_weights(self) -> pl.DataFrame:
-        return self._weights.select("row", "weight", pl.col("term").str.replace(r"^\d+=", ""))
+        return term_weights(self._catalogue).select("row", "weight", pl.col("term").str.replace(r"^\d+=", ""))
 
     @cached_property
     def _centred(self) -> Floats:
         """All of one catalogue's texts are somewhat alike; only the differences tell."""
         vectors = (
             np.zeros((0, 0))
-            if self._sentences is None
-            else self._sentences.vectors - self._sentences.vectors.mean(axis=0)
+            if self.embeddings is None
+            else self.embeddings.vectors - self.embeddings.vectors.mean(axis=0)
         )
         centred: Floats = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)).astype(np.float32)
         return centred

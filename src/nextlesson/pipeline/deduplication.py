@@ -1,18 +1,28 @@
-"""Queries that are exactly alike need only one answer. In a log of enrolments, many are."""
+"""Query deduplication: learners whose records are identical need only one list. In a log of enrolments, many are."""
 
 import numpy as np
 
+from nextlesson.batches import MAX_QUERIES_PER_BATCH
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Ints
-from nextlesson.data.log import Queries
+from nextlesson.data.arrays import Ints, Rows
+from nextlesson.data.preferences import Preferences
+from nextlesson.pipeline.learners import LearnerBatch
 
 
-def distinct(queries: Queries, segments: Ints) -> tuple[Ints, Ints]:
-    """The rows to answer, and for every row which of those answers is its own."""
-    histories, values, events = queries.histories, queries.attributes, queries.histories.events
-    traits = np.hstack([values.tokens, values.numbers.view(np.int32), segments], dtype=np.int32)
+def deduplicated(learners: LearnerBatch) -> tuple[LearnerBatch, Rows]:
+    """The distinct learners, and for each of the given ones the row that stands for it."""
+    if len(learners) <= MAX_QUERIES_PER_BATCH or learners.allowed_items is not None:
+        return learners, slice(None)
+    histories, values = learners.queries.histories, learners.queries.attributes
+    own_rows = np.zeros((len(learners), 1), np.int32)  # keeps apart whoever has stated preferences
+    own_rows[: len(learners.preferences), 0] = [
+        row * (own != Preferences()) for row, own in enumerate(learners.preferences, 1)
+    ]
+    traits = np.hstack([values.tokens, values.numbers.view(np.int32), learners.segments, own_rows], dtype=np.int32)
+    events = histories.events
     bits = events.times.view(np.int64), events.ratings.view(np.int32)  # so that NaN equals NaN
-    return _distinct(histories.starts, histories.ends, events.items, events.types, *bits, traits)
+    rows, inverse = _distinct(histories.starts, histories.ends, events.items, events.types, *bits, traits)
+    return learners[rows], inverse
 
 
 @compiled

@@ -1,39 +1,20 @@
-"""Prerequisites and audiences. Both are groups of keys: an item opens to whoever holds a key of each of its groups."""
-
-from dataclasses import dataclass
+"""Prerequisites and audiences. Both are groups of conditions: an item is open to whoever meets one in each group."""
 
 import numpy as np
 import polars as pl
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Bools, Ints, Rows, offsets_of
+from nextlesson.data.arrays import NONE, Bools, Ints, offsets_of
 from nextlesson.data.attributes import Attribute, AttributeSchema
 from nextlesson.data.audiences import audience_of
 from nextlesson.data.catalogue import Catalogue
-from nextlesson.data.log import Queries
 from nextlesson.data.prerequisites import prerequisite_groups
 from nextlesson.data.progress import follow, is_met
-from nextlesson.models.top_k import NONE
-
-
-@dataclass(frozen=True)
-class LearnerBatch:
-    """Queries, with the audiences that each belongs to."""
-
-    queries: Queries
-    segments: Ints  # tokens of `EligibilityRules.audiences`, padded with NONE
-
-    def __len__(self) -> int:
-        return len(self.queries)
-
-    def __getitem__(self, rows: Rows) -> "LearnerBatch":
-        if isinstance(rows, slice) and rows == slice(0, len(self)):
-            return self
-        return LearnerBatch(self.queries[rows], self.segments[rows])
+from nextlesson.pipeline.learners import LearnerBatch
 
 
 class EligibilityRules:
-    """A key is an item that is met, or, numbered after the items, an audience."""
+    """A condition's key is the number of the required item or, after all the items, of an audience."""
 
     def __init__(self, catalogue: Catalogue, prerequisites: pl.DataFrame, is_tracked: Bools) -> None:
         self.needs = prerequisite_groups(prerequisites, catalogue.numbers) if len(prerequisites) else {}
@@ -66,27 +47,27 @@ class EligibilityRules:
             np.array([each for own in required for each in own], np.int32),
         )
 
-    def segments(self, learners: pl.DataFrame) -> Ints:
-        """An attribute that the table lacks is unknown, which admits no one."""
-        absent = [each.name for each in self.audiences.attributes if each.name not in learners.columns]
-        return self.audiences.encode(
-            learners.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
-        ).tokens
-
-    def locked(self, people: LearnerBatch, *, audiences_only: bool = False) -> Bools:
-        """By person and item."""
+    def locked(self, learners: LearnerBatch, *, audiences_only: bool = False) -> Bools:
+        """By learner and item."""
         index = self._by_audience if audiences_only else self._all
-        return _locked(*_events(people), self.is_tracked, people.segments, *index)
+        return _locked(*_events(learners), self.is_tracked, learners.segments, *index)
 
-    def openers(self, people: LearnerBatch, items: Ints, preferred: Ints) -> Ints:
-        """For each listed item, a prerequisite of it that the person has met: the preferred one, or else the latest."""
+    def may_see(self, learners: LearnerBatch, items: Ints, unavailable: Bools) -> Bools:
+        """For a row of items per learner. An item that is merely locked by prerequisites may be seen."""
+        is_seen: Bools = (items != NONE) & ~unavailable[items]
+        if self.has_audiences:
+            is_seen &= ~np.take_along_axis(self.locked(learners, audiences_only=True), items, axis=1)
+        return is_seen
+
+    def met_prerequisites(self, learners: LearnerBatch, items: Ints, preferred: Ints) -> Ints:
+        """For each listed item, a prerequisite that the learner has met: the preferred one, or else the latest."""
         if not self.needs:
             return np.full(items.shape, NONE)
-        return _openers(*_events(people), self.is_tracked, *self._required, items, preferred)
+        return _met_prerequisites(*_events(learners), self.is_tracked, *self._required, items, preferred)
 
 
-def _events(people: LearnerBatch) -> tuple[Ints, Ints, Ints, Ints]:
-    histories = people.queries.histories
+def _events(learners: LearnerBatch) -> tuple[Ints, Ints, Ints, Ints]:
+    histories = learners.queries.histories
     return histories.starts, histories.ends, histories.events.items, histories.events.types
 
 
@@ -127,11 +108,11 @@ def _locked(
 
 
 @compiled
-def _openers(
+def _met_prerequisites(
     starts: Ints, ends: Ints, items: Ints, types: Ints, is_tracked: Bools,
     offsets: Ints, required: Ints, listed: Ints, preferred: Ints,
 ) -> Ints:  # fmt: skip
-    openers = np.full(listed.shape, NONE, np.int32)
+    found = np.full(listed.shape, NONE, np.int32)
     progress, last_event = np.zeros(len(is_tracked), np.uint8), np.zeros(len(is_tracked), np.int64)
     for row in range(len(starts)):
         follow(items, types, starts[row], ends[row], progress)
@@ -143,7 +124,7 @@ def _openers(
                 need = required[entry]
                 when = ends[row] if need == preferred[row, place] else last_event[need]
                 if is_met(progress[need], is_tracked[need]) and when > latest:
-                    openers[row, place], latest = need, when
+                    found[row, place], latest = need, when
         for at in range(starts[row], ends[row]):
             progress[items[at]] = 0
-    return openers
+    return found

@@ -1,73 +1,81 @@
-"""Why each item is on a list, from what drove its score. A reason is a number here: its kind, and what it names."""
+"""Stage 7: why each item is on a list, from what drove its score.
+
+A reason travels as a code, which packs its kind with the number of the item, attribute value or topic that it names.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
 
 import numpy as np
 
-from nextlesson.data.arrays import Bools, Ints
+from nextlesson.data.arrays import NONE, Ints
 from nextlesson.data.log import Queries
 from nextlesson.models.base import AnyScorer
-from nextlesson.models.top_k import NONE
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
-from nextlesson.pipeline.eligibility import LearnerBatch
-from nextlesson.pipeline.rank import Lists, in_batches
+from nextlesson.pipeline.learners import LearnerBatch
+from nextlesson.pipeline.rank import Ranking
+from nextlesson.pipeline.request import Request
 from nextlesson.pipeline.wording import Reason
 
-KINDS = ("popular", "listed", "like_you", "history", "new", "group", "after", "together", "similar", "unlocked")
-POPULAR, LISTED, LIKE_YOU, HISTORY, NEW, GROUP, AFTER, TOGETHER, SIMILAR, UNLOCKED = range(len(KINDS))
+KINDS = (
+    "popular",
+    "listed",
+    "like_you",
+    "history",
+    "new",
+    "interest",
+    "group",
+    "after",
+    "together",
+    "similar",
+    "unlocked",
+)
+POPULAR, LISTED, LIKE_YOU, HISTORY, NEW, INTEREST, GROUP, AFTER, TOGETHER, SIMILAR, UNLOCKED = range(len(KINDS))
 
 
 class Explainer:
-    def __init__(self, scorer: AnyScorer, index: CatalogueIndex) -> None:
-        self._scorer, self._shelf = scorer, index
-        self._is_large = np.array(
-            [*(each is not None for each in index.statistics.groups), False]
-        )  # the last is for NONE
+    def __init__(self, scorer: AnyScorer, index: CatalogueIndex, sorted_topics: Sequence[str]) -> None:
+        self._scorer, self._index, self._topics = scorer, index, sorted_topics
 
-    def codes(self, people: LearnerBatch, lists: Lists, unavailable: Bools) -> Ints:
-        """For each place in each list."""
+    def explain(self, ranking: Ranking, learners: LearnerBatch, request: Request) -> Ints:
+        """A code for each place in each list."""
+        scorer, index, items = self._scorer, self._index, ranking.items
+        queries, is_new = index.as_known(learners.queries), index.is_new[items]
+        is_fallback = ranking.is_fallback[np.arange(len(items))[:, None], items]
+        scored = np.where(is_new | is_fallback, NONE, items).astype(np.int32)
+        is_personal = scorer.uses_history(queries)[:, None] & (scored != NONE)
+        codes = np.where(is_new, NEW, np.where(is_personal, HISTORY, POPULAR))
+        uses_attributes = scorer.uses_attributes and scorer.schema.attributes
+        if uses_attributes and (rows := np.flatnonzero(~is_personal.any(axis=1))).size:
+            codes[rows] = np.where(scored[rows] == NONE, codes[rows], self._by_attributes(queries[rows], scored[rows]))
 
-        def explain(rows: slice) -> Ints:
-            return self._codes(people[rows], lists.items[rows], lists.is_fallback[rows], unavailable)
-
-        if len(people) == 1:
-            return self._codes(people, lists.items, lists.is_fallback, unavailable)
-        return np.concatenate(list(in_batches(explain, len(people), len(unavailable) // 8 + 1, most=2048)))
+        found = scorer.attribution(queries, scored)
+        codes[is_personal & found.is_popular] = POPULAR
+        codes[(codes == POPULAR) & ~index.statistics.is_taken[items]] = LISTED
+        sources = np.where(is_personal, found.items, NONE)
+        met = index.rules.met_prerequisites(learners, items, sources)
+        is_unlocked = (met != NONE) & ((sources == NONE) | (sources == met)) & ~is_new
+        named = np.where(is_unlocked, met, sources)
+        kinds = np.where(
+            is_unlocked, UNLOCKED, np.where(found.is_alike, SIMILAR, np.where(found.is_sequel, AFTER, TOGETHER))
+        )
+        codes = np.where(index.rules.may_see(learners, named, request.unavailable), kinds + len(KINDS) * named, codes)
+        for (row, item), topic in ranking.topics.items():
+            codes[row, items[row] == item] = INTEREST + len(KINDS) * bisect_left(self._topics, topic)
+        return codes
 
     def reason(self, code: int) -> Reason:
         about, kind = divmod(code, len(KINDS))
+        if kind == INTEREST:
+            return Reason(KINDS[kind], value=self._topics[about])
         if kind == GROUP:
-            return Reason(
-                KINDS[kind], None, list(self._scorer.schema.tokens)[about][0], self._shelf.statistics.groups[about]
-            )
-        return Reason(KINDS[kind], self._shelf.catalogue.labels[about][0] if kind > GROUP else None)
-
-    def _codes(self, people: LearnerBatch, items: Ints, is_fallback: Bools, unavailable: Bools) -> Ints:
-        scorer, index, queries = self._scorer, self._shelf, self._shelf.as_known(people.queries)
-        is_new = index.is_new[items]
-        known = np.where(is_new | is_fallback, NONE, items).astype(np.int32)
-        is_personal = scorer.uses_history(queries)[:, None] & (known != NONE)
-        codes = np.where(is_new, NEW, np.where(is_personal, HISTORY, POPULAR))
-        if (
-            scorer.uses_attributes
-            and scorer.schema.attributes
-            and (rows := np.flatnonzero(~is_personal.any(axis=1))).size
-        ):
-            codes[rows] = np.where(known[rows] == NONE, codes[rows], self._by_attributes(queries[rows], known[rows]))
-
-        credit = scorer.attribution(queries, known)
-        sources = np.where(is_personal, credit.items, NONE)
-        openers = index.rules.openers(people, items, sources)
-        is_opener = (openers != NONE) & ((sources == NONE) | (sources == openers)) & ~is_new
-        named = np.where(is_opener, openers, sources)
-        kinds = np.where(
-            is_opener, UNLOCKED, np.where(credit.is_alike, SIMILAR, np.where(credit.is_sequel, AFTER, TOGETHER))
-        )
-        codes[is_personal & credit.is_popular] = POPULAR
-        codes[(codes == POPULAR) & ~index.statistics.is_taken[items]] = LISTED
-        return np.where(index.may_see(people, named, unavailable), kinds + len(KINDS) * named, codes)
+            attribute, _ = list(self._scorer.schema.tokens)[about]
+            return Reason(KINDS[kind], None, attribute, self._index.statistics.groups[about])
+        return Reason(KINDS[kind], self._index.catalogue.labels[about][0] if kind > GROUP else None)
 
     def _by_attributes(self, queries: Queries, items: Ints) -> Ints:
-        """An attribute is named when its group takes to the item far more than others do."""
-        values, is_large = queries.attributes, self._is_large
+        """An attribute value is named when its holders take the item far more often than others do."""
+        values, is_large = queries.attributes, self._index.statistics.is_large_group
         tokens = self._scorer.group_attribution(queries, items)
         if tokens is None:
             is_described = is_large[values.tokens].any(axis=1) | ~np.isnan(values.numbers).all(axis=1)

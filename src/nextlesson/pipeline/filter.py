@@ -1,4 +1,4 @@
-"""A request's conditions on the catalogue's columns."""
+"""Stage 2: which items each learner may be offered. It comes before the cut to k, so lists stay full."""
 
 import operator
 import re
@@ -11,8 +11,32 @@ from nextlesson.data.arrays import Bools
 from nextlesson.data.attributes import SEPARATOR
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.errors import InputError
+from nextlesson.pipeline.catalogue_index import CatalogueIndex
+from nextlesson.pipeline.learners import LearnerBatch
+from nextlesson.pipeline.request import Request
 
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
+
+
+def eligible_items(index: CatalogueIndex, learners: LearnerBatch, request: Request) -> Bools:
+    """By learner and item, or a single row that holds for all the learners."""
+    is_out = (request.unavailable if request.excluded is None else request.unavailable | request.excluded)[None]
+    if not index.rules.is_open:
+        is_out = is_out | index.rules.locked(learners)
+    if any(each.dismissed for each in learners.preferences):
+        is_out = is_out | dismissed_items(index.catalogue, learners)
+    if learners.allowed_items is not None:
+        is_other = np.ones((len(learners), len(index.catalogue) + 1), np.bool_)  # the last column takes the padding
+        np.put_along_axis(is_other, learners.allowed_items, False, axis=1)
+        is_out = is_out | is_other[:, :-1]
+    return ~is_out
+
+
+def dismissed_items(catalogue: Catalogue, learners: LearnerBatch) -> Bools:
+    is_dismissed = np.zeros((len(learners), len(catalogue)), np.bool_)
+    for row, own in enumerate(learners.preferences):
+        is_dismissed[row, [catalogue.numbers[item] for item in own.dismissed if item in catalogue.numbers]] = True
+    return is_dismissed
 
 
 def matching(catalogue: Catalogue, where: Mapping[str, object]) -> Bools:

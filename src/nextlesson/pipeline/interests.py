@@ -1,35 +1,58 @@
-"""A list that follows interests stated in words."""
+"""Stage 5: items that match interests stated in words."""
+
+import re
+from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
-from nextlesson.models.top_k import CandidateFilter
+from nextlesson.data.arrays import NONE
+from nextlesson.models.top_k import top_k
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
-from nextlesson.pipeline.eligibility import LearnerBatch
-from nextlesson.pipeline.wording import Entry, Reason
+from nextlesson.pipeline.learners import LearnerBatch
+from nextlesson.pipeline.rank import Ranking
+from nextlesson.pipeline.request import Request
 
 MAX_TOPICS = 10
-WORTH_A_PLACE = 0.45  # of the best match's strength
+MIN_MATCH = 0.45  # of the best match's strength
+NEWCOMER_ITEMS = 3  # saved interests shape a list until the learner has taken this many
 
 
-def interest_list(
-    index: CatalogueIndex, person: LearnerBatch, topics: list[str], usual: list[Entry], limits: CandidateFilter
-) -> list[Entry]:
-    """The topics take turns. A newcomer's list leads with their matches; others' alternate with the usual list."""
-    popularity = np.log1p(index.popularity_of_all)
-    sources = []
-    for topic in topics[:MAX_TOPICS]:
-        match = index.likeness.to_words(topic)
-        # Of equal matches, those that many took are the usual way into a subject.
-        scores = np.where(match >= WORTH_A_PLACE, match * (1 + popularity / max(popularity.max(), 1e-9)), -np.inf)
-        found = index.best_of(scores, person, max(1, len(usual)), limits).items[0]
-        sources.append([(item, Reason("interest", value=topic)) for item in found.tolist() if item >= 0])
-    matches = [each for place in range(len(usual)) for source in sources for each in source[place : place + 1]]
-    others = [(item, why) for item, _, why in usual]
-    is_newcomer = not person.queries.histories.lengths[0]
-    in_turn = [
-        each for place in range(len(usual)) for source in (matches, others) for each in source[place : place + 1]
-    ]
-    chosen: dict[int, Reason] = {}
-    for item, why in [*matches, *others] if is_newcomer else in_turn:
-        chosen.setdefault(item, why)
-    return [(item, score, why) for (item, why), (_, score, _) in zip(chosen.items(), usual, strict=False)]
+def add_interests(ranking: Ranking, index: CatalogueIndex, learners: LearnerBatch, request: Request) -> Ranking:
+    """The topics take turns. Their matches lead a list with no history, and alternate with the items of any other."""
+    if not (topics_by_row := _topics_by_row(learners, request)):
+        return ranking
+    items, matched, popularity = ranking.items.copy(), dict(ranking.topics), np.log1p(index.popularity_of_all)
+    boost = 1 + popularity / max(popularity.max(initial=0), 1e-9)  # popular matches are the usual way into a subject
+    for row, topics in topics_by_row.items():
+        is_open = ranking.is_eligible[row % len(ranking.is_eligible)] & (ranking.scores[row] > -np.inf)
+        strengths = np.array([index.content.to_words(topic) for topic in topics])
+        best = top_k(strengths * boost, items.shape[1], is_open & (strengths >= MIN_MATCH))
+        matches = [
+            (item, topic) for turn in best.T.tolist() for item, topic in zip(turn, topics, strict=True) if item != NONE
+        ]
+        others = [(item, "") for item in items[row].tolist() if item != NONE]
+        in_turn = [each for pair in zip_longest(matches, others) for each in pair if each]
+        chosen: dict[int, str] = {}
+        for item, topic in in_turn if learners.queries.histories.lengths[row] else matches + others:
+            chosen.setdefault(item, topic)
+        items[row, : len(others)] = list(chosen)[: len(others)]
+        matched |= {(row, item): topic for item, topic in chosen.items() if topic}
+    return replace(ranking, items=items, topics=matched)
+
+
+def all_topics(learners: LearnerBatch, request: Request) -> list[str]:
+    return sorted({topic for topics in _topics_by_row(learners, request).values() for topic in topics})
+
+
+def _topics_by_row(learners: LearnerBatch, request: Request) -> dict[int, list[str]]:
+    if request.interests is not None:
+        stated = dict.fromkeys(range(len(learners)), request.interests)
+    else:
+        stated = {
+            row: own.interests
+            for row, own in enumerate(learners.preferences)
+            if own.interests and len(learners.queries.histories[row : row + 1].first_touches()[0]) < NEWCOMER_ITEMS
+        }
+    split = ((row, map(str.strip, re.split(r"[,;，、]", text))) for row, text in stated.items())  # noqa: RUF001
+    return {row: topics for row, parts in split if (topics := [each for each in parts if each][:MAX_TOPICS])}

@@ -1,16 +1,16 @@
 """What the rules and the reasons need to know of the whole log. None of it is about one learner."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from nextlesson.data.arrays import Bools
-from nextlesson.data.attributes import SEPARATOR, AttributeSchema
-from nextlesson.data.catalogue import Catalogue
+from nextlesson.data.attributes import SEPARATOR
 from nextlesson.data.histories import Histories
-from nextlesson.data.process_group import SINGLE_PROCESS, ProcessGroup
+from nextlesson.data.log import Log
 from nextlesson.data.progress import tracked_items
 from nextlesson.models.base import MIN_PEOPLE
 
@@ -20,26 +20,25 @@ class LogStatistics:
     is_taken: Bools  # by item
     is_tracked: Bools  # by item: the log records outcomes on it
     lately: float | None  # when the last tenth of the log began
-    order_strength: float  # the share of steps that go on to the catalogue's next item, beyond chance
+    order_strength: float  # the share of steps that lead to the catalogue's next item, beyond chance
     groups: list[str | None]  # by token: the value as people write it, if enough active learners share it
 
     @classmethod
-    def of(
-        cls,
-        log: Histories,
-        catalogue: Catalogue,
-        schema: AttributeSchema,
-        learner_table: pl.DataFrame,
-        process_group: ProcessGroup = SINGLE_PROCESS,
-    ) -> Self:
-        times = log.events.times[~np.isnan(log.events.times)]
+    def of(cls, log: Log, learner_table: pl.DataFrame) -> Self:
+        group, times = log.process_group, log.histories.events.times
+        times = times[~np.isnan(times)]
         return cls(
-            is_taken=process_group.sum(np.bincount(log.events.items, minlength=len(catalogue))) > 0,
-            is_tracked=process_group.sum(tracked_items(log, len(catalogue)).astype(np.int64)) > 0,
-            lately=float(process_group.quantiles(times, 0.9)) if process_group.sum(len(times)) else None,
-            order_strength=_order_strength(log, catalogue, process_group),
-            groups=_groups(schema, learner_table, log.lengths > 0, process_group) if schema.tokens else [],
+            is_taken=log.is_taken,
+            is_tracked=group.sum(tracked_items(log.histories, log.item_count).astype(np.int64)) > 0,
+            lately=float(group.quantiles(times, 0.9)) if group.sum(len(times)) else None,
+            order_strength=_order_strength(log),
+            groups=_groups(log, learner_table) if log.schema.tokens else [],
         )
+
+    @cached_property
+    def is_large_group(self) -> Bools:
+        """By token. The last entry is for NONE."""
+        return np.array([*(each is not None for each in self.groups), False])
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
@@ -54,23 +53,19 @@ class LogStatistics:
         return replace(self, is_taken=taken, is_tracked=tracked)
 
     def as_json(self) -> dict[str, Any]:
-        return vars(self) | {"is_taken": self.is_taken.tolist(), "is_tracked": self.is_tracked.tolist()}
+        return asdict(self) | {"is_taken": self.is_taken.tolist(), "is_tracked": self.is_tracked.tolist()}
 
 
-def _order_strength(log: Histories, catalogue: Catalogue, process_group: ProcessGroup) -> float:
-    rows, at = log.first_touches()
-    items, is_step = log.events.items[at], np.diff(rows) == 0
-    followed, steps = process_group.sum(
-        [((catalogue.listed_after[items[1:]] == items[:-1]) & is_step).sum(), is_step.sum()]
-    )
-    return max(0.0, float(followed / (steps + 20)) - 1 / max(1, len(catalogue)))
+def _order_strength(log: Log) -> float:
+    items, is_move = log.steps.items, log.steps.places[1:] > 0
+    is_followed = (log.catalogue.listed_after[items[1:]] == items[:-1]) & is_move
+    followed, moves = log.process_group.sum([is_followed.sum(), is_move.sum()])
+    return max(0.0, float(followed / (moves + 20)) - 1 / max(1, log.item_count))
 
 
-def _groups(
-    schema: AttributeSchema, learner_table: pl.DataFrame, is_active: Bools, process_group: ProcessGroup
-) -> list[str | None]:
-    tokens = schema.encode(learner_table.filter(is_active)).tokens
-    sizes = process_group.sum(np.bincount(tokens[tokens >= 0], minlength=len(schema.tokens)))
+def _groups(log: Log, learner_table: pl.DataFrame) -> list[str | None]:
+    schema, tokens = log.schema, log.learners.attributes.tokens[log.histories.lengths > 0]
+    sizes = log.process_group.sum(np.bincount(tokens[tokens >= 0], minlength=len(schema.tokens)))
     written = {
         (each.name, value.strip().casefold()): value.strip()
         for each in schema.categories

@@ -1,109 +1,50 @@
-"""Items that are too new to have events. They are matched to learners by their text, and given places in the list."""
+"""Stage 4: new items, which the scorer knows nothing of. Those that suit a learner take reserved places."""
 
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from nextlesson.data.arrays import Bools, Floats, Ints
-from nextlesson.data.catalogue import Catalogue
-from nextlesson.data.histories import Histories
-from nextlesson.models.features.bags import Bags
-from nextlesson.models.features.matrices import as_matrix
-from nextlesson.models.features.recency import LAST_VISITED, RECENT, WHOLE, recency_bags
-from nextlesson.models.top_k import NONE
-from nextlesson.pipeline.content_similarity import ContentSimilarity
-from nextlesson.pipeline.rank import Lists
+from nextlesson.data.arrays import NONE, Floats, Ints
+from nextlesson.models.base import AnyScorer
+from nextlesson.models.top_k import exclude_taken, picked, put, top_k
+from nextlesson.pipeline.catalogue_index import CatalogueIndex
+from nextlesson.pipeline.item_cold_start import MIN_AFFINITY
+from nextlesson.pipeline.learners import LearnerBatch
+from nextlesson.pipeline.rank import Ranking
 
-FIRST_PLACE, EVERY = 3, 4  # so two of ten, the fourth and the eighth
-WORTH_A_PLACE = 0.04
-FEW_IDLE, FEW_IDLE_SHARE = 5, 0.01
-NEARBY = 10
-MAX_LINKS = 100  # from each item to new ones
-_BLOCK_CELLS = 4_000_000
+GAP = 3  # other items before each reserved place, which makes those the fourth, the eighth, and so on
 
 
-def find_new(catalogue: Catalogue, popularity: Floats, lately: float | None) -> Ints:
-    """Of the items with no events in training: those added since, those that opened lately, or all if they are few.
+def add_new_items(ranking: Ranking, scorer: AnyScorer, index: CatalogueIndex, learners: LearnerBatch) -> Ranking:
+    new, histories, k = index.new_items.items, learners.queries.histories, ranking.items.shape[1]
+    is_unscored = new >= len(index.popularity) * scorer.reads_text
+    if not is_unscored.any():
+        return ranking
+    affinity = np.full(ranking.scores.shape, -np.inf, np.float32)
+    # A new item that many are taking earns a place whatever its text.
+    affinity[:, new] = np.where(is_unscored, index.new_items.affinity(histories) + index.new_item_trend, -np.inf)
+    exclude_taken(affinity, histories)
+    _score(ranking.scores, affinity, new)
 
-    Where a catalogue has many items that no one took, most of those are not new, only unwanted.
-    """
-    is_idle = np.ones(len(catalogue), np.bool_)
-    is_idle[: len(popularity)] = popularity == 0
-    opens = catalogue.opens
-    is_new = (np.arange(len(catalogue)) >= len(popularity)) | (is_idle & (opens >= (lately or -np.inf)))
-    is_unexplained = is_idle & ~is_new & np.isnan(opens) & ~catalogue.is_hidden
-    is_few = is_unexplained.sum() <= max(FEW_IDLE, FEW_IDLE_SHARE * len(catalogue))
-    return np.flatnonzero(is_new | (is_unexplained & is_few))
-
-
-class NewItems:
-    def __init__(
-        self, items: Ints, catalogue: Catalogue, popularity: Floats, likeness: ContentSimilarity, order_strength: float
-    ) -> None:
-        self.items, self._catalogue, self._popularity = items, catalogue, popularity
-        self._likeness, self._order_strength = likeness, order_strength
-        self._takers: Floats = np.zeros(len(items), np.float32)
-
-    def follow(self, shares: Floats) -> None:
-        """Each item's share of what is being taken now. A new item that many take earns a place whatever its text."""
-        self._takers = shares[self.items]
-
-    def affinity(self, histories: Histories) -> Floats:
-        """By history and new item: how closely the item follows from what was taken lately."""
-        views = recency_bags(histories, len(self._catalogue))
-        ways = views.weights
-        weights = 0.4 * ways[:, LAST_VISITED] + 0.4 * ways[:, RECENT] + 0.1 * ways[:, WHOLE]
-        taken = as_matrix(views._replace(weights=weights[:, None]), len(self._catalogue) + 1)
-        links, prior = self._links
-        affinity: Floats = (taken @ as_matrix(links, len(self.items))).toarray() + prior + self._takers
-        return affinity
-
-    @cached_property
-    def _links(self) -> tuple[Bags, Floats]:
-        """From every item to the new ones; and, to break ties, how popular each new item's likes are."""
-        count, step = len(self._catalogue), max(1, _BLOCK_CELLS // len(self.items))
-        popularity = self._popularity / max(self._popularity.sum(), 1e-9)
-        before, strength = self._catalogue.listed_after, self._order_strength
-        titles = self._catalogue.column("title")
-        is_named = titles.is_not_null().to_numpy()[self.items] | (not titles.count())  # else perhaps a mistyped id
-        parts, prior = [], np.zeros(len(self.items), np.float32)
-        for start in range(0, count, step):
-            rows: Ints = np.arange(start, min(start + step, count))
-            links = self._likeness.between(rows, self.items) ** 2
-            prior += popularity[rows] @ links
-            before_new, before_rows = self.items, rows
-            for distance in range(
-                1, NEARBY + 1
-            ):  # the parts of a series are listed together, and mostly taken forwards
-                before_new, before_rows = before[before_new], before[before_rows]
-                is_ahead, is_behind = before_new == rows[:, None], before_rows[:, None] == self.items
-                links += strength * 3 / (1 + distance) ** 1.5 * (is_ahead + is_behind / 2)
-            links *= is_named
-            floor = np.partition(links, -MAX_LINKS, axis=1)[:, -MAX_LINKS, None] if len(self.items) > MAX_LINKS else 0
-            found, columns = np.nonzero(links > np.maximum(floor, 1e-4))
-            parts.append((rows[found], columns, links[found, columns]))
-        rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
-        return Bags.of(rows, columns, values[:, None], count + 1), prior / max(prior.max(), 1e-9) * np.float32(
-            WORTH_A_PLACE / 4
-        )
+    chosen = top_k(affinity, min(k, len(new)), ranking.is_eligible)
+    order = np.arange(chosen.shape[1])
+    new_places = np.where(picked(affinity, chosen) >= MIN_AFFINITY, GAP * (order + 1) - 0.5, k + order)
+    items = np.hstack([ranking.items, chosen])
+    places = np.hstack([np.broadcast_to(np.arange(k), ranking.items.shape), new_places])
+    merged = np.argsort(np.where(items == NONE, np.inf, places), axis=1, kind="stable")[:, :k]
+    return replace(ranking, items=np.take_along_axis(items, merged, axis=1))
 
 
-def merged(ranked: Lists, new: Ints, affinity: Floats, k: int) -> Lists:
-    """`new` holds each list's best new items, best first. One that fits well takes a set place; the rest come last."""
-    places, order = np.arange(ranked.items.shape[1]), np.arange(new.shape[1])
-    keys = np.hstack(
-        [
-            np.where(ranked.items == NONE, np.inf, places),
-            np.where(
-                new == NONE,
-                np.inf,
-                np.where(affinity >= WORTH_A_PLACE, FIRST_PLACE + (EVERY - 1) * order - 0.5, 1e9 + order),
-            ),
-        ]
-    )
-    chosen = np.arange(len(keys))[:, None], np.argsort(keys, axis=1, kind="stable")[:, :k]
-    items = np.hstack([ranked.items, new])[chosen]
-    # A new item takes the score of the one before it, so that scores never rise down a list.
-    scores = np.fmin.accumulate(np.hstack([ranked.scores, np.full(new.shape, np.nan, np.float32)])[chosen], axis=1)
-    is_fallback: Bools = np.hstack([ranked.is_fallback, np.zeros(new.shape, np.bool_)])[chosen]
-    return Lists(items, np.where(np.isnan(scores), np.hstack([ranked.scores, affinity])[chosen], scores), is_fallback)
+def _score(scores: Floats, affinity: Floats, new: Ints) -> None:
+    """On the model's scale: between the neighbours of an item's place in the unfiltered ranking, or else at its end."""
+    own = affinity[:, new]
+    suited = top_k(own, int((own >= MIN_AFFINITY).sum(axis=1).max(initial=0)), own >= MIN_AFFINITY)
+    ascending, last = np.sort(scores, axis=1), (scores > -np.inf).sum(axis=1, keepdims=True) - 1
+
+    def score_at(places: Ints) -> Floats:
+        return np.where(last < 0, 0, np.take_along_axis(ascending, -1 - np.minimum(places, last), axis=1))
+
+    places = GAP * np.arange(1, suited.shape[1] + 1)
+    found = np.where(own > -np.inf, np.minimum(score_at(last), 0), scores[:, new])
+    put(found, suited, (score_at(places - 1) + score_at(places)) / 2)
+    scores[:, new] = found

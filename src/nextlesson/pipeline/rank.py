@@ -1,91 +1,52 @@
-"""The one path from queries to lists. Python, the command line and every check on quality go through it."""
+"""Stage 3: the final scores, and each learner's best eligible items."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cache
-from numbers import Integral
-from typing import TypeVar
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from nextlesson.compiled import cores
+from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Bools, Floats, Ints
-from nextlesson.data.log import Queries
-from nextlesson.errors import InputError
-from nextlesson.models.base import AnyScorer
-from nextlesson.models.top_k import CandidateFilter, best_eligible, reordered
-
-T = TypeVar("T")
-MAX_QUERIES_PER_BATCH = 256
-MAX_SCORES_PER_BATCH = 4_000_000
+from nextlesson.models.base import Candidates
+from nextlesson.models.top_k import top_k
+from nextlesson.pipeline.catalogue_index import CatalogueIndex
 
 
 @dataclass(frozen=True)
-class Lists:
-    """A row per query, best first. A list that runs out of eligible items ends in `NONE`."""
+class Ranking:
+    """Later stages choose and reorder `items`. An item's score stays in `scores`, wherever the item goes."""
 
-    items: Ints
-    scores: Floats
-    is_fallback: Bools  # popularity stood in
-
-    def __getitem__(self, rows: Ints) -> "Lists":
-        return Lists(*(each[rows] for each in vars(self).values()))
-
-    def cut(self, k: int) -> "Lists":
-        return Lists(*(np.ascontiguousarray(each[:, :k]) for each in vars(self).values()))
+    items: Ints  # a row for each learner, padded with NONE
+    scores: Floats  # by learner and item; minus infinity for a taken item
+    is_fallback: Bools  # by learner and item: the score comes from popularity
+    is_eligible: Bools
+    topics: Mapping[tuple[int, int], str] = field(default_factory=dict)  # by row and item: the interest that it matches
 
 
-def checked_length(k: int) -> int:
-    if not isinstance(k, Integral) or k < 1:
-        raise InputError(f"k is {k!r}. Ask for a whole number of items, 1 or more.")
-    return int(k)
+def rank(candidates: Candidates, shortlist: Ints, index: CatalogueIndex, is_eligible: Bools, k: int) -> Ranking:
+    scores = candidates.rerank(shortlist) if candidates.rerank else candidates.scores
+    is_fallback = np.zeros(scores.shape, np.bool_) if candidates.is_popular is None else candidates.is_popular
+    if not candidates.rerank:  # a two-stage model scores every item
+        popularity = index.popularity_of_all[: scores.shape[1]]
+        _fall_back(scores, popularity, popularity / (1 + popularity.max(initial=0)) - 1, is_fallback)
+    if added := len(index.catalogue) - scores.shape[1]:
+        scores = np.hstack([scores, np.full((len(scores), added), -np.inf, np.float32)])
+        is_fallback = np.hstack([is_fallback, np.zeros((len(scores), added), np.bool_)])
+    return Ranking(top_k(scores, k, is_eligible), scores, is_fallback, is_eligible)
 
 
-def rank(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int) -> Lists:
-    """With no rule but that taken items are left out. `tutoring.index` adds the others."""
-    batches = in_batches(
-        lambda rows: rank_batch(scorer, popularity, queries[rows], k, CandidateFilter()), len(queries), len(popularity)
-    )
-    return joined(batches)
-
-
-def rank_batch(scorer: AnyScorer, popularity: Floats, queries: Queries, k: int, limits: CandidateFilter) -> Lists:
-    proposal = scorer.retrieve(queries, limits.barred)
-    width = min(max(k, proposal.width), len(popularity))
-    items, scores, is_fallback = best_eligible(proposal.scores, popularity, queries, width, limits)
-    if proposal.is_popular is not None:
-        is_fallback |= np.take_along_axis(proposal.is_popular, items, axis=1)
-    if proposal.rescore is None:
-        return Lists(items, scores, is_fallback).cut(k)
-    return Lists(*reordered(items, proposal.rescore(items), is_fallback, min(k, width)))
-
-
-def joined(batches: Iterable[Lists]) -> Lists:
-    parts = [vars(batch).values() for batch in batches]
-    return Lists(*(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))))
-
-
-def rate(scorer: AnyScorer, queries: Queries, items: Ints) -> Floats:
-    """The rating that each query would give its one item."""
-    if not len(items):
-        return np.zeros(0, np.float32)
-    return np.concatenate(list(in_batches(lambda rows: scorer.rate(queries[rows], items[rows]), len(items), 1)))
-
-
-def in_batches(
-    work: Callable[[slice], T], query_count: int, item_count: int, most: int = MAX_QUERIES_PER_BATCH
-) -> Iterator[T]:
-    """Small batches bound the memory and stay in the cache; each core works on its own."""
-    size = max(1, min(most, MAX_SCORES_PER_BATCH // max(1, item_count)))
-    if query_count <= size:
-        yield work(slice(0, query_count))
-        return
-    with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores()) as pool:
-        yield from pool.map(work, (slice(start, start + size) for start in range(0, query_count, size)))
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+@compiled
+def _fall_back(scores: Floats, popularity: Floats, below_zero: Floats, is_fallback: Bools) -> None:
+    """Popularity takes the place of NaN. In a row that has other scores, it is scaled to lie below them."""
+    for row in range(len(scores)):
+        lowest, is_scored = np.float32(0), False
+        for item in range(len(popularity)):
+            score = scores[row, item] if scores[row, item] > -np.inf else np.float32(0)
+            lowest, is_scored = min(lowest, score), is_scored | (scores[row, item] > -np.inf)
+        for item in range(len(popularity)):
+            is_missing, stand_in = (
+                np.isnan(scores[row, item]),
+                lowest + below_zero[item] if is_scored else popularity[item],
+            )
+            scores[row, item] = stand_in if is_missing else scores[row, item]
+            is_fallback[row, item] |= is_missing

@@ -1,17 +1,15 @@
-"""Lists as callers get them: objects for one person, a frame for many."""
+"""The pipeline's lists, and the forms in which callers get them: objects for a few learners, a frame for many."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
 
 import numpy as np
 import polars as pl
 
-from nextlesson.data.arrays import Ints
+from nextlesson.data.arrays import NONE, Floats, Ints
 from nextlesson.data.catalogue import Catalogue
-from nextlesson.models.top_k import NONE
-from nextlesson.pipeline.rank import Lists
-from nextlesson.pipeline.wording import Entry, Reason, sentence
+from nextlesson.pipeline.wording import Reason, sentence
 
 REASON_COLUMNS = ("reason", "reason_kind", "reason_item", "reason_attribute", "reason_value")
 _cells = attrgetter(*(field.name for field in fields(Reason)))  # `astuple` copies deeply, and is many times slower
@@ -27,43 +25,57 @@ class Recommendation:
     url: str | None = None
 
 
-def as_objects(entries: Iterable[Entry], catalogue: Catalogue, language: str) -> list[Recommendation]:
-    found = ((catalogue.labels[item], score, why) for item, score, why in entries if item != NONE)
-    return [
-        Recommendation(item, score, title, sentence(why, catalogue, language), why, url)
-        for (item, title, url), score, why in found
-    ]
+@dataclass(frozen=True)
+class Lists:
+    """A row per learner, best first. A list that runs out of eligible items ends in NONE."""
 
+    items: Ints
+    scores: Floats
+    reason_codes: Ints
+    reason_of: Callable[[int], Reason]
 
-def as_frame(
-    learners: pl.Series,
-    lists: Lists,
-    codes: Ints,
-    reason_of: Callable[[int], Reason],
-    catalogue: Catalogue,
-    language: str,
-) -> pl.DataFrame:
-    is_listed = lists.items != NONE
-    (rows, places), items, codes = np.nonzero(is_listed), pl.Series(lists.items[is_listed]), codes[is_listed]
-    is_used = np.bincount(codes) > 0
-    reasons = [
-        (sentence(why, catalogue, language), *_cells(why)) for why in map(reason_of, np.flatnonzero(is_used).tolist())
-    ]
-    columns = {
-        "learner": learners.gather(rows),
-        "item": catalogue.ids.gather(items),
-        "rank": places + 1,
-        "score": lists.scores[is_listed],
-        "title": catalogue.titles.gather(items),
-        **pl.DataFrame(reasons, dict.fromkeys(REASON_COLUMNS, pl.String), orient="row")[
-            (is_used.cumsum() - 1)[codes]
-        ].to_dict(),
-    }
-    return pl.DataFrame(columns | ({"url": catalogue.urls.gather(items)} if catalogue.urls.count() else {}))
+    @classmethod
+    def of_one(cls, items: Sequence[int], scores: Sequence[float], reasons: Sequence[Reason]) -> "Lists":
+        return cls(np.array([items], np.int32), np.array([scores]), np.arange(len(items))[None], reasons.__getitem__)
+
+    def as_objects(self, catalogue: Catalogue, language: str) -> list[list[Recommendation]]:
+        codes, labels = self.reason_codes.tolist(), catalogue.labels
+        worded = {
+            code: (sentence(why := self.reason_of(code), catalogue, language), why) for code in set().union(*codes)
+        }
+        return [
+            [
+                Recommendation(labels[item][0], score, labels[item][1], *worded[code], labels[item][2])
+                for item, score, code in zip(*row, strict=True)
+                if item != NONE
+            ]
+            for row in zip(self.items.tolist(), self.scores.tolist(), codes, strict=True)
+        ]
+
+    def as_frame(self, learners: pl.Series, catalogue: Catalogue, language: str) -> pl.DataFrame:
+        is_listed = self.items != NONE
+        (rows, places), items, codes = (
+            np.nonzero(is_listed),
+            pl.Series(self.items[is_listed]),
+            self.reason_codes[is_listed],
+        )
+        is_used = np.bincount(codes) > 0
+        used = map(self.reason_of, np.flatnonzero(is_used).tolist())
+        worded = [(sentence(why, catalogue, language), *_cells(why)) for why in used]
+        reasons = pl.DataFrame(worded, dict.fromkeys(REASON_COLUMNS, pl.String), orient="row")
+        columns = {
+            "learner": learners.gather(rows),
+            "item": catalogue.ids.gather(items),
+            "rank": places + 1,
+            "score": self.scores[is_listed],
+            "title": catalogue.titles.gather(items),
+            **reasons[(is_used.cumsum() - 1)[codes]].to_dict(),
+        }
+        return pl.DataFrame(columns | ({"url": catalogue.urls.gather(items)} if catalogue.urls.count() else {}))
 
 
 def frame_of_one(found: Iterable[Recommendation], learner: str | None) -> pl.DataFrame:
-    """With the columns of `as_frame`."""
+    """With the columns of `Lists.as_frame`."""
     schema = {"learner": str, "item": str, "rank": int, "score": pl.Float32, "title": str}
     rows = [
         (learner, each.item, rank, each.score, each.title, each.reason, *_cells(each.why), each.url)

@@ -19,10 +19,6 @@ class Reason:
     value: str | None = None
 
 
-Entry = tuple[int, float, Reason]
-"""An item of a list, with its score and reason."""
-
-
 def sentence(reason: Reason, catalogue: Catalogue, language: str) -> str:
     title = None if reason.item is None else catalogue.labels[catalogue.numbers[reason.item]][1]
     return wording(language)[reason.kind].format(item=title, attribute=reason.attribute, value=reason.value)

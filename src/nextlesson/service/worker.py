@@ -12,7 +12,7 @@ from nextlesson.errors import StoreError
 from nextlesson.service.ingest.receivers import Receivers
 from nextlesson.service.logs import log, log_failure
 from nextlesson.service.retraining.scheduler import TrainingScheduler
-from nextlesson.service.serving.list_requests import answering
+from nextlesson.service.serving.list_requests import list_batcher
 from nextlesson.service.serving.model_manager import ModelManager
 from nextlesson.service.settings import Settings
 from nextlesson.store import learners, tickets, versions
@@ -29,7 +29,7 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.store = settings, Store(address_of(settings.data, settings.database))
         self.models, self.receivers = ModelManager(self.store), Receivers(self.store, settings)
-        self.answers, self._retraining = answering(self.store, self.models), TrainingScheduler(self.store, settings)
+        self.answers, self._retraining = list_batcher(self.store, self.models), TrainingScheduler(self.store, settings)
         self._is_ready, self._stopping, self._parent = False, threading.Event(), os.getppid()
         self._scrubbed = -1
         chores = [(self._follow, TICK_SECONDS), (self._retraining.tick, TICK_SECONDS), (self._tidy, UPKEEP_SECONDS)]

@@ -5,15 +5,9 @@ from collections.abc import Sequence
 import msgspec
 import sqlalchemy as sa
 
+from nextlesson.data.preferences import Preferences
 from nextlesson.store import schema
 from nextlesson.store.database import Store, among, as_json, upsert
-
-
-class Preferences(msgspec.Struct, frozen=True):
-    dismissed: list[str] = []
-    interests: str = ""
-    goal: str = ""
-
 
 _NONE = Preferences()
 _WISHES = sa.select(schema.preferences).where(among(schema.preferences.c.learner))

@@ -11,10 +11,10 @@ import sqlalchemy as sa
 
 from nextlesson import persistence
 from nextlesson.errors import InputError
+from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.store import schema
 from nextlesson.store.database import Store, among, as_json, insert_new
 from nextlesson.store.state import State, state_in
-from nextlesson.training.fit import ModelArtifact
 
 TRAINING, LIVE, KEPT, REJECTED, FAILED, INTERRUPTED, RETIRED = (
     "training",

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from nextlesson.data.arrays import NONE
 from nextlesson.data.catalogue import updated_rows
 from nextlesson.data.dataset import Dataset, events_in, histories_of, positions
 from nextlesson.errors import InputError
-from nextlesson.models.top_k import NONE
+from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.sources.reading import SideTables
-from nextlesson.training.fit import ModelArtifact, check_rules
+from nextlesson.training.fit import warn_of_empty_audiences
 
 logger = logging.getLogger(__name__)
 
@@ -20,14 +21,17 @@ def with_events(artifact: ModelArtifact, later: Dataset) -> ModelArtifact:
     added, catalogue = later.events, artifact.index.catalogue.with_hidden(later.items)
     if unknown := positions(added["item"], catalogue.ids).null_count():
         logger.warning("Left out %s events on items that the model lacks. Give a catalogue that has them.", unknown)
-    stored = events_in(artifact.log, artifact.learner_table["learner"], catalogue)
+    stored = events_in(artifact.histories, artifact.learner_table["learner"], catalogue)
     merged = pl.concat([stored, _without_overlap(added, stored)])
     in_order = merged.sort(pl.col("time").forward_fill().over("learner"), maintain_order=True)
     learner_table = Dataset(merged, learners=artifact.learner_table).learner_table()
-    log = histories_of(in_order, learner_table["learner"], catalogue, artifact.weights)
+    histories = histories_of(in_order, learner_table["learner"], catalogue, artifact.weights)
+    index = artifact.index.updated(
+        catalogue, artifact.index.prerequisites, artifact.index.statistics.with_more(histories, len(catalogue))
+    )
     return replace(
-        artifact, log=log, learner_table=learner_table, index=replace(artifact.index, catalogue=catalogue)
-    ).with_fresh_statistics()
+        artifact, index=index, histories=histories, learner_table=learner_table, trained_counts=artifact.event_counts()
+    )
 
 
 def _without_overlap(added: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
@@ -47,21 +51,16 @@ def _without_overlap(added: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_side_tables(artifact: ModelArtifact, sides: SideTables) -> ModelArtifact:
-    index, log, learner_table = artifact.index, artifact.log, artifact.learner_table
-    if sides.items is not None:
-        catalogue = index.catalogue.updated(sides.items)
-        added = catalogue.table[len(index.catalogue) :]
-        if index.catalogue.column("title").count() and len(untitled := added.filter(pl.col("title").is_null())):
-            raise InputError(
-                f"The model has no item {untitled['item'][0]!r}. Check the id, or give it a title to add it."
-            )
-        sentences = index.sentences and index.sentences.updated(index.catalogue, catalogue)
-        index = replace(index, catalogue=catalogue, sentences=sentences)
+    index, histories, learner_table = artifact.index, artifact.histories, artifact.learner_table
+    catalogue = index.catalogue if sides.items is None else index.catalogue.updated(sides.items)
+    untitled = catalogue.table[len(index.catalogue) :].filter(pl.col("title").is_null())
+    if len(untitled) and index.catalogue.column("title").count():
+        raise InputError(f"The model has no item {untitled['item'][0]!r}. Check the id, or give it a title to add it.")
     if sides.learners is not None:
         learner_table = updated_rows(learner_table, sides.learners)
         rows = np.arange(len(learner_table))
-        log = log.select(np.where(rows < len(log), rows, NONE))
-    index = replace(index, prerequisites=sides.prerequisites_over(index.prerequisites, index.catalogue.table))
-    changed = replace(artifact, index=index, log=log, learner_table=learner_table).with_fresh_statistics()
-    check_rules(changed.index, learner_table)
-    return changed
+        histories = histories.select(np.where(rows < len(histories), rows, NONE))
+    prerequisites = sides.prerequisites_over(index.prerequisites, catalogue.table)
+    index = index.updated(catalogue, prerequisites, index.statistics.with_more(histories, len(catalogue)))
+    warn_of_empty_audiences(index, learner_table)
+    return replace(artifact, index=index, histories=histories, learner_table=learner_table)

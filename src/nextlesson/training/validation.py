@@ -1,88 +1,63 @@
-"""The quick check that closes training: the model beside "most popular", on choices hidden from both."""
+"""The check that ends training: the pipeline's lists beside "most popular", on held-out events."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
-from nextlesson.data.arrays import Bools, Floats, Ints
+from nextlesson.data.arrays import NONE, Floats, Ints
 from nextlesson.data.log import Log
-from nextlesson.data.validation_split import ValidationQueries, validation_splits
-from nextlesson.models.base import AnyScorer, Run, Settings
+from nextlesson.data.quality import K, Quality, hits, ndcg
+from nextlesson.data.validation_split import validation_splits
+from nextlesson.models.base import AnyScorer, Checkpoint, Run, Settings
 from nextlesson.models.baselines.popular import Popular
-from nextlesson.models.top_k import NONE
-from nextlesson.pipeline.rank import rank
+from nextlesson.pipeline.catalogue_index import CatalogueIndex
+from nextlesson.pipeline.learners import LearnerBatch
+from nextlesson.pipeline.recommend import recommend
+from nextlesson.pipeline.request import Request
 
-K = 10
-MIN_QUERIES = 30
-_SIGMAS = 2.58  # 99% rather than 95%, because `auto` reports the best of three ways to rank
+MAX_QUERIES = 10_000
+
+
+def ndcg_of(
+    scorer: AnyScorer, index: CatalogueIndex, learners: LearnerBatch, request: Request, answers: Ints
+) -> Floats:
+    items = recommend(scorer, index, learners, request).items
+    return ndcg(hits(items, answers), (answers != NONE).sum(axis=1))
 
 
 @dataclass(frozen=True)
-class Quality:
-    """NDCG@10 on held-out choices."""
+class Validator:
+    log: Log
+    index: CatalogueIndex
+    learner_table: pl.DataFrame
+    run: Run
 
-    ndcg: float
-    popular_ndcg: float
-    questions: int
-    margin: float = 0.0  # within which a difference may be chance
-    serves_popular: bool = False  # the model lost, so "most popular" is served in its place
+    def __call__(self, checkpoints: Sequence[Checkpoint]) -> Quality:
+        """An item counts as open if it was open at any time in the log."""
+        group, random = self.log.process_group, self.run.random()
+        request = Request(K, self.index.catalogue.unavailable(*group.span(self.log.histories.events.times)))
+        segments = self.index.rules.audiences.encode(self.learner_table).tokens
+        total = int(group.sum(sum(len(each.validation.weights) for each in checkpoints)))
+        results = [np.zeros((0, 3))]
+        for checkpoint in checkpoints:
+            count = len(checkpoint.validation.weights)
+            asked = checkpoint.validation[np.sort(random.permutation(count)[: count * MAX_QUERIES // max(total, 1)])]
+            index, learners = (
+                replace(self.index, popularity=checkpoint.popularity),
+                LearnerBatch(asked.queries, segments[asked.learners]),
+            )
+            scorers = checkpoint.scorer, Popular(Settings(), {"popularity": checkpoint.popularity}, self.log.schema)
+            ndcgs = [ndcg_of(scorer, index, learners, request, asked.answers) for scorer in scorers]
+            results.append(np.column_stack([*ndcgs, asked.weights]))
+        return Quality.of(*group.all_gather(np.concatenate(results)).T)
 
-    @classmethod
-    def of(cls, ndcgs: Floats, popular_ndcgs: Floats, weights: Floats) -> "Quality":
-        shares = weights / max(weights.sum(), 1e-9)
-        gains = ndcgs - popular_ndcgs
-        margin = _SIGMAS * np.linalg.norm(shares * (gains - gains @ shares))
-        return cls(float(ndcgs @ shares), float(popular_ndcgs @ shares), len(weights), float(margin))
-
-    @property
-    def is_measured(self) -> bool:
-        return self.questions >= MIN_QUERIES
-
-    def __str__(self) -> str:
-        if not self.is_measured:
-            return 'There are too few events to measure the quality against "most popular".'
-        times = f" ({self.ndcg / self.popular_ndcg:.1f}x)" if self.popular_ndcg else ""
-        times = times if abs(self.ndcg - self.popular_ndcg) > self.margin else " (no clear difference)"
-        return (
-            f'NDCG@{K} is {self.ndcg:.3f}, against {self.popular_ndcg:.3f} for "most popular"{times}, '
-            f"on {self.questions:,} held-out choices."
-            + self.serves_popular
-            * ' The lists are "most popular" until a larger log supports better ones.'
-        )
-
-
-def hits(items: Ints, answers: Ints) -> Bools:
-    """Which places of each list hold one of its answers."""
-    is_hit: Bools = (items[:, :, None] == answers[:, None, :]).any(axis=2) & (items != NONE)
-    return is_hit
-
-
-def ndcg(is_hit: Bools, answer_counts: Ints, k: int = K) -> Floats:
-    discounts = 1 / np.log2(np.arange(k) + 2)
-    gains: Floats = is_hit[:, :k] @ discounts[: is_hit.shape[1]] / discounts.cumsum()[np.minimum(answer_counts, k) - 1]
-    return gains
-
-
-def ndcg_of(scorer: AnyScorer, log: Log, questions: ValidationQueries) -> Floats:
-    lists = rank(scorer, log.popularity, questions.queries, K)
-    return ndcg(hits(lists.items, questions.answers), (questions.answers != NONE).sum(axis=1))
-
-
-def popular_ndcg_of(log: Log, questions: ValidationQueries) -> Floats:
-    return ndcg_of(Popular.fit(log, Settings(), Run()), log, questions)
-
-
-def check(fit: Callable[[Log], AnyScorer], log: Log, run: Run) -> Quality:
-    """Fit a copy of the model without the hidden parts, and ask it about them."""
-    hidden = validation_splits(log, run.random())
-    known = log.until(np.min([each.ends for each in hidden], axis=0))
-    asked = [each.questions for each in hidden]
-    if not len(known.steps.at):
-        return Quality(0, 0, 0)
-    scorer = fit(known)
-    return Quality.of(
-        np.concatenate([ndcg_of(scorer, known, questions) for questions in asked]),
-        np.concatenate([popular_ndcg_of(known, questions) for questions in asked]),
-        np.concatenate([questions.weights for questions in asked]),
-    )
+    def by_refitting(self, fit: Callable[[Log], AnyScorer]) -> Quality:
+        """Fit a copy of the model without the validation events."""
+        splits = validation_splits(self.log, self.run.random())
+        known = self.log.until(np.min([each.ends for each in splits], axis=0))
+        if not len(known.steps.at):
+            return Quality(0, 0, 0)
+        scorer = fit(known)
+        return self([Checkpoint(scorer, known.popularity, each.validation) for each in splits])

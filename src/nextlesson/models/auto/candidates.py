@@ -1,6 +1,6 @@
-"""What the network and the signals say about a batch: a mix that covers every item, and details on the best few.
+"""Candidate generation for `auto`: a blend of the network and the signals, and the ranker's features for the best few.
 
-In a large catalogue the search is narrowed: the signals' neighbour lists name a pool, and the network scores only that.
+In a large catalogue the search is narrowed: the signals choose a pool of candidates, and the network scores only those.
 """
 
 from collections.abc import Mapping
@@ -9,10 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextlesson.data.arrays import Floats, Ints
+from nextlesson.data.arrays import NONE, Arrays, Floats, Ints, unnested
+from nextlesson.data.attributes import AttributeSchema
 from nextlesson.data.log import Queries
+from nextlesson.models.base import Settings
 from nextlesson.models.features.context import context_of
 from nextlesson.models.features.recency import recency_bags
+from nextlesson.models.neural.wide_network import WideSettings
 from nextlesson.models.neural.wide_sequence import WideSequence
 from nextlesson.models.signals.base import Signal
 from nextlesson.models.signals.content import Content
@@ -20,7 +23,7 @@ from nextlesson.models.signals.series import Series
 from nextlesson.models.signals.starters import Starters
 from nextlesson.models.signals.transitions import Transitions
 from nextlesson.models.signals.trending import DAY, Trending
-from nextlesson.models.top_k import NONE, picked
+from nextlesson.models.top_k import picked
 
 SIGNALS: Mapping[str, type[Signal]] = {
     "transitions": Transitions,
@@ -40,58 +43,63 @@ class Retrievers:
     signals: Mapping[str, Signal]
     is_narrowed: bool
 
+    @classmethod
+    def of(cls, arrays: Arrays, settings: WideSettings, schema: AttributeSchema, device: str) -> "Retrievers":
+        stored = {name: unnested(name, arrays) for name in SIGNALS}
+        signals = {name: SIGNALS[name](Settings(), own, schema) for name, own in stored.items() if own}
+        network = WideSequence(settings, unnested("network", arrays), schema, device)
+        return cls(network, signals, bool(arrays["is_narrowed"].item()))
+
     @property
     def width(self) -> int:
-        """How many eligible items `CandidateGenerator.score_candidates` wants."""
+        """How many candidates `CandidateGenerator.score_candidates` takes."""
         return POOL if self.is_narrowed else SHORTLIST
 
 
 class ScoredCandidates(NamedTuple):
-    """A row of candidates per query, by falling mix."""
+    """A row of candidates per query, by falling blend."""
 
     items: Ints
     blend: Floats
     probabilities: Floats  # the network's
-    places: Ints | None = None  # where each stood before, if the order has changed
 
     def shortlist(self) -> "ScoredCandidates":
         return ScoredCandidates(self.items[:, :SHORTLIST], self.blend[:, :SHORTLIST], self.probabilities[:, :SHORTLIST])
 
 
 class CandidateGenerator:
-    def __init__(self, sources: Retrievers, queries: Queries) -> None:
-        self._retrievers, self._queries = sources, queries
-        self._poolings = recency_bags(queries.histories, count := sources.network.item_count)
-        self._probabilities = None if sources.is_narrowed else sources.network.score(queries)
-        self.blend = (
+    def __init__(self, retrievers: Retrievers, queries: Queries) -> None:
+        self._retrievers, self._queries = retrievers, queries
+        self._poolings = recency_bags(queries.histories, count := retrievers.network.item_count)
+        self._probabilities = None if retrievers.is_narrowed else retrievers.network.score(queries)
+        self.blend: Floats = (
             np.zeros((len(queries), count), np.float32) if self._probabilities is None else self._probabilities.copy()
         )
-        for signal in sources.signals.values():
+        for signal in retrievers.signals.values():
             signal.add_scores(queries, self._poolings, self.blend)
 
         self.is_newcomer = queries.histories.lengths == 0
-        self._starting = np.flatnonzero(self.is_newcomer & ("starters" in sources.signals))
+        self._starting = np.flatnonzero(self.is_newcomer & ("starters" in retrievers.signals))
         if len(rows := self._starting):
-            self.blend[rows] = (1 - NETWORK_SHARE_FOR_NEWCOMERS) * sources.signals["starters"].score(queries[rows])
+            self.blend[rows] = (1 - NETWORK_SHARE_FOR_NEWCOMERS) * retrievers.signals["starters"].score(queries[rows])
             if self._probabilities is not None:
                 self.blend[rows] += NETWORK_SHARE_FOR_NEWCOMERS * self._probabilities[rows]
 
     def score_candidates(self, candidates: Ints) -> ScoredCandidates:
-        """`candidates` are the best eligible items of `blend`, in its order."""
+        """`candidates` are the best untaken items of `blend`, in its order."""
         blend = picked(self.blend, candidates)
         if self._probabilities is not None:
             return ScoredCandidates(candidates, blend, picked(self._probabilities, candidates))
-        probabilities = np.zeros_like(blend)
-        probabilities[:, :POOL] = self._retrievers.network.score_among(self._queries, candidates[:, :POOL])
+        probabilities = self._retrievers.network.score_among(self._queries, self._poolings, candidates)
         probabilities[self._starting] *= NETWORK_SHARE_FOR_NEWCOMERS
         blend += probabilities
         order = np.arange(len(blend))[:, None], np.argsort(-blend, axis=1, kind="stable")
-        return ScoredCandidates(candidates[order], blend[order], probabilities[order], order[1])
+        return ScoredCandidates(candidates[order], blend[order], probabilities[order])
 
-    def describe(self, shortlist: ScoredCandidates) -> tuple[Floats, Floats]:
+    def features(self, shortlist: ScoredCandidates) -> tuple[Floats, Floats]:
         """Features by query and candidate, and the context by query."""
         signals, items = self._retrievers.signals.values(), np.array(shortlist.items, np.int32, order="C")
-        if (is_padding := items == NONE).any():  # stand in a taken or barred item, which cannot also be on the list
+        if (is_padding := items == NONE).any():  # a taken item stands in, since it cannot also be a candidate
             items[is_padding] = self.blend.argmin(axis=1)[np.nonzero(is_padding)[0]]
 
         features = np.ones((*items.shape, 2 + sum(signal.feature_count for signal in signals)), np.float32)

@@ -1,18 +1,19 @@
-"""A small network that corrects the mix's order of the candidates, in the light of the learner's context.
+"""A small network that corrects the blend's order of the candidates, in the light of the learner's context.
 
-It is a committee. Each member trains without one fold of the learners, so every example can also test a member
+It is an ensemble. Each member trains without one fold of the learners, so every example can also test a member
 that has never seen it; answers use the members' average.
 """
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nextlesson.data.arrays import Arrays, Bools, Floats, Ints
+from nextlesson.data.arrays import Arrays, Bools, Floats, Ints, normal
 from nextlesson.models.auto.candidates import BLEND
 from nextlesson.models.base import Run
-from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, normal
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer
 
 if TYPE_CHECKING:
     from nextlesson.models.neural.training import TorchBackend
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 ENSEMBLE_SIZE = 3
 UNITS_PER_MEMBER = 24
 BATCH = 256
-PENALTY = 35.0  # per example, so thin data leaves the ranker close to the mix
+PENALTY = 35.0  # per example, so thin data leaves the ranker close to the blend
 PEAK_RATE = 0.025
 EPOCHS = 7
 MAX_STEPS = 250
@@ -41,17 +42,25 @@ class Examples:
 
 
 def averaged(arrays: Arrays) -> Weights:
-    """The committee as one network, for `corrections`."""
+    """The ensemble as one network, for `corrections`."""
     return _folded(NUMPY, arrays, arrays, _AVERAGED)
 
 
+def member(arrays: Arrays, fold: int) -> Arrays:
+    """The ensemble with only the member that did not train on this fold."""
+    by_member = ENSEMBLE_SIZE * _APART[fold]
+    by_unit = _MEMBER_OF_UNIT @ by_member
+    scales = {"gate": by_unit[:, None], "gate.bias": by_unit, "direct": by_member}
+    return {name: array * scales.get(name, 1) for name, array in arrays.items()}
+
+
 def corrections(folded: Weights, features: Floats, context: Floats) -> Floats:
-    """What to add to the logarithm of the mix."""
+    """What to add to the logarithm of the blend."""
     added: Floats = _forward(NUMPY, folded, features, context)[:, :, 0]
     return added
 
 
-def unseen_corrections(arrays: Arrays, examples: Examples, rows: slice) -> Floats:
+def out_of_fold_corrections(arrays: Arrays, examples: Examples, rows: slice) -> Floats:
     """As `corrections`, each from the member that did not train on that example."""
     folded = _folded(NUMPY, arrays, arrays, _APART)
     by_member: Floats = _forward(NUMPY, folded, examples.features[rows], examples.context[rows])
@@ -86,7 +95,8 @@ def learn(examples: Examples, run: Run) -> Arrays:
 
     trainer = Trainer(_new_weights(features.shape[2], context.shape[1], random), random, decay=0)
     drawn = random.choice(len(weights), min(EPOCHS * usable, MAX_STEPS * BATCH), p=weights / weights.sum())
-    trainer.one_cycle(loss, drawn, min(BATCH, max(16, len(drawn) // 100)), PEAK_RATE, run, "Training the ranker")
+    steps = math.ceil(len(drawn) / min(BATCH, max(16, len(drawn) // 100)))
+    trainer.one_cycle(loss, drawn, steps, PEAK_RATE, run, "Training the ranker")
     return trainer.arrays() | fixed
 
 

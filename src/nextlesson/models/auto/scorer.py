@@ -2,27 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, Self
 
 import numpy as np
 
-from nextlesson.data.arrays import Arrays, Bools, Floats, Ints, nested, unnested
+from nextlesson.data.arrays import NONE, Arrays, Bools, Floats, Ints, nested, unnested
 from nextlesson.data.log import Log, Queries, RecentSteps
+from nextlesson.data.quality import Quality
 from nextlesson.models.auto import fitting, ranker
-from nextlesson.models.auto.candidates import BLEND, SHORTLIST, SIGNALS, CandidateGenerator, Retrievers
-from nextlesson.models.base import AnyScorer, Attribution, Candidates, Run, Scorer, Settings
+from nextlesson.models.auto.candidates import BLEND, SHORTLIST, CandidateGenerator, Retrievers
+from nextlesson.models.base import AnyScorer, Attribution, Candidates, Run, Scorer
 from nextlesson.models.baselines.popular import Popular
 from nextlesson.models.neural.backend import Weights
 from nextlesson.models.neural.next_item import softmax
-from nextlesson.models.neural.wide_sequence import WideSequence, WideSettings
+from nextlesson.models.neural.wide_network import WideSettings
 from nextlesson.models.signals.base import Signal
 from nextlesson.models.signals.transitions import Transitions
-from nextlesson.models.top_k import NONE
-from nextlesson.training.validation import Quality
+from nextlesson.models.top_k import put
 
 LARGE_CATALOGUE = 10_000
 POPULARITY_IN_BLEND = 0.5  # about what the trends and the network give an item for its share of all events
+_TINY = np.float32(1e-30)
 
 
 class AutoSettings(WideSettings):
@@ -37,25 +38,29 @@ class Auto(Scorer[AutoSettings]):
     def learn(cls, log: Log, settings: AutoSettings, run: Run) -> Arrays:
         is_large = log.item_count > LARGE_CATALOGUE and "transitions" not in settings.without
         is_narrowed = is_large if settings.narrowed is None else settings.narrowed
-        arrays = fitting.learn(log, run, settings, settings.without, is_narrowed=is_narrowed)
-        return arrays | {"is_narrowed": np.array([is_narrowed])}
+        return fitting.learn(
+            log,
+            run,
+            settings,
+            settings.without,
+            is_narrowed,
+            lambda arrays: cls(settings, arrays, log.schema, run.device),
+        )
 
     def score(self, queries: Queries) -> Floats:
         return self.retrieve(queries).scores
 
-    def retrieve(self, queries: Queries, barred: Bools | None = None) -> Candidates:
+    def retrieve(self, queries: Queries) -> Candidates:
         if self.quality.serves_popular:
             return Popular(self.settings, self.arrays, self.schema).retrieve(queries)
         generator = CandidateGenerator(self._retrievers, queries)
-        return Candidates(
-            generator.blend, lambda candidates: self._rescore(generator, candidates), self._retrievers.width
-        )
+        return Candidates(generator.blend, None, self._retrievers.width, partial(self._rerank, generator))
 
     @cached_property
     def quality(self) -> Quality:
-        """Lists that lost to "most popular" on held-out choices are not served."""
-        ndcg, popular_ndcg, questions, margin = self.arrays["quality"].tolist()
-        quality = Quality(ndcg, popular_ndcg, int(questions), margin)
+        """Lists that lost to "most popular" in validation are not served. A checkpoint has no result yet."""
+        ndcg, popular_ndcg, queries, margin = self.arrays.get("quality", np.zeros(4)).tolist()
+        quality = Quality(ndcg, popular_ndcg, int(queries), margin)
         return replace(quality, serves_popular=quality.is_measured and ndcg < popular_ndcg)
 
     def following(self, recent: RecentSteps) -> Self:
@@ -97,29 +102,24 @@ class Auto(Scorer[AutoSettings]):
         changed = (nested(name, change(signal).arrays) for name, signal in self._retrievers.signals.items())
         return self.with_arrays({name: array for arrays in changed for name, array in arrays.items()})
 
-    def _rescore(self, generator: CandidateGenerator, candidates: Ints) -> Floats:
-        """Chances that add up to one over the shortlist. Items past it keep the mix's order, below all of those."""
+    def _rerank(self, generator: CandidateGenerator, candidates: Ints) -> Floats:
+        """Probabilities that add up to one over the shortlist. Other items keep the blend's order, below those."""
         scored = generator.score_candidates(candidates)
-        shortlist, blend = scored.shortlist(), scored.blend + np.float32(1e-30)
-        logits = np.log(blend[:, :SHORTLIST])
+        shortlist = scored.shortlist()
+        logits = np.log(blend := shortlist.blend + _TINY)
         if trust := self.arrays["trust"].item():
-            features, context = generator.describe(shortlist)
+            features, context = generator.features(shortlist)
             corrected = features[:, :, BLEND] + trust * ranker.corrections(self._ranker, features, context)
             logits = np.where(generator.is_newcomer[:, None], logits, corrected)
         probabilities = softmax(np.where(shortlist.items == NONE, np.float32(-1e30), logits))
-        if candidates.shape[1] > SHORTLIST:
-            rest = blend[:, SHORTLIST:] / blend[:, SHORTLIST - 1, None] * probabilities.min(axis=1, keepdims=True)
-            probabilities = np.concatenate([probabilities, rest], axis=1)
-        if scored.places is not None:
-            probabilities[np.arange(len(probabilities))[:, None], scored.places] = probabilities.copy()
-        return probabilities
+        scale = np.maximum(probabilities.min(axis=1, keepdims=True) / blend[:, -1:], _TINY)
+        generator.blend *= scale
+        put(generator.blend, scored.items, np.hstack([probabilities, scored.blend[:, SHORTLIST:] * scale]))
+        return generator.blend
 
     @cached_property
     def _retrievers(self) -> Retrievers:
-        network = WideSequence(self.settings, unnested("network", self.arrays), self.schema, self.device)
-        stored = {name: unnested(name, self.arrays) for name in SIGNALS}
-        signals = {name: SIGNALS[name](Settings(), arrays, self.schema) for name, arrays in stored.items() if arrays}
-        return Retrievers(network, signals, bool(self.arrays.get("is_narrowed", False)))
+        return Retrievers.of(self.arrays, self.settings, self.schema, self.device)
 
     @cached_property
     def _popularity_in_blend(self) -> Floats:

@@ -7,13 +7,12 @@ import numpy as np
 from pydantic import Field
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Arrays, Floats, Ints
+from nextlesson.data.arrays import Arrays, Floats, Ints, normal
 from nextlesson.data.histories import Histories
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Scorer, Settings, Tuned
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.matrices import interest_bags
-from nextlesson.models.neural.backend import normal
 
 
 class BprSettings(Settings):

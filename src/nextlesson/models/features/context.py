@@ -7,20 +7,10 @@ import numpy as np
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Bools, Floats, Ints
 from nextlesson.data.histories import Histories
-from nextlesson.data.log import Log
 
 _TYPES = 12  # saved networks depend on this width; a later event type shares the last column
 _NUMBERS = 9
 CONTEXT_WIDTH = _NUMBERS + _TYPES
-
-
-def rating_scale(log: Log) -> Floats:
-    """The mean and spread of the ratings, so that stars and percentages read alike."""
-    ratings = log.histories.events.ratings
-    given = ratings[~np.isnan(ratings)].astype(np.float64)
-    count, total = log.process_group.sum([len(given), given.sum()])
-    mean = total / max(1, count)
-    return np.array([mean, math.sqrt(log.process_group.sum(((given - mean) ** 2).sum()) / max(1, count)) or 1.0])
 
 
 def context_of(histories: Histories, scale: Floats) -> Floats:

@@ -20,14 +20,8 @@ SESSION_SECONDS = 3600.0
 
 def recency_bags(histories: Histories, item_count: int) -> Bags:
     """An empty history holds the one extra item `item_count`, which stands for "nothing yet"."""
-    known = vars(histories).setdefault("recency_bags", {})  # the network, the signals and the reasons all ask
-    if item_count not in known:
-        events, spans = histories.events, (histories.starts, histories.ends)
-        known[item_count] = Bags(
-            *_weigh(*spans, events.items, events.times, events.weights, events.is_first, item_count)
-        )
-    bags: Bags = known[item_count]
-    return bags
+    events, spans = histories.events, (histories.starts, histories.ends)
+    return Bags(*_weigh(*spans, events.items, events.times, events.weights, events.is_first, item_count))
 
 
 @compiled

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
-from nextlesson.data.arrays import Arrays, Floats, Ints
+from nextlesson.data.arrays import Arrays, Floats, Ints, normal
 from nextlesson.data.histories import Histories
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Tuned
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.matrices import interest_bags
-from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, normal
-from nextlesson.models.neural.next_item import trained_items, trained_only
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer
+from nextlesson.models.neural.next_item import trained_only
 from nextlesson.models.neural.ratings import Rates
 from nextlesson.models.neural.settings import TrainingSettings
 
@@ -38,7 +38,7 @@ class AutoRec(Rates[AutoRecSettings]):
         def error(backend: "TorchBackend", rebuilt: Tensor, whole: Bags, dropped: Bags) -> Tensor:
             return (rebuilt - backend.tensor(whole.dense(log.item_count))).square().sum()
 
-        return trained_items(log) | _train(interest_bags(log.histories), log.item_count, error, settings, run)
+        return {"is_trained": log.is_taken} | _train(interest_bags(log.histories), log.item_count, error, settings, run)
 
     def learn_rating(self, log: Log, run: Run) -> Arrays:
         def error(backend: "TorchBackend", rebuilt: Tensor, whole: Bags, dropped: Bags) -> Tensor:

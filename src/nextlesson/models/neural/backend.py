@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nextlesson.data.arrays import Arrays, Floats, Ints
+from nextlesson.data.arrays import Arrays, Floats, Ints, normal
 from nextlesson.models.features.bags import Bags
 
 Tensor = Any  # a numpy array when answering, a torch tensor when training
@@ -34,14 +34,12 @@ class Backend:
         return self.join(np.broadcast_arrays(*parts))
 
     def linear(self, inputs: Tensor, weights: Weights, layer: str) -> Tensor:
-        if inputs.ndim != 2:  # one product, not one per leading row
-            flat = self.linear(inputs.reshape(-1, inputs.shape[-1]), weights, layer)
-            return flat.reshape(*inputs.shape[:-1], len(weights[layer]))
-        outputs = inputs @ weights[layer].T
+        outputs = self.product(inputs, weights[layer].T)
         outputs += weights[f"{layer}.bias"]
         return outputs
 
     def product(self, inputs: Tensor, matrix: Tensor) -> Tensor:
+        """One matrix product, however many leading axes there are."""
         return (inputs.reshape(-1, inputs.shape[-1]) @ matrix).reshape(*inputs.shape[:-1], matrix.shape[1])
 
     def activate(self, inputs: Tensor, activation: Activation = "relu") -> Tensor:
@@ -55,10 +53,6 @@ class Backend:
 
 
 NUMPY = Backend()
-
-
-def normal(random: np.random.Generator, shape: tuple[int, ...], spread: float) -> Floats:
-    return random.standard_normal(shape, np.float32) * np.float32(spread)
 
 
 def new_layers(random: np.random.Generator, name: str, widths: Sequence[int]) -> Arrays:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
-from nextlesson.data.arrays import Arrays, Floats, Ints, nested, unnested
+from nextlesson.data.arrays import Arrays, Floats, Ints, nested, normal, unnested
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.histories import Histories
 from nextlesson.data.log import Log, Queries
@@ -13,16 +13,7 @@ from nextlesson.models.base import Run, Settings, Tuned
 from nextlesson.models.features.matrices import as_matrix, interest_bags, right_factors
 from nextlesson.models.features.recency import RECENT, WHOLE, recency_bags
 from nextlesson.models.features.text import item_terms
-from nextlesson.models.neural.backend import (
-    NUMPY,
-    Backend,
-    Tensor,
-    Weights,
-    new_layer,
-    new_layers,
-    normal,
-    perceptron,
-)
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, new_layers, perceptron
 from nextlesson.models.neural.ratings import RatesPairs
 
 if TYPE_CHECKING:

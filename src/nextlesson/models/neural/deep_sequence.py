@@ -22,7 +22,7 @@ from nextlesson.models.neural.backend import (
     new_layers,
     through_layers,
 )
-from nextlesson.models.neural.next_item import NextItemNetwork, trained_items
+from nextlesson.models.neural.next_item import NextItemNetwork
 from nextlesson.models.neural.ratings import RatesPairs
 from nextlesson.models.neural.settings import TrainingSettings
 
@@ -54,7 +54,9 @@ class DeepSequence(RatesPairs[DeepSequenceSettings], NextItemNetwork[DeepSequenc
         weights |= new_layers(random, "layer", (inputs, *settings.layers))
         weights |= new_layer(random, "output", settings.layers[-1], log.item_count)
         weights["output.bias"] = np.log1p(log.popularity)
-        return trained_items(log) | fit(weights, network.loss_on(log), len(log.steps.items), settings, random, run)
+        return {"is_trained": log.is_taken} | fit(
+            weights, network.loss_on(log), len(log.steps.items), settings, random, run
+        )
 
     def logits(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor:
         return backend.linear(self._last_layer(backend, weights, queries), weights, "output")

@@ -5,21 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
-from nextlesson.data.arrays import Arrays, Floats, Ints
+from nextlesson.data.arrays import Arrays, Floats, Ints, normal
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Tuned
-from nextlesson.models.neural.backend import (
-    NUMPY,
-    Backend,
-    Tensor,
-    Weights,
-    new_layer,
-    new_layers,
-    normal,
-    perceptron,
-)
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, new_layers, perceptron
 from nextlesson.models.neural.deep_sequence import paper_bags
-from nextlesson.models.neural.next_item import trained_items, trained_only
+from nextlesson.models.neural.next_item import trained_only
 from nextlesson.models.neural.pairs import score_every_item, with_sampled
 from nextlesson.models.neural.ratings import RatesPairs
 from nextlesson.models.neural.settings import TrainingSettings
@@ -63,7 +54,7 @@ class Din(RatesPairs[DinSettings]):
             **new_layer(random, "output", HIDDEN, 1, gain=0.3),
         }
         weights["attention.output.bias"] += 1
-        return trained_items(log) | fit(weights, loss, len(answers), settings, random, run)
+        return {"is_trained": log.is_taken} | fit(weights, loss, len(answers), settings, random, run)
 
     def score(self, queries: Queries) -> Floats:
         def score(rows: Ints, items: Ints) -> Tensor:

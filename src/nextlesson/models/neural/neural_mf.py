@@ -5,22 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from nextlesson.data.arrays import Arrays, Floats, Ints
+from nextlesson.data.arrays import Arrays, Floats, Ints, normal
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Scorer, Tuned
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.matrices import interest_bags
-from nextlesson.models.neural.backend import (
-    NUMPY,
-    Backend,
-    Tensor,
-    Weights,
-    new_layer,
-    new_layers,
-    normal,
-    perceptron,
-)
-from nextlesson.models.neural.next_item import trained_items, trained_only
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, new_layers, perceptron
+from nextlesson.models.neural.next_item import trained_only
 from nextlesson.models.neural.pairs import score_every_item, with_sampled
 from nextlesson.models.neural.settings import TrainingSettings
 
@@ -62,11 +53,11 @@ class NeuralMf(Scorer[NeuralMfSettings]):
             return (before_relu.where(wanted > 0, before_relu.relu()) - wanted).square().mean()
 
         width = settings.embedding
-        start = normal(random, (count, width), 0.1) * trained_items(log)["is_trained"][:, None]
+        start = normal(random, (count, width), 0.1) * log.is_taken[:, None]
         weights = {"rows": start, "items": start.copy(), **new_layers(random, "layer", (2 * width, *settings.layers))}
         weights |= new_layer(random, "output", settings.layers[-1], 1, gain=0.1)
         weights["output.bias"] += 0.1
-        return trained_items(log) | fit(weights, loss, len(keys), settings, random, run)
+        return {"is_trained": log.is_taken} | fit(weights, loss, len(keys), settings, random, run)
 
     def score(self, queries: Queries) -> Floats:
         return self.score_profiles(interest_bags(queries.histories))

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nextlesson.data.arrays import Arrays, Floats, Ints
+from nextlesson.data.arrays import Arrays, Floats, Ints, normal
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import S, Scorer
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.neural.attribute_inputs import AttributeInputs
-from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, normal
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights
 
 if TYPE_CHECKING:
     from nextlesson.models.neural.training import Loss, TorchBackend
@@ -41,7 +41,7 @@ class NextItemNetwork(Scorer[S]):
     def new_embeddings(self, log: Log, width: int, spread: float, random: np.random.Generator) -> Arrays:
         """An item with no events starts from zeros, so that it adds no noise when it turns up in a history."""
         items = normal(random, (log.item_count + 1, width), spread)
-        items[:-1] *= trained_items(log)["is_trained"][:, None]
+        items[:-1] *= log.is_taken[:, None]
         return {"items": items, "attributes": normal(random, self.attribute_inputs.table_shape, 0.1)}
 
     def first_layer(self, backend: Backend, weights: Weights, queries: Queries, history: Bags) -> list[Tensor]:
@@ -70,12 +70,8 @@ class NextItemNetwork(Scorer[S]):
         return Queries(queries.histories, self.attribute_inputs.thinned(queries.attributes, random))
 
 
-def trained_items(log: Log) -> Arrays:
-    return {"is_trained": log.process_group.sum(np.bincount(log.histories.events.items, minlength=log.item_count)) > 0}
-
-
 def trained_only(vectors: Floats, arrays: Arrays) -> Floats:
-    """Zeros for the items that `trained_items` found no events on."""
+    """Zeros for the items that had no events in training."""
     return np.where(arrays["is_trained"][:, None], vectors, np.float32(0))
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nextlesson.batches import in_batches
 from nextlesson.data.arrays import Arrays, Floats, Ints, nested, unnested
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, S, Scorer
-from nextlesson.models.features.context import rating_scale
 from nextlesson.models.neural.backend import (
     NUMPY,
     Backend,
@@ -48,7 +48,7 @@ class Rates(Scorer[S]):
         if len(given) < MIN_RATINGS:
             return cls.learn_ranking(log, settings, run)
         arrays = cls.learn_ranking(log, settings, run.part(0, 0.8))
-        arrays |= {"rating_scale": rating_scale(log), "rating_range": np.array([given.min(), given.max()])}
+        arrays |= {"rating_scale": log.rating_scale, "rating_range": np.array([given.min(), given.max()])}
         return arrays | nested("rating", cls(settings, arrays, log.schema).learn_rating(log, run.part(0.8, 1)))
 
     @property
@@ -57,7 +57,10 @@ class Rates(Scorer[S]):
 
     def rate(self, queries: Queries, items: Ints) -> Floats:
         (mean, spread), (lowest, highest) = self.arrays["rating_scale"], self.arrays["rating_range"]
-        ratings: Floats = np.clip(mean + spread * self.rate_standardised(queries, items), lowest, highest)
+        if not len(items):
+            return np.zeros(0, np.float32)
+        parts = in_batches(lambda rows: self.rate_standardised(queries[rows], items[rows]), len(items), 1)
+        ratings: Floats = np.clip(mean + spread * np.concatenate(list(parts)), lowest, highest)
         return ratings
 
     def standardised(self, ratings: Floats) -> Floats:

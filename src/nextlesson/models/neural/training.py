@@ -1,7 +1,7 @@
 """Gradient descent on PyTorch, for any forward pass that is written against `Backend`."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
@@ -13,7 +13,6 @@ from torch.optim.adamw import adamw  # the optimiser classes spend a second impo
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Arrays, Floats, Ints
 from nextlesson.data.histories import Histories
-from nextlesson.data.process_group import SINGLE_PROCESS, ProcessGroup
 from nextlesson.models.base import Run
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.neural.backend import LEAK, Activation, Backend, Tensor, Weights
@@ -119,36 +118,28 @@ class TorchBackend(Backend):
 
 
 class Trainer:
-    """Holds weights and the optimiser's state, so that training can stop and go on."""
+    """Holds weights and the optimiser's state, so that training can stop and resume."""
 
     def __init__(
         self, arrays: Arrays, random: np.random.Generator, decay: float, method: Literal["adam", "sgd"] = "adam",
-        *, device: str = CPU, process_group: ProcessGroup = SINGLE_PROCESS, by_row: Collection[str] = (),
+        device: str = CPU,
     ) -> None:  # fmt: skip
-        """A loss reaches the tables named in `by_row` through `TorchBackend.take`."""
-        self._tables = {name: SparseAdamTable(arrays[name], device) for name in by_row}
-        self.weights = {
-            name: torch.tensor(array, device=device, requires_grad=True)
-            for name, array in arrays.items()
-            if name not in by_row
-        }
-        self.random, self.decay, self.method, self._device, self._team = random, decay, method, device, process_group
+        self.weights = {name: torch.tensor(array, device=device, requires_grad=True) for name, array in arrays.items()}
+        self.random, self.decay, self.method, self.device = random, decay, method, device
         self._moments = [[torch.zeros_like(weight) for weight in self.weights.values()] for _ in range(2)]
         self._steps = [torch.zeros((), device=device) for _ in self.weights]
 
     def arrays(self) -> Arrays:
-        dense = {name: weight.detach().cpu().numpy().copy() for name, weight in self.weights.items()}
-        return dense | {name: table.array() for name, table in self._tables.items()}
+        return {name: weight.detach().cpu().numpy().copy() for name, weight in self.weights.items()}
 
     def step(self, loss: Loss, examples: Ints, rate: float) -> Tensor:
-        weights, backend = list(self.weights.values()), TorchBackend(self.random, self._device, self._tables)
-        with _precision(self._device):
-            value = loss(backend, self.weights, examples)
-        taken = [tensor for _, tensor in backend.taken.values()]
-        found = [each.contiguous() for each in torch.autograd.grad(value, weights + taken, materialize_grads=True)]
-        gradients = self._averaged(found[: len(weights)])
-        for (name, (rows, tensor)), gradient in zip(backend.taken.items(), found[len(weights) :], strict=True):
-            self._tables[name].move(*self._averaged_rows(name, rows, tensor, gradient), rate, self.decay)
+        with precision(self.device):
+            value = loss(TorchBackend(self.random, self.device), self.weights, examples)
+        self.update(gradients_of(value, list(self.weights.values())), rate)
+        return value.detach()  # reading it would make a GPU wait
+
+    def update(self, gradients: list[Tensor], rate: float) -> None:
+        weights = list(self.weights.values())
         with torch.no_grad():
             if self.method == "sgd":
                 for weight, gradient in zip(weights, gradients, strict=True):
@@ -159,19 +150,15 @@ class Trainer:
                     fused=True, amsgrad=False, maximize=False,
                     beta1=0.9, beta2=0.98, lr=rate, weight_decay=self.decay, eps=1e-8,
                 )  # fmt: skip
-        return value.detach()  # reading it would make a GPU wait
 
-    def one_cycle(self, loss: Loss, examples: Ints, batch: int, peak_rate: float, run: Run, label: str) -> None:
-        """Go through `examples` once, with a rate that rises to its peak and falls to nothing."""
-        counts = self._team.all_gather(np.array([len(examples)]))  # all members must take the same number of steps
-        steps = min(math.ceil(counts.sum() / batch), counts.min())
-        batches = np.array_split(examples, steps) if steps else []
-        for number, chosen in enumerate(batches, 1):
-            done = number / (len(batches) + 1)
+    def one_cycle(self, loss: Loss, examples: Ints, steps: int, peak_rate: float, run: Run, label: str) -> None:
+        """Go through `examples` once, with a learning rate that rises to its peak and falls to nothing."""
+        for number, chosen in enumerate(np.array_split(examples, steps) if steps else [], 1):
+            done = number / (steps + 1)
             self.step(loss, chosen, peak_rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
             run.progress(label, done)
 
-    def until_no_better(self, loss: Loss, count: int, schedule: TrainingSettings, run: Run) -> Arrays:
+    def with_early_stopping(self, loss: Loss, count: int, schedule: TrainingSettings, run: Run) -> Arrays:
         """Early stopping on a tenth of the examples. Returns the best epoch's weights, and `losses` by epoch."""
         batch, rate, most_epochs = schedule.batch, schedule.learning_rate, schedule.most_epochs
         shuffled = self.random.permutation(count)
@@ -193,27 +180,8 @@ class Trainer:
                 break
         return {**best, "losses": np.array(losses, np.float32).reshape(-1, 2)}
 
-    def _averaged(self, gradients: list[Tensor]) -> list[Tensor]:
-        if self._team.size == 1:
-            return gradients
-        whole = self._team.sum(torch.cat([each.flatten() for each in gradients]).numpy()) / self._team.size
-        parts = torch.split(torch.from_numpy(whole), [each.numel() for each in gradients])
-        return [part.view_as(each) for part, each in zip(parts, gradients, strict=True)]
-
-    def _averaged_rows(self, table: str, rows: Ints, taken: Tensor, gradient: Tensor) -> tuple[Ints, Tensor, Tensor]:
-        if self._team.size == 1:
-            return rows, taken, gradient
-        every, parts = map(np.concatenate, zip(*self._team.each((rows, gradient.numpy())), strict=True))
-        rows, which = np.unique(every, return_inverse=True)
-        taken = self._tables[table].take(rows)
-        return (
-            rows,
-            taken,
-            torch.zeros_like(taken).index_add_(0, torch.from_numpy(which), torch.from_numpy(parts / self._team.size)),
-        )
-
     def _mean(self, loss: Loss, examples: Ints, batch: int) -> float:
-        with torch.no_grad(), _precision(CPU):
+        with torch.no_grad(), precision(CPU):
             sums = [
                 float(loss(TorchBackend(None), self.weights, each)) * len(each) for each in _batches(examples, batch)
             ]
@@ -223,9 +191,13 @@ class Trainer:
 def fit(
     weights: Arrays, loss: Loss, count: int, schedule: TrainingSettings, random: np.random.Generator, run: Run
 ) -> Arrays:
-    return Trainer(weights, random, schedule.weight_decay, schedule.optimiser).until_no_better(
+    return Trainer(weights, random, schedule.weight_decay, schedule.optimiser).with_early_stopping(
         loss, count, schedule, run
     )
+
+
+def gradients_of(loss: Tensor, tensors: list[Tensor]) -> list[Tensor]:
+    return [each.contiguous() for each in torch.autograd.grad(loss, tensors, materialize_grads=True)]
 
 
 def _batches(examples: Ints, size: int) -> list[Ints]:
@@ -233,7 +205,7 @@ def _batches(examples: Ints, size: int) -> list[Ints]:
 
 
 @contextmanager
-def _precision(device: str) -> Iterator[None]:
+def precision(device: str) -> Iterator[None]:
     with torch.autocast("cpu", torch.bfloat16, enabled=USES_BFLOAT16 and device == CPU):
         yield
 

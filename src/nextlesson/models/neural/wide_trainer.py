@@ -9,12 +9,10 @@ import numpy as np
 from nextlesson.data.arrays import Arrays, Bools, Floats, Ints, offsets_of
 from nextlesson.data.log import Log
 from nextlesson.models.base import Run
-from nextlesson.models.features.context import rating_scale
 from nextlesson.models.features.recency import recency_bags
 from nextlesson.models.neural.backend import Tensor, Weights
 from nextlesson.models.neural.devices import CPU
-from nextlesson.models.neural.next_item import trained_items
-from nextlesson.models.neural.wide_sequence import WideSequence, WideSettings, shared_output
+from nextlesson.models.neural.wide_network import WideNetwork, WideSettings, shared_output
 
 if TYPE_CHECKING:
     from nextlesson.models.neural.training import Loss, TorchBackend
@@ -24,7 +22,7 @@ WEIGHT_DECAY, USUAL_EXAMPLES = 0.4, 70_000  # a larger log needs less decay, and
 PEAK_RATE = 0.01
 BATCH, LARGEST_BATCH, STEPS_AT_LARGER_BATCH = 512, 1_024, 500
 LARGEST_ON_DEVICE = 2_048  # a step costs a GPU about the same whatever its size
-MIN_STEPS, MIN_PER_MEMBER = 60, 32
+MIN_STEPS, MIN_BATCH_PER_PROCESS = 60, 32
 EPOCHS, MAX_EPOCHS, MAX_VISITS = 2, 8, 3_000_000
 SEEN_AGAIN, SEEN_LATE = 0.12, 1.2  # shares of the epochs, when the log is extended
 MAX_DRAWN = 384
@@ -41,53 +39,57 @@ class WarmStart:
 
 
 class WideTrainer:
-    """One network trained on a growing part of a log, so that it can be tested on the rest before it sees it."""
+    """Trains one network on a growing part of a log, so that each checkpoint can be validated on the rest."""
 
-    def __init__(self, log: Log, settings: WideSettings, run: Run, ends: Ints, start: WarmStart | None = None) -> None:
-        """`ends` are those of the first part that it will be shown."""
-        from nextlesson.models.neural.training import Trainer
+    def __init__(
+        self, network_type: type[WideNetwork], log: Log, settings: WideSettings, run: Run, start: Ints | WarmStart
+    ) -> None:
+        """`start` is an earlier network, or else where each history ends in the first part of the log."""
+        from nextlesson.models.neural.data_parallel import DataParallelTrainer
 
-        self._log, self._settings, self._device, self._random = log, settings, run.device, run.random()
-        self._fixed = {
-            "eras": _time_buckets(log, start),
-            "rating_scale": start.arrays["rating_scale"] if start else rating_scale(log),
+        warm, group = start if isinstance(start, WarmStart) else None, log.process_group
+        self._log, self._device, self._random = log, run.device, run.random()
+        self._fixed: Arrays = {
+            "eras": _time_buckets(log, warm),
+            "rating_scale": warm.arrays["rating_scale"] if warm else log.rating_scale,
+            "is_trained": log.is_taken,
         }
-        network = WideSequence(settings, self._fixed, log.schema)
+        network = network_type(settings, self._fixed, log.schema)
         weights = network.new_weights(log, self._random)
-        weights["output.bias"] += 0 if start else _log_popularity(log, ends)
-        if log.process_group.size > 1:  # the same weights for all members, and draws of their own from here on
-            self._random = self._random.spawn(log.process_group.size)[log.process_group.rank]
+        if isinstance(start, WarmStart):
+            weights = _carried_over(weights, start)
+        else:
+            weights["output.bias"] += _log_popularity(log, start)
+        if group.size > 1:  # all processes start from the same weights, and draw their own examples
+            self._random = self._random.spawn(group.size)[group.rank]
         is_sampled = log.item_count > BATCH + MAX_DRAWN if settings.sampled is None else settings.sampled
         self._loss = _sampled_loss(network, log) if is_sampled else network.loss_on(log)
-        self._count = int(log.process_group.sum(len(log.steps.at)))
+        self._count = int(group.sum(len(log.steps.at)))
         decay = WEIGHT_DECAY * min(1, USUAL_EXAMPLES / self._count)
-        self._trainer = Trainer(
-            _carried_over(weights, start) if start else weights, self._random, decay,
-            device=run.device, process_group=log.process_group, by_row=ITEM_TABLES * is_sampled,
-        )  # fmt: skip
-        self._later_rate = PEAK_RATE / (4 if start else 2)  # a finished network has more to lose
-        self._is_seen = log.steps.at < (start.ends if start else log.histories.starts)[log.steps.rows]
+        self._trainer = DataParallelTrainer(weights, self._random, decay, run.device, group, ITEM_TABLES * is_sampled)
+        self._later_rate = PEAK_RATE / (4 if warm else 2)  # a finished network has more to lose
+        self._is_seen = log.steps.at < (warm.ends if warm else log.histories.starts)[log.steps.rows]
 
-    def extend(self, ends: Ints, run: Run) -> WideSequence:
-        """Train on each history up to its new end: mostly on what is new, with a reminder of the rest."""
-        log, process_group = self._log, self._log.process_group
-        is_known, is_first_part = log.steps.at < ends[log.steps.rows], not process_group.sum(self._is_seen.sum())
+    def train_until(self, ends: Ints, run: Run) -> Arrays:
+        """Train on each history up to its new end: mostly on the new events, with a replay of the earlier ones."""
+        log, group = self._log, self._log.process_group
+        is_known, is_first_part = log.steps.at < ends[log.steps.rows], not group.sum(self._is_seen.sum())
         visits = self._emphasis(is_known) * _epochs(self._count)
         if not is_first_part:
             visits *= np.where(self._is_seen, SEEN_AGAIN, SEEN_LATE)
         examples = np.repeat(np.arange(len(visits)), (visits + self._random.random(len(visits))).astype(np.int64))
-        count = int(process_group.sum(len(examples)))
-        batch = min(BATCH, max(16, math.ceil(count / MIN_STEPS)))
+        counts = group.all_gather(np.array([len(examples)]))
+        batch = min(BATCH, max(16, math.ceil(counts.sum() / MIN_STEPS)))
         largest = LARGEST_BATCH if self._device == CPU else LARGEST_ON_DEVICE
-        batch = int(np.clip(count // STEPS_AT_LARGER_BATCH, batch, largest))
-        batch = max(batch, MIN_PER_MEMBER * process_group.size) if process_group.size > 1 else batch
+        batch = int(np.clip(counts.sum() // STEPS_AT_LARGER_BATCH, batch, largest))
+        batch = max(batch, MIN_BATCH_PER_PROCESS * group.size) if group.size > 1 else batch
+        steps = min(math.ceil(counts.sum() / batch), counts.min())  # the same for all processes
         rate = PEAK_RATE if is_first_part else self._later_rate
         self._trainer.one_cycle(
-            self._loss, _spread_out(examples, self._random), batch, rate, run, "Training the network"
+            self._loss, _spread_out(examples, self._random), steps, rate, run, "Training the network"
         )
         self._is_seen = is_known
-        arrays = self._trainer.arrays() | self._fixed | trained_items(log)
-        return WideSequence(self._settings, arrays, log.schema, self._device)
+        return self._trainer.arrays() | self._fixed
 
     def _emphasis(self, is_known: Bools) -> Floats:
         """Lists are judged per learner, at a history's end: so short histories and late items count more."""
@@ -98,7 +100,7 @@ class WideTrainer:
         return scaled
 
 
-def _sampled_loss(network: WideSequence, log: Log) -> "Loss":
+def _sampled_loss(network: WideNetwork, log: Log) -> "Loss":
     """A softmax over the batch's answers and some drawn items, each corrected for its chance of being among them."""
     count, answers = log.item_count, log.steps.items
     shares = log.steps.shares(np.ones(len(answers), np.bool_), count).astype(np.float64)

@@ -47,7 +47,7 @@ class Trending(Signal):
             np.minimum.at(born, steps.items, times)
             born = log.process_group.all_gather(born[None]).min(axis=0)
             # Thinned and ordered by what a step is, not where it is stored, so that any split of the log agrees.
-            lots = (times.pooling(np.int64) + steps.items * np.int64(7_919) + steps.places) * 0x5851F42D4C957F2D >> 33
+            lots = (times.view(np.int64) + steps.items * np.int64(7_919) + steps.places) * 0x5851F42D4C957F2D >> 33
             is_kept = lots % stride == 0
             times, items, lots = (log.process_group.all_gather(each[is_kept]) for each in (times, steps.items, lots))
             order = np.lexsort((items, lots, times))

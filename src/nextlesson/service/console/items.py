@@ -37,7 +37,7 @@ def one(console: SignedIn, item: Id) -> Response:
         number=number,
         catalogue=catalogue,
         cells={name: cell for name, cell in catalogue.table.row(number, named=True).items() if cell},
-        similar=[each for each in snapshot.engine.similar(item, SIMILAR) if each.why.kind != "popular"],
+        similar=[each for each in snapshot.engine.recommender.similar(item, SIMILAR) if each.why.kind != "popular"],
         needs=needs.get(number, []),
         unlocks=[other for other, groups in needs.items() if any(number in group for group in groups)],
         reach=_insight(console, "reach"),

@@ -10,10 +10,10 @@ from nextlesson.service.console.session import PAGE_ROWS, SignedIn, back_to, sec
 from nextlesson.service.http.schemas import Id
 from nextlesson.service.learner import page as learner_page
 from nextlesson.service.serving.engine import Engine
-from nextlesson.store import identities, learners, preferences
+from nextlesson.store import identities, learners
 
 router = section(prefix="/learners")
-LISTED, MAX_CHOICES, MAX_VALUES = 10, 8, 200
+LISTED, MAX_CHOICES, MAX_VALUES, MAX_PLACE = 10, 8, 200, 2_000
 _FIELD = "has:"  # starts the name of an attribute's field
 
 
@@ -27,19 +27,19 @@ def search(console: SignedIn, q: Words = "", after: Words = "") -> Response:
 def one(console: SignedIn, learner: Id, why: Words = "", page: PageNumber = 1) -> Response:
     snapshot, record = console.worker.models.now(), learners.record(console.worker.store, learner)
     learner = record["learner"]
-    engine, [own] = snapshot.engine_for(learner), preferences.of(console.worker.store, [learner])
+    engine = snapshot.engine_for(learner)
     meant = items_meant(engine.catalogue, why) if why.strip() else None
     return console.page(
         "learner",
         record=record,
         history=paged(record["events"][::-1], page, 15),
-        items=learner_page.next_for(engine, learner, own, LISTED, "en")[0],
+        items=engine.recommender.recommend(learner, k=LISTED),
         is_compared=engine is snapshot.compared,
         catalogue=engine.catalogue,
         titles=offered_titles(engine.catalogue),
         why=why,
         meant=meant and meant[:MAX_CHOICES],
-        answer=_why_not(engine, learner, own, meant[0]) if meant and len(meant) == 1 else None,
+        answer=_why_not(engine, learner, meant[0]) if meant and len(meant) == 1 else None,
     )
 
 
@@ -89,22 +89,14 @@ def what_if(
         meant=None if added else meant and meant[:MAX_CHOICES],
         choices={name: dict(list(values.items())[:MAX_VALUES]) for name, values in choices.items()},
         chosen=chosen,
-        items=engine.recommend(history=taken, attributes=schema.readable(chosen), k=LISTED) if len(catalogue) else [],
+        items=engine.recommender.recommend(history=taken, attributes=schema.readable(chosen), k=LISTED),
         catalogue=catalogue,
         titles=offered_titles(catalogue),
     )
 
 
-def _why_not(engine: Engine, learner: str, own: preferences.Preferences, number: int) -> dict[str, Any]:
-    item = engine.catalogue.labels[number][0]
-    obstacles, is_dismissed, place = engine.why_not(learner, item), item in own.dismissed, None
-    if not obstacles and not is_dismissed:
-        ranking = learner_page.next_for(engine, learner, own, min(len(engine.catalogue), 2_000), "en")[0]
-        place = next((place for place, each in enumerate(ranking, 1) if each.item == item), None)
-    return {
-        "number": number,
-        "obstacles": obstacles,
-        "is_dismissed": is_dismissed,
-        "place": place,
-        "shown": learner_page.LISTED,
-    }
+def _why_not(engine: Engine, learner: str, number: int) -> dict[str, Any]:
+    obstacles, item = engine.why_not(learner, number), engine.catalogue.labels[number][0]
+    ranking = [] if obstacles else engine.recommender.recommend(learner, k=MAX_PLACE)
+    place = next((place for place, each in enumerate(ranking, 1) if each.item == item), None)
+    return {"number": number, "obstacles": obstacles, "place": place, "shown": learner_page.LISTED}

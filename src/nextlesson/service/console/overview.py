@@ -7,6 +7,7 @@ from typing import Annotated
 import sqlalchemy as sa
 from fastapi import Form, Response
 
+from nextlesson.data.quality import Quality
 from nextlesson.service.console.session import SignedIn, back_to, section
 from nextlesson.service.pages.rendering import ago
 from nextlesson.service.retraining.scheduler import ask_for_training
@@ -14,7 +15,6 @@ from nextlesson.sources.inspection import MIN_ITEMS, MIN_LEARNERS
 from nextlesson.store import activity, importing, versions
 from nextlesson.store.days import DAY
 from nextlesson.store.state import state_in
-from nextlesson.training.validation import Quality
 
 router = section()
 DAYS_CHARTED, QUIET_DAYS, RUNS_SHOWN = 60, 3, 10

@@ -35,9 +35,9 @@ class Middleware:
         started = time.perf_counter()
         # The framework's routing and validation cost more than scoring does. Anything unusual, refusals
         # included, takes the ordinary route to the same batches.
-        if scope["path"] == _LISTS and scope["method"] == "GET" and (ask := _plain_ask(scope)):
+        if scope["path"] == _LISTS and scope["method"] == "GET" and (request := _plain_request(scope)):
             try:
-                body = await self._answers.submit(ask)
+                body = await self._answers.submit(request)
             except StoreError:
                 body = None
             if body is not None:
@@ -64,7 +64,7 @@ class Middleware:
         await self._app(scope, receive, send_with_headers)
 
 
-def _plain_ask(scope: Scope) -> ListRequest | None:
+def _plain_request(scope: Scope) -> ListRequest | None:
     fields = dict(pair.partition("=")[::2] for pair in scope["query_string"].decode("latin-1").split("&"))
     learner, k, language = unquote_plus(fields.pop("learner", "")), fields.pop("k", "10"), fields.pop("language", "en")
     is_plain = learner.isprintable() and learner == learner.strip() and 0 < len(learner) <= MAX_ID_BYTES // 4

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, WithJsonSchema
 
 from nextlesson.data.event_types import EVENT_TYPES, event_type
-from nextlesson.pipeline.wording import Reason, wording
+from nextlesson.pipeline.results import Recommendation
+from nextlesson.pipeline.wording import wording
 from nextlesson.service import limits
 from nextlesson.store.identities import MAX_ID_BYTES, checked_id
 from nextlesson.store.keys import Scope
@@ -136,17 +137,8 @@ class NewKey(BaseModel):
     scopes: Annotated[list[Scope], Field(min_length=1, max_length=4)]
 
 
-class Recommended(BaseModel):
-    item: str
-    title: str
-    url: str | None
-    score: float
-    reason: str
-    why: Reason
-
-
 class Recommendations(BaseModel):
-    items: list[Recommended]
+    items: list[Recommendation]
     model: str = Field(examples=["auto-3", "popular"])
 
 

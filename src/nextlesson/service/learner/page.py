@@ -8,20 +8,20 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from nextlesson.errors import InputError
+from nextlesson.pipeline.interests import NEWCOMER_ITEMS
+from nextlesson.pipeline.results import Recommendation
 from nextlesson.pipeline.wording import LANGUAGES
 from nextlesson.service.http.auth import CurrentWorker, guarded
 from nextlesson.service.http.schemas import EmbedRequest
 from nextlesson.service.pages import origins, signing
 from nextlesson.service.pages.rendering import link, own_url, render
-from nextlesson.service.serving.engine import Engine, Listed, as_listed
+from nextlesson.service.serving.engine import Engine
 from nextlesson.service.worker import Worker
 from nextlesson.store import identities, impact, preferences
-from nextlesson.store.preferences import Preferences
 
 router, api = APIRouter(include_in_schema=False), guarded("embed", "lists")
 PAGE_SECONDS = 2 * 3_600
 LISTED, RESUMED, MAX_GOALS, MAX_DISMISSED_SHOWN = 6, 3, 300, 50
-NEWCOMER_ITEMS = 3  # with fewer, stated interests shape the list
 Field = Annotated[str, Form(max_length=4_000)]
 
 
@@ -44,24 +44,15 @@ def begin_visit(worker: Worker, learner: str, language: str) -> Response:
     return page(worker, Visit(learner, language, token))
 
 
-def next_for(engine: Engine, learner: str, own: Preferences, k: int, language: str) -> tuple[list[Listed], bool]:
-    """The list as the learner sees it, and whether they are a newcomer."""
-    if not len(engine.catalogue):
-        return [], False
-    is_newcomer = len(engine.history(learner)) < NEWCOMER_ITEMS
-    interests = own.interests if is_newcomer else None
-    return as_listed(engine.recommend(learner, interests=interests, k=k, language=language)), is_newcomer
-
-
 def page(worker: Worker, visit: Visit, just_dismissed: str | None = None) -> Response:
     snapshot, learner, language = worker.models.now(), visit.learner, visit.language
     engine, [own] = snapshot.engine_for(learner), preferences.of(worker.store, [learner])
-    items, is_newcomer = next_for(engine, learner, own, LISTED, language)
+    items = engine.recommender.recommend(learner, k=LISTED, language=language)
     if visit.token:
         worker.receivers.show(
             [impact.Impression(learner, engine.model, snapshot.experiment, [each.item for each in items])]
         )
-    unfinished = engine.unfinished(learner, k=RESUMED, language=language)
+    unfinished = engine.recommender.unfinished(learner, k=RESUMED, language=language)
     goal = engine.titles_for(learner, [own.goal])
     return render(
         "learner.html",
@@ -70,7 +61,7 @@ def page(worker: Worker, visit: Visit, just_dismissed: str | None = None) -> Res
         words=LANGUAGES[language],
         token=visit.token,
         items=items,
-        is_newcomer=is_newcomer,
+        is_newcomer=len(engine.recommender.history(learner)) < NEWCOMER_ITEMS,
         interests=own.interests,
         unfinished=unfinished,
         dismissed=engine.titles_for(learner, own.dismissed[::-1][:MAX_DISMISSED_SHOWN]),
@@ -143,8 +134,8 @@ def _claims(worker: Worker, purpose: str, token: str) -> dict[str, Any] | None:
     return None if claims["issued"] <= erased else claims
 
 
-def _steps(engine: Engine, visit: Visit, goal: str) -> list[Listed] | None:
+def _steps(engine: Engine, visit: Visit, goal: str) -> list[Recommendation] | None:
     try:
-        return as_listed(engine.path(visit.learner, goal, language=visit.language))
+        return engine.recommender.path(visit.learner, goal, language=visit.language)
     except InputError:
         return None

@@ -1,4 +1,4 @@
-"""A new model against the live one, on choices that neither has learnt from."""
+"""The challenger check: a new model against the live one, on choices that neither has learnt from."""
 
 from dataclasses import dataclass, replace
 
@@ -7,10 +7,13 @@ import polars as pl
 
 from nextlesson.data.arrays import Floats
 from nextlesson.data.dataset import Dataset, histories_of, positions
-from nextlesson.data.log import Queries
-from nextlesson.pipeline.rank import rank
-from nextlesson.training.fit import ModelArtifact
-from nextlesson.training.validation import MIN_QUERIES, K, Quality, hits, ndcg
+from nextlesson.data.quality import MIN_QUERIES, K, Quality
+from nextlesson.pipeline.artifact import ModelArtifact
+from nextlesson.pipeline.learners import LearnerRecords
+from nextlesson.pipeline.query_builder import QueryBuilder
+from nextlesson.service.serving.store_source import with_listing
+from nextlesson.store.catalogue import Listing
+from nextlesson.training.validation import ndcg_of
 
 MAX_QUERIES = 1_000
 MAX_SHARE = 0.02  # of the log, which the new model must do without
@@ -34,36 +37,29 @@ class Comparison:
         )
 
 
-@dataclass(frozen=True)
-class HeldOutChoices:
-    known: Dataset
-    answers: pl.DataFrame  # `learner` and `item`
-
-    def comparison(self, new: ModelArtifact, live: ModelArtifact) -> Comparison | None:
-        if self.answers.is_empty():
-            return None
-        found = Quality.of(self._ndcgs(new.without_learners()), self._ndcgs(live), np.ones(len(self.answers)))
-        return Comparison(found.ndcg, found.popular_ndcg, found.questions, found.margin)
-
-    def _ndcgs(self, artifact: ModelArtifact) -> Floats:
-        ids, index, schema = self.answers["learner"], artifact.index, artifact.scorer.schema
-        people = (
-            ids.to_frame()
-            .join(self.known.learner_table(), on="learner", how="left", maintain_order="left")
-            .fill_null("")
-        )
-        queries = Queries(
-            histories_of(self.known.events, ids, index.catalogue, artifact.weights),
-            schema.encode_few(list(map(schema.readable, people.iter_rows(named=True)))),
-        )
-        wanted = positions(self.answers["item"], index.catalogue.ids).fill_null(len(index.catalogue)).to_numpy()
-        return ndcg(
-            hits(rank(artifact.scorer, index.popularity, queries, K).items, wanted[:, None]), np.ones_like(wanted)
-        )
+def compare(
+    new: ModelArtifact, live: ModelArtifact, known: Dataset, held_out: pl.DataFrame, listing: Listing
+) -> Comparison:
+    """Both models answer as they would in the service, under today's catalogue and rules."""
+    ndcgs, live_ndcgs = (
+        _ndcgs(with_listing(each, listing), known, held_out) for each in (new.without_learners(), live)
+    )
+    found = Quality.of(ndcgs, live_ndcgs, np.ones(len(held_out)))
+    return Comparison(found.ndcg, found.popular_ndcg, found.questions, found.margin)
 
 
-def split(data: Dataset, trained_seq: int, seed: int) -> tuple[Dataset, HeldOutChoices]:
-    """Hide the newest item of half the learners who were last active after `trained_seq`; none if they are few."""
+def _ndcgs(artifact: ModelArtifact, known: Dataset, held_out: pl.DataFrame) -> Floats:
+    builder, catalogue = QueryBuilder(artifact, artifact), artifact.index.catalogue
+    rows = held_out.select("learner").join(known.learner_table(), on="learner", how="left", maintain_order="left")
+    attributes = list(map(artifact.scorer.schema.readable, rows.fill_null("").iter_rows(named=True)))
+    histories = histories_of(known.events, held_out["learner"], catalogue, artifact.weights)
+    answers = positions(held_out["item"], catalogue.ids).fill_null(len(catalogue)).to_numpy()[:, None]
+    learners = builder.encoded(LearnerRecords(histories, attributes))
+    return ndcg_of(artifact.scorer, artifact.index, learners, builder.request(K), answers)
+
+
+def split(data: Dataset, trained_seq: int, seed: int) -> tuple[Dataset, pl.DataFrame]:
+    """Hold out the newest item of half the learners who were active after `trained_seq`; none if they are few."""
     events = data.events.with_row_index("row")
     active = events.filter(pl.col("seq") > trained_seq)["learner"].unique()
     steps = events.filter(pl.col("learner").is_in(active.implode())).unique(
@@ -74,4 +70,4 @@ def split(data: Dataset, trained_seq: int, seed: int) -> tuple[Dataset, HeldOutC
     asked = newest.sort("seq").tail(2 * count).sample(count if count >= MIN_QUERIES else 0, seed=seed)
     cuts = pl.col("learner").replace_strict(asked["learner"], asked["row"], default=len(events), return_dtype=pl.UInt32)
     known = replace(data, events=events.filter(pl.col("row") < cuts).drop("row"))
-    return known, HeldOutChoices(known, asked.select("learner", "item"))
+    return known, asked.select("learner", "item")

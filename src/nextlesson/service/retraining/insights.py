@@ -7,8 +7,8 @@ import numpy as np
 
 from nextlesson.data.dataset import Dataset
 from nextlesson.evaluation.item_map import item_map
+from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.recommender import Recommender
-from nextlesson.training.fit import ModelArtifact
 from nextlesson.training.suggested_prerequisites import suggest_prerequisites
 
 MAX_MAPPED = 600
@@ -20,7 +20,9 @@ def insights_of(artifact: ModelArtifact, data: Dataset) -> dict[str, Any]:
     everyone, index = artifact.learner_table["learner"], artifact.index
     asked = everyone.sample(min(len(everyone), MAX_SCORES // len(index.catalogue)), seed=0)
     offered = Recommender(artifact).recommend_all(learners=asked)["item"].value_counts()
-    takers = np.bincount(artifact.log.events.items[artifact.log.events.is_first], minlength=len(index.catalogue))
+    takers = np.bincount(
+        artifact.histories.events.items[artifact.histories.events.is_first], minlength=len(index.catalogue)
+    )
     return {
         "map": [asdict(point) for point in item_map(artifact.scorer, index, MAX_MAPPED)],
         "suggestions": suggest_prerequisites(data).head(MAX_SUGGESTIONS).to_dicts(),

@@ -1,4 +1,4 @@
-"""One training run, as a process of its own. It reads its orders from standard input, and ends when that closes."""
+"""One training run, as a process of its own. It reads its job from standard input, and ends when that closes."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from nextlesson.service.logs import log_failure, start_logging
 from nextlesson.service.retraining import challenger
 from nextlesson.service.retraining.insights import insights_of
 from nextlesson.service.settings import Settings
-from nextlesson.store import identities, reading, schema, versions
+from nextlesson.store import catalogue, identities, reading, schema, versions
 from nextlesson.store.database import Store, address_of
 from nextlesson.store.state import state_in
 from nextlesson.training.fit import fit, new_run
@@ -36,25 +36,28 @@ def train(store: Store, number: int, settings: Settings) -> None:
         reading.check_enough_to_train(connection)
     data = reading.dataset(store, run.last_seq)
     # A model that has learnt from someone who is now erased has to go, whatever comes in its place.
-    rival = live if live and live.started > erased_at else None
-    known, questions = challenger.split(data, rival.last_seq if rival else run.last_seq, number)
-    live_model = rival and versions.load(store, rival.id)
+    champion = live if live and live.started > erased_at else None
+    known, held_out = challenger.split(data, champion.last_seq if champion else run.last_seq, number)
+    live_model = champion and versions.load(store, champion.id)
     earlier = None
-    if rival and live_model and run.cause != "requested" and rival.erasures == run.erasures:
-        seen = known.events.filter(pl.col("seq") <= rival.last_seq)["learner"].value_counts(name="events")
+    if champion and live_model and run.cause != "requested" and champion.erasures == run.erasures:
+        seen = known.events.filter(pl.col("seq") <= champion.last_seq)["learner"].value_counts(name="events")
         earlier = PreviousModel(live_model, seen)
     artifact = fit(known, "auto", None, settings.text_model, new_run(known, 0, _reporter(store, number)), earlier)
     until = known.events["time"].quantile(0.999)  # not the latest, which may be a wrong date
     figures: dict[str, Any] = {
         "events": len(known.events),
-        "learners": int((artifact.log.lengths > 0).sum()),
+        "learners": int((artifact.histories.lengths > 0).sum()),
         "items": len(artifact.index.catalogue),
-        "steps": int(artifact.log.events.is_first.sum()),
+        "steps": int(artifact.histories.events.is_first.sum()),
         "until": until and min(until, run.started),
         "quality": asdict(artifact.quality),
     }
     status, note = versions.KEPT, str(artifact.quality)
-    if live_model and (comparison := questions.comparison(artifact, live_model)):
+    if live_model and len(held_out):
+        with store.reading() as connection:
+            listing = catalogue.listing(connection)
+        comparison = challenger.compare(artifact, live_model, known, held_out, listing)
         figures["trial"] = asdict(comparison)
         if comparison.is_clearly_worse:
             status, note = versions.REJECTED, str(comparison)

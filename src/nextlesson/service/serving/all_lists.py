@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from nextlesson.pipeline.rank import MAX_QUERIES_PER_BATCH
 from nextlesson.service.serving.model_manager import ModelManager
 from nextlesson.store import learners
 from nextlesson.store.database import Store
 
 K = 10
+LEARNERS_PER_QUERY = 2_048
 _COLUMNS = {"learner": str, "item": str, "rank": int, "score": pl.Float32, "title": str, "reason": str, "url": str}
 
 
@@ -16,12 +16,7 @@ def all_lists(store: Store) -> pl.DataFrame:
     with store.reading() as connection:
         everyone = learners.everyone(connection)
     parts = [pl.DataFrame(schema=_COLUMNS)]
-    for start in range(0, len(everyone), 8 * MAX_QUERIES_PER_BATCH):
-        some = everyone[start : start + 8 * MAX_QUERIES_PER_BATCH]
-        rows = [
-            (learner, each.item, rank, each.score, each.title, each.reason, each.url)
-            for learner, answer in zip(some, snapshot.answers(some, K, "en"), strict=True)
-            for rank, each in enumerate(answer.items, 1)
-        ]
-        parts.append(pl.DataFrame(rows, _COLUMNS, orient="row"))
-    return pl.concat(parts)
+    for start in range(0, len(everyone), LEARNERS_PER_QUERY):
+        for engine, own in snapshot.by_engine(everyone[start : start + LEARNERS_PER_QUERY]).items():
+            parts.append(engine.recommender.recommend_all(K, learners=own))
+    return pl.concat(parts, how="diagonal").select(_COLUMNS.keys()).sort("learner", "rank")

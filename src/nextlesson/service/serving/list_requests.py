@@ -1,11 +1,13 @@
 """`GET /v1/recommendations`: the request that there are most of."""
 
+import asyncio
 from collections import defaultdict
 from typing import NamedTuple
 
 import msgspec
 
 from nextlesson.service.batching import Batcher
+from nextlesson.service.serving.engine import Answer
 from nextlesson.service.serving.model_manager import ModelManager
 from nextlesson.store.database import Store
 from nextlesson.store.identities import own_ids
@@ -21,25 +23,33 @@ class ListRequest(NamedTuple):
     language: str = "en"
 
 
-def answering(store: Store, models: ModelManager) -> Batcher[ListRequest, bytes | None]:
+def list_batcher(store: Store, models: ModelManager) -> Batcher[ListRequest, bytes | None]:
     """Gives the reply's body, or None if the key may not read."""
     encode = msgspec.json.Encoder().encode
 
-    async def answer(asks: list[ListRequest]) -> list[bytes | None]:
+    async def answer(requests: list[ListRequest]) -> list[bytes | None]:
         state = current(store)
         may_read = {
             secret: (key := models.key(secret, state)) is not None and key.allows("read")
-            for secret in {ask.secret for ask in asks}
+            for secret in {request.secret for request in requests}
         }
         alike: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
-        for place, ask in enumerate(asks):
-            if may_read[ask.secret]:
-                alike[ask.k, ask.language].append(place)
-        bodies: list[bytes | None] = [None] * len(asks)
+        for place, request in enumerate(requests):
+            if may_read[request.secret]:
+                alike[request.k, request.language].append(place)
+        bodies: list[bytes | None] = [None] * len(requests)
         for (k, language), places in alike.items():
-            snapshot, ids = await models.fresh(state), own_ids(store, [asks[at].learner for at in places])
-            for place, found in zip(places, snapshot.answers(ids, k, language), strict=True):
-                bodies[place] = encode(found)
+            snapshot, ids = await models.fresh(state), own_ids(store, [requests[at].learner for at in places])
+            encoded: dict[str, bytes] = {}
+            for engine, own in snapshot.by_engine(ids).items():
+                batch = engine.queries.learners(own)
+                # Matching words may first have to index the texts, or load a text model.
+                is_slow = any(each.interests for each in batch.preferences)
+                lists = await asyncio.to_thread(engine.lists, batch, k) if is_slow else engine.lists(batch, k)
+                answers = (Answer(items, engine.model) for items in lists.as_objects(engine.catalogue, language))
+                encoded.update(zip(own, map(encode, answers), strict=True))
+            for place, learner in zip(places, ids, strict=True):
+                bodies[place] = encoded[learner]
         return bodies
 
-    return Batcher(answer, lambda ask: max(ask.k, 10), MAX_ITEMS_PER_BATCH)
+    return Batcher(answer, lambda request: max(request.k, 10), MAX_ITEMS_PER_BATCH)

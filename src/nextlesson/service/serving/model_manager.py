@@ -8,26 +8,25 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from nextlesson.data.attributes import AttributeSchema
-from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
 from nextlesson.data.event_types import event_weights
+from nextlesson.data.quality import Quality
 from nextlesson.models.base import Settings
 from nextlesson.models.baselines.popular import Popular
+from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
 from nextlesson.pipeline.log_statistics import LogStatistics
 from nextlesson.service.logs import log
-from nextlesson.service.serving.engine import Answer, Engine, Listed
+from nextlesson.service.serving.engine import Engine
+from nextlesson.service.serving.store_source import with_listing
 from nextlesson.service.serving.trends import Trends
 from nextlesson.sources.platform_ids import listed_item
 from nextlesson.store import catalogue, keys, schema, versions
 from nextlesson.store.database import Store
 from nextlesson.store.state import State, StoreSettings, current, settings_in
-from nextlesson.training.fit import ModelArtifact
-from nextlesson.training.validation import Quality
 
 COUNTED_AT_ONCE = 20_000  # with no model and fewer events than this, an answer waits for the counts
-TRENDING_DOUBT = 50  # steps; a new item's share of fewer than this counts for less
+TREND_SMOOTHING = 50  # steps; a new item's share of fewer than this counts for less
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Snapshot:
 
     state: State
     model: Model | None
-    shared: StoreSettings
+    settings: StoreSettings
     artifact: ModelArtifact  # the model with today's catalogue and rules
     trends: Trends
     engine: Engine
@@ -50,26 +49,23 @@ class Snapshot:
 
     @property
     def experiment(self) -> str:
-        return self.shared.experiment if self.compared else ""
+        return self.settings.experiment if self.compared else ""
 
     def item_id(self, given: str) -> str:
         """The stored id of an item that may be named in one of its platform's own forms."""
         item = given
-        for platform in () if given in self.engine.catalogue.numbers else self.shared.platforms:
-            item = listed_item(platform, self.shared.level, item)
-        return self.shared.item_ids.get(item) or item
+        for platform in () if given in self.engine.catalogue.numbers else self.settings.platforms:
+            item = listed_item(platform, self.settings.level, item)
+        return self.settings.item_ids.get(item) or item
 
     def engine_for(self, learner: str | None) -> Engine:
-        return self.compared if self.compared and learner and self.shared.is_compared(learner) else self.engine
+        return self.compared if self.compared and learner and self.settings.is_compared(learner) else self.engine
 
-    def answers(self, learners: Sequence[str], k: int, language: str) -> list[Answer]:
-        """By the ids under which the learners are stored."""
-        engines = list(map(self.engine_for, learners))
-        found: dict[str, list[Listed]] = {}
-        for engine in set(engines):
-            own = [learner for learner, each in zip(learners, engines, strict=True) if each is engine]
-            found.update(zip(own, engine.lists(own, k, language), strict=True))
-        return [Answer(found[learner], engine.model) for learner, engine in zip(learners, engines, strict=True)]
+    def by_engine(self, learners: Sequence[str]) -> dict[Engine, list[str]]:
+        groups: dict[Engine, list[str]] = {}
+        for learner in learners:
+            groups.setdefault(self.engine_for(learner), []).append(learner)
+        return groups
 
 
 class ModelManager:
@@ -132,68 +128,54 @@ class ModelManager:
             if kept and _stamp(kept.state) == _stamp(state):
                 return kept
             is_listed = kept is not None and (kept.state.rules, kept.state.labels) == (state.rules, state.labels)
-            shared, artifact = (kept.shared, kept.artifact) if kept and is_listed else self._with_catalogue(model)
+            settings, artifact = (
+                (kept.settings, kept.artifact) if kept and is_listed else self._with_catalogue(model, kept)
+            )
             trends = (
                 kept.trends
                 if kept and kept.state.erasures == state.erasures
                 else Trends(self._store, model.version.last_seq if model else 0)
             )
             trends.follow(state.last_seq)
-            followed = _following(artifact, model, trends)
+            followed = _with_trends(artifact, model, trends)
             engine = Engine(followed, self._store, versions.name_of(model.version.id if model else None))
             compared = None
-            if model and shared.compared_share:
+            if model and settings.compared_share:
                 popular = Popular(Settings(), followed.scorer.arrays, followed.scorer.schema)
                 compared = Engine(replace(followed, scorer=popular), self._store, versions.name_of(None))
             if not is_listed:
                 engine.warm_up()
-            self.snapshot = Snapshot(state, model, shared, artifact, trends, engine, compared)
+            self.snapshot = Snapshot(state, model, settings, artifact, trends, engine, compared)
             return self.snapshot
 
-    def _with_catalogue(self, model: Model | None) -> tuple[StoreSettings, ModelArtifact]:
+    def _with_catalogue(self, model: Model | None, kept: Snapshot | None) -> tuple[StoreSettings, ModelArtifact]:
         with self._store.reading() as connection:
-            shared, listing = settings_in(connection), catalogue.listing(connection)
-        artifact = model.artifact if model else untrained(listing.items, shared)
-        index = artifact.index
-        # The model's items keep their numbers.
-        items = Catalogue(index.catalogue.table.select("item", title=pl.lit(None, pl.String))).updated(listing.items)
-        taken, tracked = (items.ids.is_in(each).to_numpy() for each in (listing.taken, listing.tracked))
-        index = replace(
-            index,
-            catalogue=items,
-            prerequisites=listing.prerequisites,
-            statistics=replace(index.statistics, is_taken=taken, is_tracked=tracked),
-            sentences=index.sentences and index.sentences.updated(index.catalogue, items),
-        )
-        return shared, replace(
-            artifact, index=index.sharing_with(self.snapshot.artifact.index) if self.snapshot else index
-        )
+            settings, listing = settings_in(connection), catalogue.listing(connection)
+        artifact = (kept or model).artifact if model else untrained(listing.items, settings)
+        return settings, with_listing(artifact, listing)
 
 
-def untrained(items: pl.DataFrame, shared: StoreSettings) -> ModelArtifact:
+def untrained(items: pl.DataFrame, settings: StoreSettings) -> ModelArtifact:
     """Every item is as good as another until counts come in."""
-    data = Dataset(EVENT_SCHEMA.to_frame(), items)
-    log, learner_table, schema = data.encoded(), data.learner_table(), AttributeSchema()
-    equal = np.ones(len(items), np.float32)
-    index = CatalogueIndex(
-        log.catalogue, equal, data.prerequisites, LogStatistics.of(log.histories, log.catalogue, schema, learner_table)
-    )
-    scorer = Popular(Settings(), {"popularity": equal}, schema)
-    return ModelArtifact(
-        "popular", scorer, index, log.histories, learner_table, event_weights(shared.weights), {}, Quality(0, 0, 0)
-    )
+    data = Dataset(EVENT_SCHEMA.to_frame(), items, weights=event_weights(settings.weights))
+    log, learner_table, equal = data.encoded(), data.learner_table(), np.ones(len(items), np.float32)
+    index = CatalogueIndex.of(log.catalogue, equal, data.prerequisites, LogStatistics.of(log, learner_table))
+    scorer = Popular(Settings(), {"popularity": equal}, log.schema)
+    return ModelArtifact("popular", scorer, index, log.histories, learner_table, data.weights, {}, Quality(0, 0, 0))
 
 
-def _following(artifact: ModelArtifact, model: Model | None, trends: Trends) -> ModelArtifact:
+def _with_trends(artifact: ModelArtifact, model: Model | None, trends: Trends) -> ModelArtifact:
     index = artifact.index
     if model is None:
         return replace(artifact, scorer=artifact.scorer.with_arrays({"popularity": trends.counts(index.catalogue)}))
-    if len(index.new.items):
+    if len(new := index.new_items.items):
         counts = trends.counts(index.catalogue)
-        index.new.follow(counts / (counts.sum() + TRENDING_DOUBT))
+        index = replace(index, new_item_trend=counts[new] / (counts.sum() + TREND_SMOOTHING))
     figures = model.version.figures
     recent = trends.recent(model.artifact.index.catalogue.ids, figures["steps"], figures["until"])
-    return artifact if recent is None else replace(artifact, scorer=artifact.scorer.following(recent))
+    return replace(
+        artifact, index=index, scorer=artifact.scorer if recent is None else artifact.scorer.following(recent)
+    )
 
 
 def _stamp(state: State) -> tuple[int, ...]:

@@ -39,7 +39,7 @@ def _taking(example: object, *types: str) -> dict[str, Any]:
 async def events(request: Request, worker: CurrentWorker, sent: Batch[Event]) -> Receipt:
     """200 means that all of them are on disk. Sending one again changes nothing."""
     snapshot = await worker.models.settled(request.state.store_state)
-    zone = ZoneInfo(snapshot.shared.timezone)
+    zone = ZoneInfo(snapshot.settings.timezone)
     found = [
         intake.Event(
             each.learner,
@@ -50,7 +50,7 @@ async def events(request: Request, worker: CurrentWorker, sent: Batch[Event]) ->
             each.id,
         )
         for each in sent
-        if snapshot.shared.item_ids.get(item := snapshot.item_id(each.item), item)
+        if snapshot.settings.item_ids.get(item := snapshot.item_id(each.item), item)
     ]
     outcome = await worker.receivers.events.submit(found)
     outcome[intake.LEFT_OUT] += len(sent) - len(found)

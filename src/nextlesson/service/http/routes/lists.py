@@ -1,6 +1,5 @@
 """What to take next."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -10,7 +9,7 @@ from nextlesson.pipeline.results import Recommendation
 from nextlesson.service.http.auth import CurrentWorker, guarded, secret_of
 from nextlesson.service.http.schemas import Id, Language, Length, Problem, RecommendationRequest, Recommendations
 from nextlesson.service.limits import MAX_STEPS
-from nextlesson.service.serving.engine import Answer, Engine, as_listed
+from nextlesson.service.serving.engine import Answer, Engine
 from nextlesson.service.serving.list_requests import ListRequest
 from nextlesson.service.serving.model_manager import Snapshot
 from nextlesson.store.identities import own_id
@@ -46,20 +45,20 @@ async def recommendations(
 
 
 @router.post("/v1/recommendations", response_model=Recommendations)
-def recommendations_for(worker: CurrentWorker, question: RecommendationRequest) -> Response:
+def recommendations_for(worker: CurrentWorker, sent: RecommendationRequest) -> Response:
     """The same, from a posted history, attributes and filters, on top of what is stored on `learner`."""
-    snapshot, learner = worker.models.now(), question.learner and own_id(worker.store, question.learner)
-    engine, asked = snapshot.engine_for(learner), dict(question)
+    snapshot, learner = worker.models.now(), sent.learner and own_id(worker.store, sent.learner)
+    engine, asked = snapshot.engine_for(learner), dict(sent)
     asked["learner"] = learner
     asked |= {name: list(map(snapshot.item_id, asked[name])) for name in ("history", "only", "exclude") if asked[name]}
-    return _reply(engine, engine.recommend(**asked) if len(engine.catalogue) else [])
+    return _reply(engine, engine.recommender.recommend(**asked))
 
 
 @router.get("/v1/continue", response_model=Recommendations)
 def unfinished(worker: CurrentWorker, learner: Learner, k: Length = 10, language: Language = "en") -> Response:
     """What the learner has looked at, started or failed, most worth resuming first."""
     engine, learner = worker.models.now().engine, own_id(worker.store, learner)
-    return _reply(engine, engine.unfinished(learner, k=k, language=language))
+    return _reply(engine, engine.recommender.unfinished(learner, k=k, language=language))
 
 
 @router.get("/v1/similar", response_model=Recommendations, responses=_NO_ITEM)
@@ -68,9 +67,8 @@ def similar(
 ) -> Response:
     """The items most like one item, among those open to someone who has finished it."""
     snapshot, learner = worker.models.now(), learner and own_id(worker.store, learner)
-    return _reply(
-        snapshot.engine, snapshot.engine.similar(_known(snapshot, "item", item), k, learner=learner, language=language)
-    )
+    engine, item = snapshot.engine, _known(snapshot, "item", item)
+    return _reply(engine, engine.recommender.similar(item, k, learner=learner, language=language))
 
 
 @router.get("/v1/path", response_model=Recommendations, responses=_NO_ITEM)
@@ -83,8 +81,8 @@ def path(
 ) -> Response:
     """The steps to `goal`, in order and ending with it. With no goal, a plan of `steps`."""
     snapshot, learner = worker.models.now(), own_id(worker.store, learner)
-    engine, goal = snapshot.engine, goal and _known(snapshot, "goal", goal)
-    return _reply(engine, engine.path(learner, goal, steps=steps, language=language) if len(engine.catalogue) else [])
+    engine, goal = snapshot.engine_for(learner), goal and _known(snapshot, "goal", goal)
+    return _reply(engine, engine.recommender.path(learner, goal, steps=steps, language=language))
 
 
 def _known(snapshot: Snapshot, field: str, given: str) -> str:
@@ -93,5 +91,5 @@ def _known(snapshot: Snapshot, field: str, given: str) -> str:
     return item
 
 
-def _reply(engine: Engine, found: Sequence[Recommendation]) -> Response:
-    return Response(msgspec.json.encode(Answer(as_listed(found), engine.model)), media_type="application/json")
+def _reply(engine: Engine, found: list[Recommendation]) -> Response:
+    return Response(msgspec.json.encode(Answer(found, engine.model)), media_type="application/json")

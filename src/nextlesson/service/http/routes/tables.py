@@ -32,7 +32,7 @@ def put_items(worker: CurrentWorker, sent: Batch[Item]) -> Changed:
     left_out = {column.name: "identifies a person" for column in tags if names_people(column)}
     for role in {"opens", "closes"} & set(table.columns):
         text = table[role].replace("0", None)
-        seconds = moments_of(text, role, role, Options(timezone=snapshot.shared.timezone))
+        seconds = moments_of(text, role, role, Options(timezone=snapshot.settings.timezone))
         for item, written, moment in zip(table["item"], text, seconds.cast(pl.String), strict=True):
             if written and not moment:
                 raise InputError(f"{role}: cannot read {written!r}. {ADVICE}")
@@ -51,7 +51,7 @@ def put_learners(worker: CurrentWorker, sent: Batch[Learner]) -> Changed:
     changes = _changes([(each.learner, each.model_dump()) for each in sent], "learner")
     table = _table(changes, "learner")
     wanted = {
-        *snapshot.shared.sensitive,
+        *snapshot.settings.sensitive,
         *snapshot.artifact.learner_table.columns,
         *in_audiences(snapshot.engine.catalogue.table),
     }

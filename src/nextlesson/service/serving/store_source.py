@@ -1,0 +1,38 @@
+"""The store as the source of learners and of the catalogue. Each answer reads its learners anew, so none is stale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from nextlesson.data.catalogue import Catalogue
+from nextlesson.pipeline.artifact import ModelArtifact
+from nextlesson.pipeline.learners import LearnerRecords
+from nextlesson.store import preferences, reading
+from nextlesson.store.catalogue import Listing
+from nextlesson.store.database import Store
+
+
+@dataclass(frozen=True)
+class StoreSource:
+    """A `LearnerSource`. It takes the ids under which learners are stored, which each request looks up once."""
+
+    store: Store
+    artifact: ModelArtifact
+
+    def load(self, learners: Sequence[str]) -> LearnerRecords:
+        index, schema, attributes = self.artifact.index, self.artifact.scorer.schema, [dict[str, str]()] * len(learners)
+        histories = reading.histories(self.store, learners, index.catalogue.numbers, self.artifact.weights)
+        if schema.attributes or index.rules.has_audiences:
+            attributes = list(map(schema.readable, reading.attributes_of(self.store, learners)))
+        return LearnerRecords(histories, attributes, preferences.of(self.store, learners))
+
+
+def with_listing(artifact: ModelArtifact, listing: Listing) -> ModelArtifact:
+    """With the store's catalogue and rules. The items that the model was trained with keep their numbers."""
+    index = artifact.index
+    known = index.catalogue.table[: len(index.popularity)].select("item", title=pl.lit(None, pl.String))
+    catalogue = Catalogue(known).updated(listing.items)
+    is_taken, is_tracked = (catalogue.ids.is_in(each).to_numpy() for each in (listing.taken, listing.tracked))
+    statistics = replace(index.statistics, is_taken=is_taken, is_tracked=is_tracked)
+    return replace(artifact, index=index.updated(catalogue, listing.prerequisites, statistics))
