@@ -95,22 +95,22 @@ def _understood(rows: pl.DataFrame) -> pl.DataFrame:
     parts = pl.col("text").str.splitn("'", 3)
     rows = rows.with_columns(
         actor=pl.when(pl.col("text").str.contains(_BY_USER)).then(parts.struct.field("field_1")),
-        parsed_event=parts.struct.field("field_2"),
+        action=parts.struct.field("field_2"),
     )
-    parsed_event = pl.col("deed").str.strip_chars()
-    without_numbers = parsed_event.str.replace_all(r"(id|number) '\d+'", "$1 ''")
+    action = pl.col("action").str.strip_chars()
+    without_numbers = action.str.replace_all(r"(id|number) '\d+'", "$1 ''")
     shape = pl.col("shape")
     is_about_another = shape.str.contains("|".join(pattern for pattern, _, who in _EVENTS if who == "last"))
-    parsed_events = rows.select(pl.col("deed").unique()).lazy().with_columns(shape=without_numbers).with_columns(
+    actions = rows.select(pl.col("action").unique()).lazy().with_columns(shape=without_numbers).with_columns(
         type=first_reason(*((shape.str.contains(pattern), kind) for pattern, kind, _ in _EVENTS)),
-        other=pl.when(is_about_another).then(parsed_event.str.extract(r"user with id '(\d+)'")),
+        other=pl.when(is_about_another).then(action.str.extract(r"user with id '(\d+)'")),
         is_staff_act=shape.str.contains(_STAFF_ACT),
         is_deletion=shape.str.contains(_DELETION),
-        course=parsed_event.str.extract(r"course with id '(\d+)'"),
-        module=parsed_event.str.extract(_MODULE),
-        module_type=parsed_event.str.extract(r"the '(\w+)' activity"),
+        course=action.str.extract(r"course with id '(\d+)'"),
+        module=action.str.extract(_MODULE),
+        module_type=action.str.extract(r"the '(\w+)' activity"),
     )  # fmt: skip
-    rows = rows.join(parsed_events.drop("shape").collect(), on="deed", how="left", maintain_order="left")
+    rows = rows.join(actions.drop("shape").collect(), on="action", how="left", maintain_order="left")
     return rows.with_columns(
         learner=pl.coalesce("other", "actor"), type=pl.when(pl.col("actor").is_not_null()).then("type")
     )
