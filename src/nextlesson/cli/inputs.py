@@ -11,6 +11,7 @@ import typer
 
 import nextlesson as nl
 from nextlesson.cli.options import pairs
+from nextlesson.errors import Option
 
 if TYPE_CHECKING:
     from nextlesson.sources.options import ReadArguments
@@ -49,9 +50,7 @@ class ReadOptions(Group):
     def for_cluster(self) -> dict[str, Any]:
         """Each share is read by itself, so nothing may be left to be worked out from the rows."""
         if unfit := self.given().keys() - {"timezone", "dates", "site_url"}:
-            raise nl.InputError(
-                f"--{min(unfit).replace('_', '-')} does not go with --cluster, which reads plain columns."
-            )
+            raise nl.InputError(Option(min(unfit)), " does not go with --cluster, which reads plain columns.")
         return dict(self.given())
 
 

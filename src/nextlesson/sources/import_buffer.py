@@ -8,7 +8,7 @@ import polars as pl
 
 from nextlesson.data.event_types import EVENT_TYPES
 from nextlesson.data.import_report import FileReport
-from nextlesson.errors import InputError
+from nextlesson.errors import InputError, Option
 from nextlesson.sources import limits
 from nextlesson.sources.options import Level, Options
 
@@ -100,5 +100,5 @@ class ImportBuffer:
         )
         if is_many:
             shown = "; ".join(file.examples) or "they lack a learner, an item or a readable time"
-            counts = f"{file.broken:,} of its {file.rows:,} rows are broken"
-            raise InputError(f"{file.name}, {shown}. {counts}: mend them, or choose other columns with --column.")
+            problem = f"{file.name}, {shown}. {file.broken:,} of its {file.rows:,} rows are broken"
+            raise InputError(problem, ": mend them, or choose other columns with ", Option("column"), ".")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypedDict, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from nextlesson.errors import InputError
+from nextlesson.errors import InputError, Option
 from nextlesson.files import StrPath
 
 Level = Literal["course", "resource"]
@@ -50,9 +50,10 @@ class Options:
             ("column", self.columns, ROLES),
         ):
             if wrong := [each for each in given if each is not None and each not in known]:
-                raise InputError(f"--{name} does not take {wrong[0]!r}. Choose from: {', '.join(known)}.")
+                raise InputError(Option(name), f" does not take {wrong[0]!r}. Choose from: {', '.join(known)}.")
         if self.site_url and not self.site_url.startswith(("http://", "https://")):
-            raise InputError(f"--site-url is {self.site_url!r}. Give an address such as https://learn.example.org.")
+            advice = "Give an address such as https://learn.example.org."
+            raise InputError(Option("site_url"), f" is {self.site_url!r}. {advice}")
         try:
             ZoneInfo(self.timezone)
         except (ZoneInfoNotFoundError, ValueError, OSError):

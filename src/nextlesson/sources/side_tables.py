@@ -8,7 +8,7 @@ import polars as pl
 
 from nextlesson.data.attributes import names_people, unusable_columns
 from nextlesson.data.catalogue import RESERVED_COLUMNS
-from nextlesson.errors import InputError
+from nextlesson.errors import InputError, Option
 from nextlesson.sources.columns import spellings
 from nextlesson.sources.columns.times import ADVICE, read_times
 from nextlesson.sources.gathering import PassedOver, without_ragged_rows
@@ -120,7 +120,9 @@ def _best_key(table: Table, match: Match) -> tuple[str, pl.Series]:
         raise InputError(
             f"Only {matches[key]:,} of the log's {len(in_log):,} ids are in {table.name}. The log has ids such as "
             f"{_examples(in_log)}, and the column {key!r} has {_examples(table.text(key))}. "
-            "Use the same ids in both, or say which are the same with --id-map."
+            "Use the same ids in both, or say which are the same with ",
+            Option("id_map"),
+            ".",
         )
     return key, candidates[key]
 

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
 from nextlesson.data.event_types import event_weights
 from nextlesson.data.import_report import ImportReport
-from nextlesson.errors import InputError
+from nextlesson.errors import InputError, Option
 from nextlesson.sources.id_map import read_id_map
 from nextlesson.sources.io.opening import Source
 from nextlesson.sources.options import Options
@@ -51,7 +51,8 @@ def prepare(store: Store, files: Files) -> Incoming:
     with store.reading() as connection:
         shared = settings_in(connection)
     if shared.level and files.options.get("level", shared.level) != shared.level:
-        raise InputError(f"This store holds events at {shared.level} level. Use another --data for another level.")
+        problem = f"This store holds events at {shared.level} level."
+        raise InputError(problem, " For another level, name a new, empty store with ", Option("data"), ".")
     options = shared.reading() | dict(files.options)
     if files.events:
         sides = {"items": files.items, "learners": files.learners, "prerequisites": files.prerequisites}

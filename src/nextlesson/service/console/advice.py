@@ -1,23 +1,21 @@
-"""The readers' messages name options of the command line. Here they name the import form's fields instead."""
+"""Error messages for the import page, which name its form fields in place of command-line flags."""
 
-import re
+from nextlesson.errors import InputError, Option
 
 _MISREAD = "under “If the export is misread”"
-_REWORDED = {
-    r"Use another --data for another level": "For another level, the service must be started on a new, empty store",
-    r"--dates(?: day-first or --dates month-first)?": f"“Dates” {_MISREAD}",
-    r"--level": f"“What to recommend” {_MISREAD}",
-    r"--encoding": f"“Encoding” {_MISREAD}",
-    r"one, as in --column (\w+)=NAME": r"one in --column \1=",
-    **{f"--column {role}=": f"“{role.capitalize()} column” {_MISREAD}" for role in ("learner", "item", "time")},
-    r"--column": f"the fields {_MISREAD}",
-    r"--site-url": "“Your platform's address”",
-    r"--id-map": "an “Id map” under “Add a catalogue”",
-    r"Fetch all of it with `nextlesson pull xapi`": "Upload its other pages too",
+_FIELDS = {  # by an option's name, or a column's role
+    "dates": f"“Dates” {_MISREAD}",
+    "level": f"“What to recommend” {_MISREAD}",
+    "encoding": f"“Encoding” {_MISREAD}",
+    "column": f"the fields {_MISREAD}",
+    **{role: f"“{role.capitalize()} column” {_MISREAD}" for role in ("learner", "item", "time")},
+    "site_url": "“Your platform's address”",
+    "id_map": "an “Id map” under “Add a catalogue”",
+    "data": "the service's “data” setting",
 }
 
 
-def for_console(message: str) -> str:
-    for option, field in _REWORDED.items():
-        message = re.sub(rf"(?<!\S){option}(?=[.,]?(?:\s|$))", field, message)
-    return message
+def for_console(error: InputError) -> str:
+    return "".join(
+        str(_FIELDS.get(part.role or part.name, part) if isinstance(part, Option) else part) for part in error.args
+    )

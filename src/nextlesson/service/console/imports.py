@@ -49,13 +49,13 @@ def upload(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Resp
     store, given = console.worker.store, {name: value.strip() for name, value in form.items() if isinstance(value, str)}
     with tempfile.TemporaryDirectory() as folder, _notices() as notices:
 
-        def tidy(text: object) -> str:
-            return re.sub(re.escape(folder) + r"/\w+-\d+/", "", str(text))
+        def tidy(text: str) -> str:
+            return re.sub(re.escape(folder) + r"/\w+-\d+/", "", text)
 
         try:
             incoming = importing.prepare(store, _files(form, given, Path(folder)))
         except InputError as error:
-            return console.page("import", 422, is_first=False, problem=for_console(tidy(error)), given=given)
+            return console.page("import", 422, is_first=False, problem=tidy(for_console(error)), given=given)
     data = incoming.data
     sides = {
         "items": data.report.listed_items,
@@ -69,7 +69,7 @@ def upload(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Resp
         "found": found,
         "sides": sides,
         "level": data.report.options["level"],
-        "notices": [for_console(tidy(each)) for each in notices],
+        "notices": list(map(tidy, notices)),
     }
     with store.writing() as connection:
         uploads.keep(connection, name := secrets.token_urlsafe(16), incoming, preview)

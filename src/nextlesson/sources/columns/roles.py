@@ -3,6 +3,7 @@
 import polars as pl
 
 from nextlesson.data.event_types import event_type
+from nextlesson.errors import Option
 from nextlesson.sources.columns import spellings
 from nextlesson.sources.import_buffer import ImportBuffer
 from nextlesson.sources.io.tables import Table, key_of
@@ -31,7 +32,7 @@ class Columns:
             self._candidates("learner", spellings.LEARNER), key=lambda name: self._mostly(name, _PERSONS_NAME)
         )
         if not found:
-            raise self.table.lacks("learner", "Name the right one, as in --column learner=NAME.")
+            raise self.table.lacks("learner", "Name the right one with ", Option("column", ("NAME",), "learner"), ".")
         return self.chosen.setdefault("learner", found[0])
 
     def items(self) -> dict[Level, str]:
@@ -42,7 +43,7 @@ class Columns:
             return {"course": course[0], "resource": resource[0]}
         if name := self.optional("item", [*spellings.ITEM, *spellings.COURSE, *spellings.RESOURCE]):
             return {"course": name}
-        raise self.table.lacks("item", "Name the right one, as in --column item=NAME.")
+        raise self.table.lacks("item", "Name the right one with ", Option("column", ("NAME",), "item"), ".")
 
     def labels(self, level: Level, items: dict[Level, str]) -> dict[str, str]:
         if len(items) > 1:
@@ -103,7 +104,7 @@ class Columns:
         if role not in self.given:
             return self._usual(usual)
         if not self.table.has(self.given[role]):
-            raise self.table.lacks(repr(self.given[role]), f"Check --column {role}=.")
+            raise self.table.lacks(repr(self.given[role]), "Check ", Option("column", role=role), ".")
         return self.table.matching([self.given[role]])
 
     def _usual(self, usual: list[str]) -> list[str]:

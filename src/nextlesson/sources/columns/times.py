@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from nextlesson.errors import InputError
+from nextlesson.errors import InputError, Option
 from nextlesson.sources.io.tables import on_all_cores
 from nextlesson.sources.options import DateOrder, Options
 
@@ -110,7 +110,9 @@ def _from_spellings(text: pl.Series, source: str, options: Options, is_sorted: b
     if is_doubtful.any() and not options.dates:
         raise InputError(
             f"{source}: {text.filter(is_doubtful)[0]!r} lies years ahead if its year comes last. "
-            "Write years in four digits, or confirm the order with --dates."
+            "Write years in four digits, or confirm the order with ",
+            Option("dates"),
+            ".",
         )
     return seconds
 
@@ -133,14 +135,16 @@ def _date_order(parts: pl.DataFrame, source: str, options: Options, is_sorted: b
         return "month-first"
     if len(day_first) or (open_ones["gap"] == ".").all():  # no country writes the month first with dots
         return "day-first"
-    job: tuple[DateOrder, ...] = ("day-first", "month-first")
-    readings = {order: _seconds(parts, replace(options, dates=order)).drop_nulls() for order in job if is_sorted}
+    orders: tuple[DateOrder, ...] = ("day-first", "month-first")
+    readings = {order: _seconds(parts, replace(options, dates=order)).drop_nulls() for order in orders if is_sorted}
     in_order = [order for order, times in readings.items() if times.is_sorted() or times.is_sorted(descending=True)]
     if len(in_order) == 1:
         return in_order[0]
     raise InputError(
         f"{source}: the day and the month cannot be told apart in dates such as {open_ones['text'][0]!r}. "
-        "Say which comes first, with --dates day-first or --dates month-first."
+        "Say which comes first, with ",
+        Option("dates", orders),
+        ".",
     )
 
 

@@ -38,7 +38,7 @@ def _statements_of(pages: Records) -> Iterator[list[bytes]]:
         for start in range(0, len(page.statements), BATCH):
             yield list(map(bytes, page.statements[start : start + BATCH]))
     if more:
-        logger.warning("%s is one page of a longer result. Fetch all of it with `nextlesson pull xapi`.", pages.name)
+        logger.warning("%s is one page of a longer result. Add its other pages too.", pages.name)
 
 
 def read_statements(batch: list[Statement], buffer: ImportBuffer) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 import sqlalchemy
 
-from nextlesson.errors import InputError
+from nextlesson.errors import InputError, Option
 from nextlesson.sources.io.tables import Table, with_header
 
 
@@ -19,7 +19,8 @@ def read_query(address: str, query: str | None) -> Table:
     if url.drivername in ("http", "https"):
         raise InputError(f"{name} is a web address. Download the file, or use `nextlesson pull`.")
     if not query:
-        raise InputError(f"Say what to read from {name}, as in --query 'SELECT user_id, course_id FROM enrolments'.")
+        example = Option("query", ("'SELECT user_id, course_id FROM enrolments'",))
+        raise InputError(f"Say what to read from {name}, as in ", example, ".")
     if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
         raise InputError(f"There is no database at {url.database}.")  # SQLite would create one
     try:

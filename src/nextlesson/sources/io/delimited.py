@@ -8,7 +8,7 @@ from itertools import islice
 import clevercsv
 import polars as pl
 
-from nextlesson.errors import InputError
+from nextlesson.errors import InputError, Option
 from nextlesson.sources import limits
 from nextlesson.sources.io.headers import ROWS_SEARCHED, find_header
 from nextlesson.sources.io.tables import OVERFLOW, Table, UnrecognisedError, with_header
@@ -90,7 +90,9 @@ def _as_typed(name: str, body: bytes, schema: Schema, separator: str, skipped: i
         ):
             rows.append([*row, *blanks][: len(schema)])
     except UnicodeDecodeError:
-        raise InputError(f"{name} is not all in one encoding. Name the right one with --encoding.") from None
+        raise InputError(
+            f"{name} is not all in one encoding. Name the right one with ", Option("encoding"), "."
+        ) from None
     except csv.Error as error:
         raise InputError(
             f"{name}, row {skipped + len(rows) + 1}: {error}. Look for a quotation mark left open."

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import chardet
 import polars as pl
 
-from nextlesson.errors import InputError
+from nextlesson.errors import InputError, Option
 from nextlesson.files import StrPath
 from nextlesson.sources.io.delimited import read_delimited
 from nextlesson.sources.io.headers import ROWS_SEARCHED, find_header
@@ -78,7 +78,8 @@ def _open_part(part: Part, encoding: str | None) -> Opened:
 def _encoding_of(name: str, content: bytes) -> str:
     found = chardet.detect(content, max_bytes=DETECTED_BYTES, include_encodings=_ENCODINGS)["encoding"]
     if found is None:
-        raise UnrecognisedError(f"{name} is a binary file, not a log or table. If it is text, name its --encoding.")
+        problem = f"{name} is a binary file, not a log or table."
+        raise UnrecognisedError(problem, " If it is text, name its ", Option("encoding"), ".")
     return "utf-8" if found == "ascii" else codecs.lookup(found).name
 
 
@@ -98,7 +99,8 @@ def _recoded(name: str, pieces: Iterable[bytes], encoding: str) -> Iterator[byte
         for number, piece in enumerate(recoded):
             yield piece if number else piece.removeprefix(codecs.BOM_UTF8)
     except UnicodeError:
-        raise InputError(f"{name} is not all in the encoding {encoding}. Name the right one with --encoding.") from None
+        problem = f"{name} is not all in the encoding {encoding}."
+        raise InputError(problem, " Name the right one with ", Option("encoding"), ".") from None
 
 
 def _sheets(part: Part) -> list[Callable[[], Table]]:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from nextlesson.errors import InputError
+from nextlesson.errors import InputError, Option
 from nextlesson.sources import limits
 
 ROW, OVERFLOW = "__row__", "__overflow__"
@@ -56,9 +56,9 @@ class Table:
         """The columns that have these spellings, in that order."""
         return list(dict.fromkeys(self.columns[key] for key in map(key_of, spellings) if key in self.columns))
 
-    def lacks(self, role: str, advice: str) -> UnrecognisedError:
+    def lacks(self, role: str, *advice: str | Option) -> UnrecognisedError:
         return UnrecognisedError(
-            f"{self.name} has no {role} column. Its columns are: {', '.join(self.names)[:400]}. {advice}"
+            f"{self.name} has no {role} column. Its columns are: {', '.join(self.names)[:400]}. ", *advice
         )
 
     def where(self, is_bad: pl.Series, column: str) -> list[str]:
