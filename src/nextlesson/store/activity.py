@@ -1,12 +1,29 @@
 """How much has happened, and who has sent it."""
 
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import sqlalchemy as sa
 
 from nextlesson.store import schema
+from nextlesson.store.database import upsert
 from nextlesson.store.days import DAY
+from nextlesson.store.events import STORED
+
+
+def count_events(connection: sa.Connection, times: Iterable[float]) -> None:
+    days = Counter(int(each // DAY) for each in times)
+    upsert(connection, schema.days, [{"day": day, "events": count} for day, count in days.items()], "events")
+
+
+def count_arrivals(connection: sa.Connection, outcomes: Iterable[tuple[str, Counter[str]]], now: float) -> None:
+    """`outcomes` has each batch's source, and what became of its events."""
+    totals: dict[str, Counter[str]] = {}
+    for source, outcome in outcomes:
+        totals.setdefault(source, Counter()).update(kept=outcome[STORED], dropped=outcome.total() - outcome[STORED])
+    rows = [{"day": int(now // DAY), "source": source, "latest": now, **counts} for source, counts in totals.items()]
+    upsert(connection, schema.arrivals, rows, "kept", "dropped")
 
 
 def events_per_day(connection: sa.Connection, count: int) -> list[tuple[float, int]]:

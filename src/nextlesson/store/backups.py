@@ -13,8 +13,8 @@ from nextlesson.errors import InputError, StoreError
 from nextlesson.files import OWNER_ONLY, check_writable, write_atomically
 from nextlesson.store import catalogue, identities, learners, reading, schema, versions
 from nextlesson.store.database import Row, Store, among, bump, insert_new, upsert
+from nextlesson.store.digests import EXPORTED_ID
 from nextlesson.store.importing import LEASE_SECONDS, lease
-from nextlesson.store.intake import EXPORTED_ID
 from nextlesson.store.state import StoreSettings, current, settings_in, share, state_in
 
 CHUNK = 20_000

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from nextlesson.store import identities, schema
 from nextlesson.store.database import among, as_json, fetch, upsert
+from nextlesson.store.events import TYPES, EventRow
 
 STAGES = ("shown", "opened", "started", "completed")
 SHOWN, OPENED, STARTED, COMPLETED = range(len(STAGES))
@@ -45,10 +46,11 @@ def opened(connection: sa.Connection, learner: str, item: str) -> None:
     _advance(connection, [(learner, item, time.time(), OPENED)])
 
 
-def credit(connection: sa.Connection, events: Sequence[tuple[str, str, float, str]]) -> None:
-    """For new events: their learner, item, time and type."""
+def credit(connection: sa.Connection, events: Iterable[EventRow]) -> None:
+    """Attribute new events to the impressions that came before them."""
     if fetch(connection, _ANY)[0][0]:
-        _advance(connection, [(*event[:3], _STAGE_OF.get(event[3], STARTED)) for event in events])
+        stages = [_STAGE_OF.get(name, STARTED) for name in TYPES]
+        _advance(connection, [(e.learner, e.item, e.time, stages[e.type]) for e in events if e.time is not None])
 
 
 def of(connection: sa.Connection, learner: str) -> list[dict[str, Any]]:

@@ -14,7 +14,7 @@ from nextlesson.sources.limits import MAX_COLUMNS
 from nextlesson.store import identities, impact, preferences, schema
 from nextlesson.store.catalogue import Cells, merged_cells, table_of
 from nextlesson.store.database import Store, among, upsert
-from nextlesson.store.intake import TYPES
+from nextlesson.store.events import TYPES
 from nextlesson.store.state import change_settings, settings_in
 
 _learners, _events = schema.learners, schema.events

@@ -19,7 +19,7 @@ from nextlesson.sources.inspection import MIN_ITEMS, MIN_LEARNERS
 from nextlesson.sources.reading import in_audiences
 from nextlesson.store import catalogue, learners, schema
 from nextlesson.store.database import Store, among, as_json
-from nextlesson.store.intake import TYPES
+from nextlesson.store.events import TYPES
 from nextlesson.store.state import settings_in
 
 CHUNK = 100_000

@@ -16,6 +16,7 @@ from nextlesson.sources.formats.xapi_statement import Statement
 from nextlesson.sources.options import Options
 from nextlesson.store import catalogue, impact, importing, intake
 from nextlesson.store.database import Store
+from nextlesson.store.screening import is_uuid
 from nextlesson.store.state import settings_in
 
 Record = TypeVar("Record")
@@ -61,7 +62,7 @@ class Receivers:
         def size(job: list[Record]) -> int:
             """Without UUIDs, what is a repeat depends on the batch: no two such requests may share one."""
             ids = [each for record in job for each in ids_of(record)]
-            return len(ids) if all(map(intake.is_uuid, ids)) else MAX_PER_BATCH
+            return len(ids) if all(map(is_uuid, ids)) else MAX_PER_BATCH
 
         return Batcher(lambda jobs: asyncio.to_thread(take, jobs), size, MAX_PER_BATCH)
 
