@@ -29,41 +29,42 @@ def recommend_all(
     if output.exists() or not output.resolve().parent.is_dir():
         raise InputError(f"Cannot make the folder {output}. Give a new name, in a folder that exists.")
     files = parquet_files(sources)
-    persistence.load(model)
+    persistence.load(model)  # a bad file should fail before the cluster does any work
     with connected(address) as nodes:
         count = max(TASKS_PER_NODE * nodes, 1 + sum(files.values()) // MAX_EVENTS_PER_TASK)
         with sharded(files, count, output) as shards:
-            ray.data.range(1).map(_prepare, fn_args=(shards, model.resolve(), tables, options)).materialize()
+            model = model.resolve()
+            if any(tables.values()):
+                ray.data.range(1).map(_apply_side_tables, fn_args=(shards, model, tables, options)).materialize()
+                model = shards.folder / "model"
             tasks = ray.data.range(count, override_num_blocks=count)
-            done = tasks.map(_rank_shard, fn_args=(shards, options, request)).take_all()
+            done = tasks.map(_rank_shard, fn_args=(shards, model, options, request)).take_all()
             for leftover in (shards.folder / "lists").glob("*.part"):
                 leftover.unlink()
             (shards.folder / "lists").rename(output)
     return sum(each["rows"] for each in done)
 
 
-def _prepare(
+def _apply_side_tables(
     task: dict[str, int], shards: Shards, model: Path, tables: Mapping[str, Any], options: Mapping[str, Any]
 ) -> dict[str, int]:
-    """The side tables are read once: the model takes in the items and prerequisites, and the learners are dealt out."""
+    """Read the side tables once: save the model with the items and prerequisites, and shard the learners."""
     artifact = persistence.load(model)
-    if any(tables.values()):
-        given = tables["items"], tables["learners"], tables["prerequisites"]
-        sides = read_changes(
-            *given, artifact.index.catalogue.table, artifact.learner_table, {**artifact.reading, **options}
-        )
-        shards.write_learners(sides.learners)
-        artifact = with_side_tables(artifact, replace(sides, learners=None))
-    persistence.save(artifact, shards.folder / "model")
+    given = tables["items"], tables["learners"], tables["prerequisites"]
+    sides = read_changes(
+        *given, artifact.index.catalogue.table, artifact.learner_table, {**artifact.reading, **options}
+    )
+    shards.write_learners(sides.learners)
+    persistence.save(with_side_tables(artifact, replace(sides, learners=None)), shards.folder / "model")
     return task
 
 
 def _rank_shard(
-    task: dict[str, int], shards: Shards, options: Mapping[str, Any], request: Mapping[str, Any]
+    task: dict[str, int], shards: Shards, model: Path, options: Mapping[str, Any], request: Mapping[str, Any]
 ) -> dict[str, int]:
     if (events := shards.events(task["id"])).is_empty():
         return {"rows": 0}
-    artifact = _loaded(shards.folder / "model")
+    artifact = _loaded(model)
     if (learners := shards.learners(task["id"])) is not None:
         artifact = with_side_tables(artifact, SideTables(None, learners, None))
     data = read(events, **{**artifact.reading, **options})

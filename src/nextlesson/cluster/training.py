@@ -93,7 +93,7 @@ def _train_shard(shards: Shards, options: Mapping[str, Any], job: TrainingJob) -
     try:
         if problem := max(process_group.each(problem)):
             raise InputError(problem)
-        schema, *_ = process_group.each(schema)  # the first member's
+        schema = next(process_group.each(schema))  # broadcast from rank 0 only
         if (own := shards.learners(process_group.rank)) is not None:
             ids = spelt_as_in(data.events["learner"].unique(), own["learner"])
             data = replace(data, learners=own.with_columns(learner=ids))
