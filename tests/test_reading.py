@@ -125,3 +125,7 @@ def test_identifying_and_sensitive_columns_are_neither_used_nor_saved(tmp_path):
     assert nl.train(data, "starters").attributes == ["job", "language", "company name"]
     asked = nl.read(events, learners=learners, use_attributes=["gender", "contact"])
     assert asked.learners.columns == ["learner", "gender", "job", "language", "company name"]
+
+
+def test_the_summary_of_one_event_is_in_the_singular():
+    assert nl.read(pl.DataFrame({"learner": ["ana"], "item": ["sql"]})).summary() == "1 event by 1 learner on 1 item"

@@ -14,7 +14,7 @@ MAX_FILES_SHOWN = 12
 
 def inspect(inputs: Inputs, read_options: ReadOptions, as_json: options.Json = False) -> None:
     """Show what is understood of an export: its format, and the rows that are kept and dropped."""
-    found = nl.inspect(inputs.read(read_options))
+    found = nl.inspect(data := inputs.read(read_options))
     if as_json:
         print(json.dumps(found, indent=2))
         return
@@ -30,7 +30,7 @@ def inspect(inputs: Inputs, read_options: ReadOptions, as_json: options.Json = F
         len(found["files"]) > MAX_FILES_SHOWN
     )
     lines += [
-        ("Kept", _kept(found)),
+        ("Kept", data.summary()),
         ("Dropped", counts_in_words(found["dropped"])),
         ("Types", counts_in_words(found["types"])),
     ]
@@ -51,7 +51,7 @@ def read_and_report(inputs: Inputs, read_options: ReadOptions) -> "nl.Dataset":
 def report_reading(data: "nl.Dataset") -> None:
     found = nl.inspect(data)
     level = f", at {found['level']} level" if found["level"] else ""
-    notice(f"Read {counted(found['rows'], 'row')} ({found['format']}): {_kept(found)}{level}.")
+    notice(f"Read {counted(found['rows'], 'row')} ({found['format']}): {data.summary()}{level}.")
     columns = {
         f"{role} = {name}": None for file in found["files"] for role, name in file["columns"].items() if role != name
     }
@@ -64,10 +64,6 @@ def report_reading(data: "nl.Dataset") -> None:
         notice(f"Matched {match}.")
     if found["events"] and not found["enough_to_personalise"]:
         notice(f"Enough to personalise? {_enough(found)}")
-
-
-def _kept(found: dict[str, Any]) -> str:
-    return "{} by {} on {}".format(*(counted(found[f"{noun}s"], noun) for noun in ("event", "learner", "item")))
 
 
 def _dates(found: dict[str, Any]) -> str:

@@ -14,6 +14,7 @@ from nextlesson.data.import_report import ImportReport
 from nextlesson.data.log import Log, Queries
 from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
 from nextlesson.data.process_group import SINGLE_PROCESS, ProcessGroup
+from nextlesson.plurals import counted
 
 EVENT_SCHEMA = pl.Schema(
     {"learner": pl.String(), "item": pl.String(), "time": pl.Float64(), "type": EventType, "rating": pl.Float32()}
@@ -35,8 +36,8 @@ class Dataset:
         return f"Dataset({self.summary()})"
 
     def summary(self) -> str:
-        learners, items = self.events["learner"].n_unique(), self.events["item"].n_unique()
-        return f"{len(self.events):,} events by {learners:,} learners on {items:,} items"
+        learners, items = (counted(self.events[noun].n_unique(), noun) for noun in ("learner", "item"))
+        return f"{counted(len(self.events), 'event')} by {learners} on {items}"
 
     def learner_table(self) -> pl.DataFrame:
         """Everyone in the log, then everyone else in the learners table, with their attributes."""
