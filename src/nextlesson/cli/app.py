@@ -12,7 +12,7 @@ import nextlesson as nl
 from nextlesson.cli import keys, pull
 from nextlesson.cli.demo import demo
 from nextlesson.cli.evaluate import evaluate, tune
-from nextlesson.cli.inputs import spread
+from nextlesson.cli.inputs import expand_groups
 from nextlesson.cli.inspect import inspect
 from nextlesson.cli.recommend import path, recommend, similar, unfinished
 from nextlesson.cli.serve import serve
@@ -38,13 +38,13 @@ for command in (
     backup,
     restore,
 ):
-    app.command()(spread(command))
-app.command("continue")(spread(unfinished))
-app.command("import")(spread(import_files))
+    app.command()(expand_groups(command))
+app.command("continue")(expand_groups(unfinished))
+app.command("import")(expand_groups(import_files))
 app.add_typer(pull.app, name="pull")
 app.add_typer(keys.app, name="keys")
 # An item's id may be a negative number, which would otherwise be read as an option.
-app.command(context_settings={"ignore_unknown_options": True})(spread(similar))
+app.command(context_settings={"ignore_unknown_options": True})(expand_groups(similar))
 
 
 def _show_version(is_asked: bool) -> None:

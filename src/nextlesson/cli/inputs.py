@@ -49,8 +49,8 @@ class ReadOptions(Group):
 
     def for_cluster(self) -> dict[str, Any]:
         """Each share is read by itself, so nothing may be left to be worked out from the rows."""
-        if unfit := self.given().keys() - {"timezone", "dates", "site_url"}:
-            raise nl.InputError(Option(min(unfit)), " does not go with --cluster, which reads plain columns.")
+        if unsupported := self.given().keys() - {"timezone", "dates", "site_url"}:
+            raise nl.InputError(Option(min(unsupported)), " does not go with --cluster, which reads plain columns.")
         return dict(self.given())
 
 
@@ -107,14 +107,14 @@ class OptionalInputs(Inputs):
         return Files(self.events or (), *sides, self.weights, self.use_attribute or (), read_options.given())
 
 
-def spread(command: Callable[..., None]) -> Callable[..., None]:
+def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Typer sees the fields of a command's groups as arguments of its own."""
     own = inspect.signature(command).parameters
     groups = {name: each.annotation for name, each in own.items() if Group in getattr(each.annotation, "__mro__", ())}
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(command)
-    def gathered(**arguments: Any) -> None:
+    def wrapper(**arguments: Any) -> None:
         values = {name: groups[name](**{field: arguments.pop(field) for field in fields[name]}) for name in groups}
         command(**values, **arguments)
 
@@ -124,6 +124,6 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
         declared,
         key=lambda each: (each.default is not each.empty, each.default is not each.empty and each.name not in own),
     )
-    gathered.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])  # type: ignore[attr-defined]
-    gathered.__annotations__ = {each.name: each.annotation for each in flat}
-    return gathered
+    wrapper.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in flat}
+    return wrapper

@@ -31,8 +31,8 @@ def inspect(inputs: Inputs, read_options: ReadOptions, as_json: options.Json = F
     )
     lines += [
         ("Kept", data.summary()),
-        ("Dropped", counts_in_words(found["dropped"])),
-        ("Types", counts_in_words(found["types"])),
+        ("Dropped", format_counts(found["dropped"])),
+        ("Types", format_counts(found["types"])),
     ]
     lines.append(("Dates", _dates(found)))
     lines += [("Level", f"{found['level']} (change it with --level)")] * bool(found["level"])
@@ -57,7 +57,7 @@ def report_reading(data: "nl.Dataset") -> None:
     }
     notice(f"Dates: {_dates(found)}." + f" Columns: {', '.join(columns)}." * bool(columns))
     if found["dropped"]:
-        notice(f"Dropped: {counts_in_words(found['dropped'])}.")
+        notice(f"Dropped: {format_counts(found['dropped'])}.")
     for example in [f"{file['name']}, {example}" for file in found["files"] for example in file["examples"]][:3]:
         notice(f"Skipped: {example}.")
     for match in _matches(found):
@@ -70,7 +70,7 @@ def _dates(found: dict[str, Any]) -> str:
     return f"{found['first'][:10]} to {found['last'][:10]}" if found["first"] else "none; row order decides"
 
 
-def counts_in_words(counts: dict[str, int]) -> str:
+def format_counts(counts: dict[str, int]) -> str:
     return "; ".join(f"{count:,} {name}" for name, count in counts.items()) or "none"
 
 

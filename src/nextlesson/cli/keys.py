@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import nextlesson as nl
-from nextlesson.cli.inputs import spread
+from nextlesson.cli.inputs import expand_groups
 from nextlesson.cli.store_options import StoreOptions
 from nextlesson.cli.terminal import notice
 
@@ -15,7 +15,7 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Make, list 
 
 
 @app.command()
-@spread
+@expand_groups
 def create(
     store_options: StoreOptions,
     name: Annotated[str, typer.Option(help="What the key is for.")] = "unnamed",
@@ -33,22 +33,24 @@ def create(
 
 
 @app.command("list")
-@spread
+@expand_groups
 def show(store_options: StoreOptions) -> None:
     """List the keys, without their secrets."""
     import polars as pl
 
-    from nextlesson.cli.results import deliver
+    from nextlesson.cli.results import write_results
     from nextlesson.store import keys
 
     with closing(store_options.open()) as store:
         found = keys.by_digest(store).values()
     rows = [(key.id, key.name, " ".join(key.scopes), _day(key.created), _day(key.revoked)) for key in found]
-    deliver(pl.DataFrame(rows, dict.fromkeys(("id", "name", "scopes", "created", "revoked"), str), orient="row"), None)
+    write_results(
+        pl.DataFrame(rows, dict.fromkeys(("id", "name", "scopes", "created", "revoked"), str), orient="row"), None
+    )
 
 
 @app.command()
-@spread
+@expand_groups
 def revoke(
     store_options: StoreOptions, key_id: Annotated[str, typer.Argument(metavar="ID", help="From `keys list`.")]
 ) -> None:

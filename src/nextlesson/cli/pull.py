@@ -46,8 +46,8 @@ def moodle(
     timeout: Timeout = 60,
 ) -> None:
     """Fetch Moodle's catalogue, so that hidden and deleted courses are not offered."""
-    from nextlesson.cli.results import deliver
+    from nextlesson.cli.results import write_results
     from nextlesson.sources.connectors.moodle_catalogue import pull_catalogue
 
     options.check_output(output)
-    deliver(pull_catalogue(site, token, activities, timeout, counter("courses")), output)
+    write_results(pull_catalogue(site, token, activities, timeout, counter("courses")), output)

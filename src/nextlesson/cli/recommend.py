@@ -56,15 +56,15 @@ class AnswerOptions(Group):
             notice(f"Note: the model has no learner {learner!r}, so this is the answer for a newcomer.")
         return model
 
-    def deliver(self, found: "Sequence[nl.Recommendation] | pl.DataFrame", learner: str | None = None) -> None:
-        from nextlesson.cli.results import deliver
+    def write_results(self, found: "Sequence[nl.Recommendation] | pl.DataFrame", learner: str | None = None) -> None:
+        from nextlesson.cli.results import write_results
         from nextlesson.pipeline.results import frame_of_one
 
-        deliver(frame_of_one(found, learner) if isinstance(found, Sequence) else found, self.output)
+        write_results(frame_of_one(found, learner) if isinstance(found, Sequence) else found, self.output)
 
 
 def recommend(
-    answering: AnswerOptions,
+    shared: AnswerOptions,
     read_options: ReadOptions,
     learner: Learner = None,
     ask: Annotated[Path | None, typer.Option(help="Everyone in this table's `learner` column.")] = None,
@@ -84,47 +84,47 @@ def recommend(
     is_one = learner is not None or history is not None or bool(attribute or interests)
     if is_one + everyone + (ask is not None) != 1:
         raise nl.InputError("Say whom to recommend for, in one way: --learner ID, --ask FILE, --all or --history A,B.")
-    request: dict[str, Any] = {"k": k, "variety": variety, "language": answering.language, "where": _conditions(where)}
+    request: dict[str, Any] = {"k": k, "variety": variety, "language": shared.language, "where": _conditions(where)}
     request |= {"only": None if only is None else _ids(only), "exclude": _ids(exclude)}
     if cluster:
-        if not everyone or not answering.events or not answering.output:
+        if not everyone or not shared.events or not shared.output:
             raise nl.InputError("--cluster needs --all, the Parquet files as --events, and a new folder as -o.")
         options.check_cluster()
         from nextlesson.cluster.ranking import recommend_all
 
-        tables = {name: options.absolute(vars(answering)[name]) for name in ("items", "learners", "prerequisites")}
+        tables = {name: options.absolute(vars(shared)[name]) for name in ("items", "learners", "prerequisites")}
         rows = recommend_all(
-            cluster, answering.model, answering.events, tables, read_options.for_cluster(), request, answering.output
+            cluster, shared.model, shared.events, tables, read_options.for_cluster(), request, shared.output
         )
-        notice(f"Wrote {counted(rows, 'row')} to {answering.output}.")
+        notice(f"Wrote {counted(rows, 'row')} to {shared.output}.")
         return
-    model = answering.load(read_options, learner, ask, is_one=is_one and k <= MAX_INTERPRETED_K, device=device)
+    model = shared.load(read_options, learner, ask, is_one=is_one and k <= MAX_INTERPRETED_K, device=device)
     if is_one:
         person: dict[str, Any] = {"history": _ids(history), "attributes": options.pairs(attribute, "--attribute")}
-        answering.deliver(model.recommend(learner, interests=interests, **person, **request), learner)
+        shared.write_results(model.recommend(learner, interests=interests, **person, **request), learner)
     elif ask:
         from nextlesson.sources.reading import read_learner_ids
 
-        answering.deliver(model.recommend_all(learners=read_learner_ids(ask), **request))
+        shared.write_results(model.recommend_all(learners=read_learner_ids(ask), **request))
     else:
-        answering.deliver(model.recommend_all(**request))
+        shared.write_results(model.recommend_all(**request))
 
 
 def unfinished(
-    answering: AnswerOptions,
+    shared: AnswerOptions,
     read_options: ReadOptions,
     learner: Annotated[str, typer.Option(metavar="ID")],
     k: options.Length = 10,
 ) -> None:
     """List what a learner has looked at, started or failed, most worth resuming first."""
-    answering.deliver(
-        answering.load(read_options, learner, is_one=True).unfinished(learner, k=k, language=answering.language),
+    shared.write_results(
+        shared.load(read_options, learner, is_one=True).unfinished(learner, k=k, language=shared.language),
         learner,
     )
 
 
 def similar(
-    answering: AnswerOptions,
+    shared: AnswerOptions,
     read_options: ReadOptions,
     item: Annotated[str, typer.Argument(help="An item's id.", show_default=False)],
     learner: Learner = None,
@@ -132,14 +132,14 @@ def similar(
     k: options.Length = 10,
 ) -> None:
     """List the items most like one item."""
-    model, attributes = answering.load(read_options, learner, is_one=True), options.pairs(attribute, "--attribute")
-    answering.deliver(
-        model.similar(item, k, learner=learner, attributes=attributes, language=answering.language), learner
+    model, attributes = shared.load(read_options, learner, is_one=True), options.pairs(attribute, "--attribute")
+    shared.write_results(
+        model.similar(item, k, learner=learner, attributes=attributes, language=shared.language), learner
     )
 
 
 def path(
-    answering: AnswerOptions,
+    shared: AnswerOptions,
     read_options: ReadOptions,
     learner: Learner = None,
     goal: Annotated[str | None, typer.Option(metavar="ITEM", help="Without one: a plan of the next steps.")] = None,
@@ -148,13 +148,13 @@ def path(
     steps: Annotated[int, typer.Option(min=1, help="The length of a plan with no goal.")] = 5,
 ) -> None:
     """List the steps from where a learner stands to a goal."""
-    model, attributes = answering.load(read_options, learner), options.pairs(attribute, "--attribute")
+    model, attributes = shared.load(read_options, learner), options.pairs(attribute, "--attribute")
     found = model.path(
-        learner, goal, history=_ids(history), attributes=attributes, steps=steps, language=answering.language
+        learner, goal, history=_ids(history), attributes=attributes, steps=steps, language=shared.language
     )
     if goal and not found:
         notice(f"Note: {goal!r} is already done.")
-    answering.deliver(found, learner)
+    shared.write_results(found, learner)
 
 
 def _ids(text: str | None) -> list[str]:

@@ -17,7 +17,7 @@ _FORMULA = r"^[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
-def deliver(results: pl.DataFrame, output: Path | None, mode: int = 0o666) -> None:
+def write_results(results: pl.DataFrame, output: Path | None, mode: int = 0o666) -> None:
     """CSV, Parquet or Excel in a file, a table on a terminal, and CSV down a pipe."""
     if output is not None:
         with write_atomically(output, mode) as file:

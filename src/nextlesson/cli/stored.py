@@ -9,7 +9,7 @@ import typer
 import nextlesson as nl
 from nextlesson.cli import options
 from nextlesson.cli.inputs import OptionalInputs, ReadOptions
-from nextlesson.cli.inspect import counts_in_words, report_reading
+from nextlesson.cli.inspect import format_counts, report_reading
 from nextlesson.cli.serve import RetentionDays
 from nextlesson.cli.store_options import StoreOptions
 from nextlesson.cli.terminal import notice, progress_bar
@@ -35,7 +35,7 @@ def import_files(
         with progress_bar() as progress:
             oldest = Settings(retention_days=retention_days).oldest()
             outcome = importing.finish(store, incoming, oldest, lambda done: progress("Storing", done))
-    notice(f"Imported. Events: {counts_in_words(outcome)}." if files.events else "Imported the tables.")
+    notice(f"Imported. Events: {format_counts(outcome)}." if files.events else "Imported the tables.")
 
 
 def export(
@@ -44,13 +44,13 @@ def export(
     output: options.Output = None,
 ) -> None:
     """Write one of the store's tables, as `train` and `import` read it; or everyone's current lists."""
-    from nextlesson.cli.results import deliver
+    from nextlesson.cli.results import write_results
     from nextlesson.service.serving.all_lists import all_lists
     from nextlesson.store import backups
 
     with closing(store_options.open()) as store:
         _check_output(output, store.address)
-        deliver(all_lists(store) if table == "lists" else backups.exported(store, table), output, OWNER_ONLY)
+        write_results(all_lists(store) if table == "lists" else backups.exported(store, table), output, OWNER_ONLY)
 
 
 def backup(

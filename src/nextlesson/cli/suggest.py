@@ -9,8 +9,8 @@ from nextlesson.cli.terminal import notice
 
 def suggest_prerequisites(inputs: Inputs, read_options: ReadOptions, output: options.Output = None) -> None:
     """Propose prerequisites from the order in which learners take things, for a teacher to edit."""
-    from nextlesson.cli.results import deliver
+    from nextlesson.cli.results import write_results
 
     options.check_output(output, *inputs.paths)
-    deliver(nl.suggest_prerequisites(read_and_report(inputs, read_options)), output)
+    write_results(nl.suggest_prerequisites(read_and_report(inputs, read_options)), output)
     notice("Nothing is enforced. Keep the rows that are real prerequisites, and give the table as --prerequisites.")

@@ -56,9 +56,9 @@ def train(
         trained = nl.load(output)
     else:
         earlier, data = nl.load(start_from) if start_from else None, read_and_report(inputs, read_options)
-        chosen_for_it: dict[str, Any] = {"settings": choice.settings, "text_model": text_model, "start_from": earlier}
+        arguments: dict[str, Any] = {"settings": choice.settings, "text_model": text_model, "start_from": earlier}
         with progress_bar() as progress:
-            trained = nl.train(data, choice.model, seed=seed, progress=progress, device=device, **chosen_for_it)
+            trained = nl.train(data, choice.model, seed=seed, progress=progress, device=device, **arguments)
         trained.save(output)
         if earlier and trained.quality.is_measured and trained.quality == earlier.quality:
             notice(f"Went on from {start_from}. The quality below was measured at its last full training.")

@@ -10,7 +10,7 @@ import ray.data
 
 from nextlesson import persistence
 from nextlesson.cluster.connection import connected
-from nextlesson.cluster.shards import Shards, parquet_files, sharded, write_whole
+from nextlesson.cluster.shards import Shards, parquet_files, sharded, write_atomic_parquet
 from nextlesson.errors import InputError
 from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.recommender import Recommender
@@ -70,7 +70,7 @@ def _rank_shard(
     data = read(events, **{**artifact.reading, **options})
     own = data.events["learner"].unique(maintain_order=True)
     lists = Recommender(with_events(artifact, data)).recommend_all(learners=own, **request)
-    write_whole(lists, shards.folder / "lists" / f"part-{task['id']:05}.parquet")
+    write_atomic_parquet(lists, shards.folder / "lists" / f"part-{task['id']:05}.parquet")
     return {"rows": len(lists)}
 
 

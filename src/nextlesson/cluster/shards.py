@@ -30,7 +30,7 @@ class Shards:
     def write_learners(self, learners: pl.DataFrame | None) -> None:
         """So that one task reads and checks the whole table, and the others hold only their own rows."""
         if learners is not None:
-            write_whole(learners.clear(), self.folder / "learners" / "none.parquet")
+            write_atomic_parquet(learners.clear(), self.folder / "learners" / "none.parquet")
             _write_shards(learners, self.count, lambda shard: self.folder / "learners" / f"{shard}.parquet")
 
     def learners(self, number: int) -> pl.DataFrame | None:
@@ -75,7 +75,7 @@ def sharded(files: Mapping[Path, int], count: int, beside: Path) -> Iterator[Sha
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def write_whole(frame: pl.DataFrame, path: Path) -> None:
+def write_atomic_parquet(frame: pl.DataFrame, path: Path) -> None:
     """A task that is run again writes the same file again, so nothing is ever doubled or half there."""
     path.parent.mkdir(exist_ok=True)
     frame.write_parquet(scratch := path.with_suffix(".part"))
@@ -93,4 +93,4 @@ def _write_shards(frame: pl.DataFrame, count: int, path_of: Callable[[int], Path
     """Spellings that a reader takes for one learner must land together."""
     shard = pl.col("learner").cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0").hash() % count
     for (number,), part in frame.group_by(shard.alias("share of the learners")):
-        write_whole(part, path_of(number))
+        write_atomic_parquet(part, path_of(number))

@@ -43,8 +43,8 @@ class _TorchProcessGroup(ProcessGroup):
 
     def each(self, own: T) -> Iterator[T]:
         for rank in range(self.size):
-            distributed.broadcast_object_list(box := [own], src=rank)
-            yield box[0]
+            distributed.broadcast_object_list(objects := [own], src=rank)
+            yield objects[0]
 
     def sum(self, own: ArrayLike) -> NDArray[Any]:
         total = np.array(own)
@@ -76,8 +76,8 @@ def train(
                     storage_path=str(shards.folder), failure_config=ray.train.FailureConfig(MAX_RESTARTS)
                 ),
             ).fit()
-            if (refusal := shards.folder / "refusal").exists():
-                raise InputError(refusal.read_text("utf-8"))
+            if (error_file := shards.folder / "refusal").exists():
+                raise InputError(error_file.read_text("utf-8"))
             with write_atomically(output, OWNER_ONLY) as file:
                 file.write((shards.folder / "model").read_bytes())
 

@@ -65,7 +65,7 @@ def assemble(buffer: ImportBuffer, id_map: IdMap, parents: dict[str, str]) -> As
 
     level = (buffer.options.level or _choose_level(rows.frame)) if buffer.has_levels else None
     if not keeps_event_ids:
-        rows.frame = with_completions_taken_back(rows.frame, pl.coalesce("resource", "course"))
+        rows.frame = undo_completions(rows.frame, pl.coalesce("resource", "course"))
     _to_level(rows, level)
     rows.map_ids("item", id_map.items)
 
@@ -149,7 +149,7 @@ def _choose_level(rows: pl.DataFrame) -> Level:
     return "course" if is_rich or with_resource < 0.1 * len(rows) else "resource"
 
 
-def with_completions_taken_back(rows: pl.DataFrame, item: pl.Expr) -> pl.DataFrame:
+def undo_completions(rows: pl.DataFrame, item: pl.Expr) -> pl.DataFrame:
     """An `UNCOMPLETE`, and the outcomes before it, become views."""
     kind = pl.col("type")
     if not (rows["type"] == UNCOMPLETE).any():

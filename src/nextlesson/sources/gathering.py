@@ -31,25 +31,25 @@ def gather(sources: "Source | Sequence[Source]", options: Options) -> ImportBuff
 
 def _gather_source(source: "Source", buffer: ImportBuffer) -> None:
     """Ordinary tables are read last: beside a platform's export, they are that platform's other tables."""
-    files_before, ordinary, passed_over = len(buffer.files), [], PassedOver()
+    files_before, ordinary, skipped = len(buffer.files), [], SkippedInputs()
     for open_it, is_optional in open_source(source, "events", buffer.options):
-        with passed_over.unless_required(is_optional):
+        with skipped.unless_required(is_optional):
             if (table := _read_as_platform(open_it(), buffer)) is not None:
                 ordinary.append((table, is_optional))
     is_platform = len(buffer.files) > files_before
     for table, is_optional in ordinary:
-        with passed_over.unless_required(is_optional):
+        with skipped.unless_required(is_optional):
             if is_platform:
                 raise UnrecognisedError(
                     f"{table.name} is not a known part of this export (name it by itself to read it)."
                 )
             _read_table(table, "table", plain.read, buffer)
-    passed_over.report(is_any_found=len(buffer.files) > files_before)
-    if passed_over.errors:
+    skipped.report(is_any_found=len(buffer.files) > files_before)
+    if skipped.errors:
         logger.warning("A catalogue, learners or prerequisites table counts only if it is given with its own option.")
 
 
-class PassedOver:
+class SkippedInputs:
     """A folder, archive or workbook may hold other things too, as long as something in it is recognised."""
 
     def __init__(self) -> None:

@@ -78,9 +78,9 @@ class ImportBuffer:
         self.file.rows += count
         self.file.broken += count * (reason == BROKEN)
         self.dropped += Counter({reason: count})
-        self.show(examples)
+        self.add_examples(examples)
 
-    def show(self, examples: Iterable[str]) -> None:
+    def add_examples(self, examples: Iterable[str]) -> None:
         self.file.examples = [*self.file.examples, *filter(None, examples)][:3]
 
     def label(self, level: Level, rows: pl.DataFrame, **columns: Any) -> None:

@@ -58,7 +58,7 @@ def read(
     the same. The other options are those of the command line.
     """
     options, chosen_weights = Options(**given), event_weights(weights)
-    reader = _SideReader(items, learners, prerequisites, options)  # before the log, which may take long to read
+    reader = _SideTableReader(items, learners, prerequisites, options)  # before the log, which may take long to read
     found = assemble(gather(events, options), reader.id_map, reader.parents())
     in_log = {
         side: found.events[side[:-1]].unique(maintain_order=True)
@@ -91,15 +91,15 @@ def read_changes(
     given: Mapping[str, Any],
 ) -> SideTables:
     """Side tables for a model that has this catalogue and roster. They may hold nothing but new ids."""
-    reader = _SideReader(items, learners, prerequisites, options := Options(**given))
+    reader = _SideTableReader(items, learners, prerequisites, options := Options(**given))
     known = {"items": catalogue["item"], "learners": learner_table["learner"]}
-    sides = reader.read(known, given, {*learner_table.columns[1:], *in_audiences(catalogue)}, is_change=True)
+    sides = reader.read(known, given, {*learner_table.columns[1:], *in_audiences(catalogue)}, is_update=True)
     return replace(
         sides, items=_catalogue(sides.items, catalogue.select("item", course=None).clear(), catalogue["item"], options)
     )
 
 
-class _SideReader:
+class _SideTableReader:
     def __init__(
         self, items: "Source | None", learners: "Source | None", needs: "Source | None", options: Options
     ) -> None:
@@ -120,7 +120,7 @@ class _SideReader:
         log: Mapping[str, Any],
         asked_for: Collection[str],
         *,
-        is_change: bool = False,
+        is_update: bool = False,
     ) -> SideTables:
         """`log` has the `level` and `platforms` of the log, which say what form its ids take."""
         level, has_parents, items, learners = log["level"], bool(self.parents()), None, None
@@ -134,14 +134,14 @@ class _SideReader:
             rename = partial(
                 as_in_log, listed_level="course" if self.items.matching(_OF_COURSES) and not has_parents else level
             )
-            items = items_of(self.items, Match(self._item_ids, known["items"], rename, is_change), self._options)
+            items = items_of(self.items, Match(self._item_ids, known["items"], rename, is_update), self._options)
             if has_parents and level:
                 items = items.filter(pl.col("parent").is_null() == (level == "course"))
             if "Moodle" in log["platforms"]:
                 items = items.filter(pl.col("item") != f"course-{FRONT_PAGE}")
         if self.learners:
             in_log, mapped = known["learners"], self.id_map.learners
-            match = Match(self._learner_ids, in_log, lambda ids: spelt_as_in(in_log, ids.replace(mapped)), is_change)
+            match = Match(self._learner_ids, in_log, lambda ids: spelt_as_in(in_log, ids.replace(mapped)), is_update)
             learners = learners_of(self.learners, match, asked_for, in_audiences(items))
         return SideTables(items, learners, listed_prerequisites(self._needs, as_in_log) if self._needs else None)
 

@@ -11,7 +11,7 @@ from nextlesson.data.catalogue import RESERVED_COLUMNS
 from nextlesson.errors import InputError, Option
 from nextlesson.sources.columns import spellings
 from nextlesson.sources.columns.times import ADVICE, read_times
-from nextlesson.sources.gathering import PassedOver, without_ragged_rows
+from nextlesson.sources.gathering import SkippedInputs, without_ragged_rows
 from nextlesson.sources.io.opening import Source, open_source
 from nextlesson.sources.io.records import Records, as_table
 from nextlesson.sources.io.tables import Table, key_of
@@ -30,14 +30,14 @@ class Match:
     spellings: list[str]
     known: pl.Series
     rename: Callable[[pl.Series], pl.Series]  # to the form that the known ids have
-    is_change: bool  # it changes a trained model, so it need not overlap with what is known
+    is_update: bool  # it changes a trained model, so it need not overlap with what is known
 
 
 def open_table(source: "Source", role: str, options: Options, id_spellings: Collection[str] = ()) -> Table:
     """Of a workbook or folder, the table whose id column has the most usual name."""
-    found, passed_over = [], PassedOver()
+    found, skipped = [], SkippedInputs()
     for open_it, is_optional in open_source(source, role, options):
-        with passed_over.unless_required(is_optional):
+        with skipped.unless_required(is_optional):
             opened = open_it()
             table, broken = without_ragged_rows(as_table(opened) if isinstance(opened, Records) else opened)
             if id_spellings and not table.matching(id_spellings):
@@ -47,7 +47,7 @@ def open_table(source: "Source", role: str, options: Options, id_spellings: Coll
                     f"{table.name}, {broken[0]}. Put quotation marks around a cell with a separator in it."
                 )
             found.append(table)
-    passed_over.report(is_any_found=bool(found))
+    skipped.report(is_any_found=bool(found))
     best = next((spelling for spelling in id_spellings if any(table.has(spelling) for table in found)), None)
     alike = [table for table in found if best is None or table.has(best)]
     return min(
@@ -69,7 +69,7 @@ def items_of(table: Table, match: Match, options: Options) -> pl.DataFrame:
     ][:1]
     others = [name for name in table.names if name not in (key, *named.values(), *visible) and key_of(name) != "item"]
     others = [name for name in others if not names_people(table.text(name))]
-    columns = {"item": ids, **{role: table.text(name) for role, name in named.items()}, **_tidied(table, others)}
+    columns = {"item": ids, **{role: table.text(name) for role, name in named.items()}, **_normalised(table, others)}
     if "hidden" in named or visible:
         flags = table.flags(name := named.get("hidden") or visible[0])
         if flags is None:
@@ -95,9 +95,9 @@ def learners_of(table: Table, match: Match, asked_for: Collection[str], in_audie
     """Only the columns that may be used as attributes."""
     key, ids = _best_key(table, match)
     others = [name for name in table.names if name != key and key_of(name) != "learner"]
-    learners = _one_row_per_id(table, pl.DataFrame({"learner": ids, **_tidied(table, others)}), key)
+    learners = _one_row_per_id(table, pl.DataFrame({"learner": ids, **_normalised(table, others)}), key)
     wanted = {name.strip().casefold() for name in asked_for}
-    if not match.is_change and (absent := sorted(wanted - set(learners.columns))):
+    if not match.is_update and (absent := sorted(wanted - set(learners.columns))):
         raise InputError(f"{table.name} has no attribute {absent[0]!r}. Its columns are: {', '.join(table.names)}.")
     as_written = {name.strip().casefold(): name for name in others}  # letter case can part the words of a name
     unusable = unusable_columns(
@@ -113,10 +113,10 @@ def _best_key(table: Table, match: Match) -> tuple[str, pl.Series]:
     in_log, candidates = match.known, {name: match.rename(table.text(name)) for name in table.matching(match.spellings)}
     matches = {name: int(in_log.is_in(ids.implode()).sum()) for name, ids in candidates.items()}
     key = max(matches, key=matches.__getitem__)
-    if match.is_change:  # new ids match nothing, so a column that is plainly the id is taken at its word
+    if match.is_update:  # new ids match nothing, so a column that is plainly the id is taken at its word
         key = next(iter(table.matching(match.spellings[:1])), key)
     table.refuse_if(table.ids(key).is_null(), key, "Fill it in or remove the row.")
-    if not match.is_change and matches[key] < MIN_MATCHES * min(len(in_log), len(table.frame)):
+    if not match.is_update and matches[key] < MIN_MATCHES * min(len(in_log), len(table.frame)):
         raise InputError(
             f"Only {matches[key]:,} of the log's {len(in_log):,} ids are in {table.name}. The log has ids such as "
             f"{_examples(in_log)}, and the column {key!r} has {_examples(table.text(key))}. "
@@ -137,7 +137,7 @@ def _one_row_per_id(table: Table, frame: pl.DataFrame, key: str) -> pl.DataFrame
     return frame.filter(is_new).drop_nulls(name).unique(name, keep="last", maintain_order=True)
 
 
-def _tidied(table: Table, names: list[str]) -> dict[str, pl.Series]:
+def _normalised(table: Table, names: list[str]) -> dict[str, pl.Series]:
     """Names in lower case, and numbers without grouping or decimal commas.
 
     Columns that a spreadsheet left unnamed are dropped.

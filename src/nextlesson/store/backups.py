@@ -15,7 +15,7 @@ from nextlesson.store import catalogue, identities, learners, reading, schema, v
 from nextlesson.store.database import Row, Store, among, bump, insert_new, upsert
 from nextlesson.store.digests import EXPORTED_ID
 from nextlesson.store.importing import LEASE_SECONDS, lease
-from nextlesson.store.state import StoreSettings, current, settings_in, share, state_in
+from nextlesson.store.state import StoreSettings, current, put_settings, settings_in, state_in
 
 CHUNK = 20_000
 _SQLITE = b"SQLite format 3\0"
@@ -54,19 +54,19 @@ def restore(store: Store, path: Path) -> int:
     with tempfile.TemporaryDirectory() as folder, closing(_opened(path, Path(folder))) as backup:
         before, added = _event_count(store), 0
         with backup.reading() as source:
-            place = _Place(state_in(source).last_seq)
+            seqs = _SeqRange(state_in(source).last_seq)
             with store.writing() as target:
                 _restore_rules(source, target)
                 lease(target, LEASE_SECONDS)
             for table in (*identities.PERSONAL_TABLES, schema.arrivals, schema.days, schema.matches):
                 for rows in _chunks(source, table):
                     with store.writing() as target:
-                        new = insert_new(target, table, _allowed(source, target, table, rows, place.offset(target)))
+                        new = insert_new(target, table, _restorable(source, target, table, rows, seqs.offset(target)))
                         if new and table is schema.events:
-                            place.claim(target)
+                            seqs.reserve(target)
                         lease(target, LEASE_SECONDS)
                     added += new
-            _restore_models(source, store, place)
+            _restore_models(source, store, seqs)
         with store.writing() as target:
             if added:
                 bump(target, "rules", "erasures")
@@ -74,21 +74,21 @@ def restore(store: Store, path: Path) -> int:
         return max(0, _event_count(store) - before)
 
 
-class _Place:
+class _SeqRange:
     """Where a backup's `seq` go, after the store's own. It is claimed only when used, as it counts as new events."""
 
     def __init__(self, length: int) -> None:
         self._length = length
-        self._claimed: int | None = None
+        self._start: int | None = None
 
     def offset(self, target: sa.Connection) -> int:
-        return state_in(target).last_seq if self._claimed is None else self._claimed
+        return state_in(target).last_seq if self._start is None else self._start
 
-    def claim(self, target: sa.Connection) -> int:
-        if self._claimed is None:
-            self._claimed = self.offset(target)
-            target.execute(schema.state.update().values(last_seq=self._claimed + self._length))
-        return self._claimed
+    def reserve(self, target: sa.Connection) -> int:
+        if self._start is None:
+            self._start = self.offset(target)
+            target.execute(schema.state.update().values(last_seq=self._start + self._length))
+        return self._start
 
 
 def _opened(path: Path, folder: Path) -> Store:
@@ -111,7 +111,7 @@ def _opened(path: Path, folder: Path) -> Store:
 def _restore_rules(source: sa.Connection, target: sa.Connection) -> None:
     """All but the people and the models."""
     ours, theirs, changes = settings_in(target), settings_in(source), 0
-    share(target, theirs if ours == StoreSettings() else ours.after(theirs.reading()))
+    put_settings(target, theirs if ours == StoreSettings() else ours.after(theirs.reading()))
     has_rules = target.execute(sa.select(schema.prerequisites).limit(1)).first() is not None
     for table in (
         schema.voided,
@@ -128,42 +128,44 @@ def _restore_rules(source: sa.Connection, target: sa.Connection) -> None:
     changes += target.execute(schema.events.delete().where(is_voided)).rowcount
 
     known: dict[str, float] = dict(target.execute(sa.select(schema.erased)).all())
-    if news := {
+    if erasures := {
         digest: until for digest, until in source.execute(sa.select(schema.erased)) if until > known.get(digest, 0)
     }:
-        upsert(target, schema.erased, [{"digest": digest, "until": until} for digest, until in news.items()])
+        upsert(target, schema.erased, [{"digest": digest, "until": until} for digest, until in erasures.items()])
         for learner in learners.everyone(target):
-            if until := news.get(identities.erased_digest(learner)):
+            if until := erasures.get(identities.erased_digest(learner)):
                 identities.forget(target, [learner], until)
-    if changes or news:
+    if changes or erasures:
         bump(target, "rules", "access", "erasures")
 
 
-def _allowed(source: sa.Connection, target: sa.Connection, table: sa.Table, rows: list[Row], offset: int) -> list[Row]:
+def _restorable(
+    source: sa.Connection, target: sa.Connection, table: sa.Table, rows: list[Row], offset: int
+) -> list[Row]:
     """Under this store's ids, and without what it has erased or voided since the backup was made."""
     if "learner" not in table.c:
         return rows
     records = [dict(zip(table.c.keys(), row, strict=True)) for row in rows]
-    own = identities.resolved(target, {each["learner"] for each in records} - {None})
-    ids = {*own, *filter(None, own.values())}
+    canonical = identities.resolved(target, {each["learner"] for each in records} - {None})
+    ids = {*canonical, *filter(None, canonical.values())}
     earlier = identities.erased_until(source, ids)
-    gone = {each for each, until in identities.erased_until(target, ids).items() if until > earlier.get(each, 0)}
+    erased = {each for each, until in identities.erased_until(target, ids).items() if until > earlier.get(each, 0)}
     event_ids = {each.get("id") for each in records} - {None}
     voided = set(target.scalars(sa.select(schema.voided).where(among(schema.voided.c.id, event_ids))))
     kept = []
     for each in records:
-        learner = own.get(each["learner"]) or each["learner"]
-        if not gone & {learner, each["learner"]} and each.get("id") not in voided:
+        learner = canonical.get(each["learner"]) or each["learner"]
+        if not erased & {learner, each["learner"]} and each.get("id") not in voided:
             changes = {"learner": learner, **({"seq": each["seq"] + offset} if "seq" in each else {})}
             kept.append(tuple((each | changes).values()))
     return kept
 
 
-def _restore_models(source: sa.Connection, store: Store, place: _Place) -> None:
+def _restore_models(source: sa.Connection, store: Store, seqs: _SeqRange) -> None:
     """Only into a store that has none."""
     with store.writing() as target:
         if versions.listed(source) and not versions.listed(target):
-            offset = place.claim(target)
+            offset = seqs.reserve(target)
             for table in (schema.models, schema.model_parts, schema.insights):
                 for rows in _chunks(source, table):
                     insert_new(target, table, rows)

@@ -21,9 +21,9 @@ from nextlesson.store.database import among, as_json, bump, fetch, insert_new, u
 from nextlesson.store.identities import checked_id
 
 Cells = Mapping[str, str | None]
-Need = tuple[str, str, str | None]
+Prerequisite = tuple[str, str, str | None]
 _HIDDEN = {"hidden": "true"}
-_items, _needs = schema.items, schema.prerequisites
+_items, _edges = schema.items, schema.prerequisites
 _ALL = sa.select(_items)
 _TAKEN = sa.select(_items.c.item, _items.c.is_tracked).where(among(_items.c.item), _items.c.is_taken)
 
@@ -44,11 +44,11 @@ def listing(connection: sa.Connection) -> Listing:
     )
     positions = pl.Series([row[1] for row in rows], dtype=pl.Int64)
     table = table.sort(pl.lit(positions), natural_order(pl.col("item")), "item", nulls_last=True)
-    listed = connection.execute(sa.select(_needs.c.item, _needs.c.requires, _needs.c.any_of)).all()
-    needs = pl.DataFrame(list(map(tuple, listed)), PREREQUISITE_SCHEMA, orient="row").sort(pl.all())
+    listed = connection.execute(sa.select(_edges.c.item, _edges.c.requires, _edges.c.any_of)).all()
+    edges = pl.DataFrame(list(map(tuple, listed)), PREREQUISITE_SCHEMA, orient="row").sort(pl.all())
     return Listing(
         items=table,
-        prerequisites=pl.concat([needs, availability_prerequisites(table)]),
+        prerequisites=pl.concat([edges, availability_prerequisites(table)]),
         taken={item for item, _, _, is_taken, _, _ in rows if is_taken},
         tracked={item for item, _, _, _, is_tracked, _ in rows if is_tracked},
     )
@@ -90,10 +90,10 @@ def label_items(connection: sa.Connection, labels: Mapping[str, Cells]) -> None:
     stored, changed, is_hiding = _rows(connection, labels), [], False
     for item, cells in labels.items():
         own = json.loads(stored[item]["cells"])
-        news = {name: cell for name, cell in cells.items() if cell and (name not in own or name == "hidden")}
-        if any(own.get(name) != cell for name, cell in news.items()):
-            changed.append(stored[item] | {"cells": merged_cells(stored[item]["cells"], news)})
-            is_hiding |= "hidden" in news
+        updates = {name: cell for name, cell in cells.items() if cell and (name not in own or name == "hidden")}
+        if any(own.get(name) != cell for name, cell in updates.items()):
+            changed.append(stored[item] | {"cells": merged_cells(stored[item]["cells"], updates)})
+            is_hiding |= "hidden" in updates
     if changed:
         upsert(connection, _items, changed)
         bump(connection, "rules" if is_hiding else "labels")
@@ -114,9 +114,9 @@ def merge_items(connection: sa.Connection, item_ids: Mapping[str, str | None]) -
     label_items(connection, {item: _HIDDEN for item in known if item_ids[item] != item})
     for item, other in moved.items():
         upsert(connection, _items, [*_rows(connection, [other]).values()])
-        for column in (_needs.c.item, _needs.c.requires):
-            connection.execute(_needs.update().where(column == item).values({column: other}))
-        connection.execute(_needs.delete().where(_needs.c.item == _needs.c.requires))
+        for column in (_edges.c.item, _edges.c.requires):
+            connection.execute(_edges.update().where(column == item).values({column: other}))
+        connection.execute(_edges.delete().where(_edges.c.item == _edges.c.requires))
     return moved
 
 
@@ -132,29 +132,29 @@ def pair_digest(item: str, required: str) -> str:
     return hashlib.sha256(as_json([item, required]).encode()).hexdigest()
 
 
-def note_use(connection: sa.Connection, taken: Collection[str], tracked: Collection[str]) -> None:
+def flag_used(connection: sa.Connection, taken: Collection[str], tracked: Collection[str]) -> None:
     """`tracked` are those of the taken items on which there has been an outcome."""
     known: dict[str, bool] = dict(fetch(connection, _TAKEN, as_json([*taken])))
-    if news := [item for item in taken if item not in known or (item in tracked and not known[item])]:
-        rows = _rows(connection, news).items()
+    if updates := [item for item in taken if item not in known or (item in tracked and not known[item])]:
+        rows = _rows(connection, updates).items()
         changed = [row | {"is_taken": True, "is_tracked": item in tracked} for item, row in rows]
         upsert(connection, _items, changed)
         bump(connection, "labels")
 
 
-def put_prerequisites(connection: sa.Connection, needs: Sequence[Need]) -> None:
+def put_prerequisites(connection: sa.Connection, edges: Sequence[Prerequisite]) -> None:
     """Add, or change the group of, each pair."""
-    _replace_needs(connection, {need[:2] for need in needs}, needs, is_from_file=False)
+    _replace_edges(connection, {edge[:2] for edge in edges}, edges, is_from_file=False)
 
 
 def remove_prerequisite(connection: sa.Connection, item: str, required: str) -> None:
-    _replace_needs(connection, {(item, required)}, [], is_from_file=False)
+    _replace_edges(connection, {(item, required)}, [], is_from_file=False)
 
 
-def replace_filed_prerequisites(connection: sa.Connection, needs: Sequence[Need]) -> None:
+def replace_imported_prerequisites(connection: sa.Connection, edges: Sequence[Prerequisite]) -> None:
     """A table stands for all that came from tables: a row that it no longer has is dropped."""
-    connection.execute(_needs.delete().where(_needs.c.is_from_file))
-    _replace_needs(connection, {need[:2] for need in needs}, needs, is_from_file=True)
+    connection.execute(_edges.delete().where(_edges.c.is_from_file))
+    _replace_edges(connection, {edge[:2] for edge in edges}, edges, is_from_file=True)
 
 
 def check_rules(connection: sa.Connection) -> None:
@@ -166,15 +166,15 @@ def count_known(connection: sa.Connection, items: Iterable[str]) -> int:
     return connection.scalar(sa.select(sa.func.count()).where(among(_items.c.item, items))) or 0
 
 
-def _replace_needs(
-    connection: sa.Connection, pairs: Collection[tuple[str, ...]], needs: Sequence[Need], *, is_from_file: bool
+def _replace_edges(
+    connection: sa.Connection, pairs: Collection[tuple[str, ...]], edges: Sequence[Prerequisite], *, is_from_file: bool
 ) -> None:
-    is_named = among(_needs.c.item, {pair[0] for pair in pairs})
-    rows = [tuple(row) for row in connection.execute(sa.select(_needs).where(is_named)) if row[:2] not in pairs]
-    rows += [(*need, is_from_file) for need in dict.fromkeys(needs)]
-    connection.execute(_needs.delete().where(is_named))
+    is_named = among(_edges.c.item, {pair[0] for pair in pairs})
+    rows = [tuple(row) for row in connection.execute(sa.select(_edges).where(is_named)) if row[:2] not in pairs]
+    rows += [(*edge, is_from_file) for edge in dict.fromkeys(edges)]
+    connection.execute(_edges.delete().where(is_named))
     if rows:
-        connection.execute(_needs.insert(), [dict(zip(_needs.c.keys(), row, strict=True)) for row in rows])
+        connection.execute(_edges.insert(), [dict(zip(_edges.c.keys(), row, strict=True)) for row in rows])
     bump(connection, "rules")
 
 

@@ -162,10 +162,10 @@ def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) 
     return connection.exec_driver_sql(_postgresql_insert(table), tuple(map(as_json, zip(*rows, strict=True)))).rowcount
 
 
-def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]], *added_up: str) -> None:
-    """The given columns replace those of a row with the same key, or for `added_up` are added to them."""
+def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]], *summed: str) -> None:
+    """The given columns replace those of a row with the same key, or for `summed` are added to them."""
     if rows:
-        connection.execute(_upsert(table, connection.dialect.name, tuple(rows[0]), added_up), rows)
+        connection.execute(_upsert(table, connection.dialect.name, tuple(rows[0]), summed), rows)
 
 
 class Among(sa.FunctionElement[bool]):
@@ -232,10 +232,10 @@ def _postgresql_insert(table: sa.Table) -> str:
 
 
 @cache
-def _upsert(table: sa.Table, dialect: str, names: tuple[str, ...], added_up: tuple[str, ...]) -> sa.Insert:
+def _upsert(table: sa.Table, dialect: str, names: tuple[str, ...], summed: tuple[str, ...]) -> sa.Insert:
     insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
     changes = {
-        name: table.c[name] + insert.excluded[name] if name in added_up else insert.excluded[name]
+        name: table.c[name] + insert.excluded[name] if name in summed else insert.excluded[name]
         for name in names
         if not table.c[name].primary_key
     }

@@ -14,9 +14,9 @@ _OUTCOMES = {TYPES.index(name) for name in OUTCOMES}
 def update(connection: sa.Connection, new: Sequence[EventRow]) -> None:
     flag_items(connection, new)
     identities.remember_addresses(connection, {row.learner for row in new})
-    impact.credit(connection, new)
+    impact.attribute(connection, new)
     activity.count_events(connection, [row.time for row in new if row.time is not None])
 
 
 def flag_items(connection: sa.Connection, rows: Sequence[EventRow]) -> None:
-    catalogue.note_use(connection, {row.item for row in rows}, {row.item for row in rows if row.type in _OUTCOMES})
+    catalogue.flag_used(connection, {row.item for row in rows}, {row.item for row in rows if row.type in _OUTCOMES})

@@ -58,13 +58,13 @@ def forms_of(learner: str) -> set[str]:
 
 def add_aliases(connection: sa.Connection, id_map: Mapping[str, str | None]) -> None:
     """What is stored under an alias moves to its learner. If either of the two was erased, so is the other."""
-    gone = erased_until(connection, {*id_map, *filter(None, id_map.values())})
-    owners, kept = resolved(connection, filter(None, id_map.values())), {}
+    erased = erased_until(connection, {*id_map, *filter(None, id_map.values())})
+    canonical, kept = resolved(connection, filter(None, id_map.values())), {}
     for alias, learner in id_map.items():
-        if learner and (until := max(gone.get(alias, 0), gone.get(learner, 0))):
-            forget(connection, {alias, learner} - gone.keys(), until)
+        if learner and (until := max(erased.get(alias, 0), erased.get(learner, 0))):
+            forget(connection, {alias, learner} - erased.keys(), until)
         else:
-            kept[alias] = learner and (owners[learner] or learner)
+            kept[alias] = learner and (canonical[learner] or learner)
     upsert(connection, schema.aliases, [{"alias": _spelling(alias), "learner": own} for alias, own in kept.items()])
     _move(connection, {alias: own for alias, own in kept.items() if own})
 
@@ -83,13 +83,13 @@ def forget(connection: sa.Connection, learners: Collection[str], until: float) -
         sa.select(events).where(is_theirs, events.c.time > until, events.c.received > until)
     ).all()
     # These would pass for new if they came again: they are dated ahead, or had no time but that of their arrival.
-    is_elusive = (events.c.time > until) | (events.c.id.is_not(None) & (events.c.time >= events.c.received))
-    elusive = connection.execute(
-        sa.select(events.c.id, events.c.time).where(is_theirs, events.c.received <= until, is_elusive)
+    is_replayable = (events.c.time > until) | (events.c.id.is_not(None) & (events.c.time >= events.c.received))
+    replayable = connection.execute(
+        sa.select(events.c.id, events.c.time).where(is_theirs, events.c.received <= until, is_replayable)
     )
-    marks = {mark_of(name, *event) for event in elusive for name in names}
-    known = erased_until(connection, names | marks)
-    times = {erased_digest(name): max(until, known.get(name, 0)) for name in names | marks}
+    tombstones = {tombstone_of(name, *event) for event in replayable for name in names}
+    known = erased_until(connection, names | tombstones)
+    times = {erased_digest(name): max(until, known.get(name, 0)) for name in names | tombstones}
     upsert(connection, schema.erased, [{"digest": digest, "until": time} for digest, time in times.items()])
     remove(connection, names)
     insert_new(connection, events, list(map(tuple, later)))
@@ -102,7 +102,7 @@ def remove(connection: sa.Connection, learners: Collection[str]) -> None:
     bump(connection, "erasures")
 
 
-def mark_of(learner: str, event_id: str | None, time: float | None) -> str:
+def tombstone_of(learner: str, event_id: str | None, time: float | None) -> str:
     """Names one event of an erased learner, and tells nothing of its item."""
     return f"{_spelling(learner)}\0{event_id or format(time or 0, '.3f')}"
 
@@ -124,8 +124,8 @@ def erased_until(connection: sa.Connection, learners: Iterable[str]) -> dict[str
     return {learner: until for digest, until in rows for learner in by_digest[digest]}
 
 
-def _move(connection: sa.Connection, owners: Mapping[str, str]) -> None:
-    moved = {alias: learner for alias, learner in owners.items() if alias != learner}
+def _move(connection: sa.Connection, canonical: Mapping[str, str]) -> None:
+    moved = {alias: learner for alias, learner in canonical.items() if alias != learner}
     for table in PERSONAL_TABLES if moved else ():
         is_moved = among(table.c.learner, moved)
         if rows := connection.execute(sa.select(table).where(is_moved)).mappings().all():

@@ -15,8 +15,8 @@ STAGES = ("shown", "opened", "started", "completed")
 SHOWN, OPENED, STARTED, COMPLETED = range(len(STAGES))
 CLOCK_LEEWAY = 120  # seconds; a Moodle log may give only the minute
 _STAGE_OF = {"withdraw": SHOWN, "complete": COMPLETED, "pass": COMPLETED}  # any other event is a start
-_showings = schema.showings
-_ANY = sa.select(sa.select(_showings.c.learner).exists())
+_impressions = schema.impressions
+_ANY = sa.select(sa.select(_impressions.c.learner).exists())
 Key = tuple[str, str, str]  # learner, model and trial
 Items = dict[str, tuple[int, int]]  # when each was first shown, and the furthest stage that it has reached
 _decode = msgspec.json.Decoder(Items).decode
@@ -29,12 +29,12 @@ class Impression(NamedTuple):
     items: Sequence[str]
 
 
-def show(connection: sa.Connection, showings: Sequence[Impression]) -> None:
+def show(connection: sa.Connection, impressions: Sequence[Impression]) -> None:
     """An item counts once for each learner and model, however often it is shown."""
-    own, now = identities.resolved(connection, (each.learner for each in showings)), int(time.time())
-    stored, changed = _stored(connection, filter(None, own.values())), {}
-    for each in showings:
-        if learner := own[each.learner]:
+    canonical, now = identities.resolved(connection, (each.learner for each in impressions)), int(time.time())
+    stored, changed = _stored(connection, filter(None, canonical.values())), {}
+    for each in impressions:
+        if learner := canonical[each.learner]:
             items = stored.setdefault(key := (learner, each.model, each.experiment), {})
             if new := {item: (now, SHOWN) for item in each.items if item not in items}:
                 items |= new
@@ -46,7 +46,7 @@ def opened(connection: sa.Connection, learner: str, item: str) -> None:
     _advance(connection, [(learner, item, time.time(), OPENED)])
 
 
-def credit(connection: sa.Connection, events: Iterable[EventRow]) -> None:
+def attribute(connection: sa.Connection, events: Iterable[EventRow]) -> None:
     """Attribute new events to the impressions that came before them."""
     if fetch(connection, _ANY)[0][0]:
         stages = [_STAGE_OF.get(name, STARTED) for name in TYPES]
@@ -62,21 +62,23 @@ def of(connection: sa.Connection, learner: str) -> list[dict[str, Any]]:
 
 
 def by_model(connection: sa.Connection) -> Sequence[sa.RowMapping]:
-    sums = (sa.func.sum(_showings.c[stage]).label(stage) for stage in STAGES)
-    learners = sa.func.count(_showings.c.learner.distinct()).label("learners")
+    sums = (sa.func.sum(_impressions.c[stage]).label(stage) for stage in STAGES)
+    learners = sa.func.count(_impressions.c.learner.distinct()).label("learners")
     return (
-        connection.execute(sa.select(_showings.c.model, learners, *sums).group_by(_showings.c.model)).mappings().all()
+        connection.execute(sa.select(_impressions.c.model, learners, *sums).group_by(_impressions.c.model))
+        .mappings()
+        .all()
     )
 
 
 def by_group(connection: sa.Connection, experiment: str, compared_model: str) -> dict[bool, tuple[int, int]]:
     """For the comparison group and for the others: how many saw a list, and how many started something on it."""
-    is_compared = sa.func.max(sa.case((_showings.c.model == compared_model, 1), else_=0)).label("is_compared")
-    has_started = sa.func.max(sa.case((_showings.c.started > 0, 1), else_=0)).label("has_started")
+    is_compared = sa.func.max(sa.case((_impressions.c.model == compared_model, 1), else_=0)).label("is_compared")
+    has_started = sa.func.max(sa.case((_impressions.c.started > 0, 1), else_=0)).label("has_started")
     each = (
         sa.select(is_compared, has_started)
-        .where(_showings.c.trial == experiment)
-        .group_by(_showings.c.learner)
+        .where(_impressions.c.trial == experiment)
+        .group_by(_impressions.c.learner)
         .subquery()
     )
     totals = sa.select(each.c.is_compared, sa.func.count(), sa.func.sum(each.c.has_started)).group_by(
@@ -88,13 +90,13 @@ def by_group(connection: sa.Connection, experiment: str, compared_model: str) ->
 
 def expired(connection: sa.Connection, oldest: float) -> list[str]:
     """The learners who were shown something before `oldest`."""
-    rows = connection.execute(sa.select(_showings.c.learner, _showings.c["items"]))
+    rows = connection.execute(sa.select(_impressions.c.learner, _impressions.c["items"]))
     return [learner for learner, items in rows if any(when < oldest for when, _ in _decode(items).values())]
 
 
 def expire(connection: sa.Connection, learners: Collection[str], oldest: float) -> None:
     stored = _stored(connection, learners)
-    connection.execute(_showings.delete().where(among(_showings.c.learner, learners)))
+    connection.execute(_impressions.delete().where(among(_impressions.c.learner, learners)))
     kept = {key: {item: entry for item, entry in items.items() if entry[0] >= oldest} for key, items in stored.items()}
     _write(connection, {key: items for key, items in kept.items() if items})
 
@@ -105,9 +107,9 @@ def _advance(connection: sa.Connection, steps: Sequence[tuple[str, str, float, i
     keys_of: dict[str, list[Key]] = {}
     for key in stored:
         keys_of.setdefault(key[0], []).append(key)
-    for learner, item, moment, stage in steps:
+    for learner, item, event_time, stage in steps:
         shown = [(stored[key][item], key) for key in keys_of.get(learner, ()) if item in stored[key]]
-        if earlier := [each for each in shown if each[0][0] <= moment + CLOCK_LEEWAY]:
+        if earlier := [each for each in shown if each[0][0] <= event_time + CLOCK_LEEWAY]:
             (when, reached), key = max(earlier)
             if stage > reached:
                 stored[key][item], changed[key] = (when, stage), stored[key]
@@ -115,7 +117,7 @@ def _advance(connection: sa.Connection, steps: Sequence[tuple[str, str, float, i
 
 
 def _stored(connection: sa.Connection, learners: Iterable[str]) -> dict[Key, Items]:
-    rows = connection.execute(sa.select(*list(_showings.c)[:4]).where(among(_showings.c.learner, learners)))
+    rows = connection.execute(sa.select(*list(_impressions.c)[:4]).where(among(_impressions.c.learner, learners)))
     return {(learner, model, experiment): _decode(items) for learner, model, experiment, items in rows}
 
 
@@ -126,4 +128,4 @@ def _write(connection: sa.Connection, changed: dict[Key, Items]) -> None:
         | {name: sum(reached >= stage for _, reached in items.values()) for stage, name in enumerate(STAGES)}
         for key, items in changed.items()
     ]
-    upsert(connection, _showings, rows)
+    upsert(connection, _impressions, rows)

@@ -22,7 +22,7 @@ from nextlesson.sources.prerequisites import FROM_AVAILABILITY
 from nextlesson.sources.reading import read, read_changes
 from nextlesson.store import catalogue, identities, intake, learners, schema
 from nextlesson.store.database import Store
-from nextlesson.store.state import settings_in, share
+from nextlesson.store.state import put_settings, settings_in
 
 CHUNK = 20_000  # events per transaction, so that a running service can write in between
 LEASE_SECONDS = 30
@@ -49,11 +49,11 @@ class Incoming:
 def prepare(store: Store, files: Files) -> Incoming:
     """Read the files as the store's earlier input was read."""
     with store.reading() as connection:
-        shared = settings_in(connection)
-    if shared.level and files.options.get("level", shared.level) != shared.level:
-        problem = f"This store holds events at {shared.level} level."
+        settings = settings_in(connection)
+    if settings.level and files.options.get("level", settings.level) != settings.level:
+        problem = f"This store holds events at {settings.level} level."
         raise InputError(problem, " For another level, name a new, empty store with ", Option("data"), ".")
-    options = shared.reading() | dict(files.options)
+    options = settings.reading() | dict(files.options)
     if files.events:
         sides = {"items": files.items, "learners": files.learners, "prerequisites": files.prerequisites}
         data = read(files.events, **sides, use_attributes=files.use_attributes, **options)  # type: ignore[arg-type]
@@ -62,7 +62,7 @@ def prepare(store: Store, files: Files) -> Incoming:
             settled = {**data.report.options, "level": options["level"]}
             data = replace(data, report=replace(data.report, options=settled))
     else:
-        data = _side_tables(store, files, options, {*shared.sensitive, *_names(files.use_attributes)})
+        data = _side_tables(store, files, options, {*settings.sensitive, *_names(files.use_attributes)})
     event_weights(files.weights)
     for learner in () if data.learners is None else data.learners["learner"]:
         identities.checked_id(learner, "learner")
@@ -87,7 +87,7 @@ def finish(
             learners.put_attributes(connection, cells, is_live=False)
             lease(connection, LEASE_SECONDS)
     voided = data.report.voided
-    for chunk in _whole_learners(data.events):
+    for chunk in _chunks_by_learner(data.events):
         batch, voided = intake.Batch(SOURCE, intake.events_of(chunk), is_live=False, voided=voided), ()
         with store.writing() as connection:
             outcome += intake.add(connection, [batch], oldest)[0] if batch.events or batch.voided else Counter()
@@ -101,7 +101,7 @@ def finish(
 def write_labels(connection: sa.Connection, data: Dataset) -> None:
     """What a reader found beside the events: ids that are one, and items' titles and links."""
     before = settings_in(connection)
-    share(connection, after := before.after(data.report.options))
+    put_settings(connection, after := before.after(data.report.options))
     if merged := catalogue.merge_items(connection, dict(after.item_ids.items() - before.item_ids.items())):
         intake.move_items(connection, merged)
         catalogue.check_rules(connection)
@@ -113,19 +113,19 @@ def write_labels(connection: sa.Connection, data: Dataset) -> None:
 
 
 def _write_rules(connection: sa.Connection, incoming: Incoming) -> None:
-    files, data, shared = incoming.files, incoming.data, settings_in(connection)
+    files, data, settings = incoming.files, incoming.data, settings_in(connection)
     remembered = {name: files.options[name] for name in ("timezone", "dates", "site_url") if name in files.options}
-    sensitive = sorted({*shared.sensitive, *_names(files.use_attributes)})
-    weights = shared.weights | dict(files.weights)
-    share(connection, msgspec.structs.replace(shared, **remembered, sensitive=sensitive, weights=weights))
+    sensitive = sorted({*settings.sensitive, *_names(files.use_attributes)})
+    weights = settings.weights | dict(files.weights)
+    put_settings(connection, msgspec.structs.replace(settings, **remembered, sensitive=sensitive, weights=weights))
     if data.items is not None:
         for cells in _cells_by_id(data.items[: data.report.listed_items], CHUNK):
             catalogue.put_items(connection, cells)
     write_labels(connection, data)
     if files.prerequisites is not None:
-        catalogue.note_use(connection, data.events["item"].unique().to_list(), ())
+        catalogue.flag_used(connection, data.events["item"].unique().to_list(), ())
         is_listed = ~pl.col("any_of").str.starts_with(FROM_AVAILABILITY).fill_null(False)
-        catalogue.replace_filed_prerequisites(connection, data.prerequisites.filter(is_listed).rows())
+        catalogue.replace_imported_prerequisites(connection, data.prerequisites.filter(is_listed).rows())
     catalogue.check_rules(connection)
 
 
@@ -164,7 +164,7 @@ def _cells_by_id(table: pl.DataFrame | None, size: int) -> Iterator[dict[str, ca
         yield {row.pop(part.columns[0]): row for row in part.iter_rows(named=True)}
 
 
-def _whole_learners(events: pl.DataFrame) -> Iterator[pl.DataFrame]:
+def _chunks_by_learner(events: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Events that are alike are told apart by their number in a batch, so a learner's must stay together."""
     grouped = events.sort("learner", maintain_order=True)
     starts = grouped["learner"].is_first_distinct().arg_true().to_numpy()

@@ -22,15 +22,15 @@ _learners, _events = schema.learners, schema.events
 
 def put_attributes(connection: sa.Connection, changes: Mapping[str, Cells], *, is_live: bool) -> None:
     """Add or change, in the given cells only. A file may be an old one, so it cannot describe an erased learner."""
-    shared = settings_in(connection)
-    names = sorted({*shared.attributes, *(name for cells in changes.values() for name in cells)})
+    settings = settings_in(connection)
+    names = sorted({*settings.attributes, *(name for cells in changes.values() for name in cells)})
     if len(names) > MAX_COLUMNS:
         raise InputError(f"The learners would have over {MAX_COLUMNS:,} different fields, which is the limit.")
-    if names != shared.attributes:
+    if names != settings.attributes:
         change_settings(connection, attributes=names)
-    own = identities.resolved(connection, (identities.checked_id(each, "learner") for each in changes))
-    gone = {} if is_live else identities.erased_until(connection, {*own, *filter(None, own.values())})
-    kept = {given: learner for given, learner in own.items() if learner and not gone.keys() & {given, learner}}
+    canonical = identities.resolved(connection, (identities.checked_id(each, "learner") for each in changes))
+    erased = {} if is_live else identities.erased_until(connection, {*canonical, *filter(None, canonical.values())})
+    kept = {given: learner for given, learner in canonical.items() if learner and not erased.keys() & {given, learner}}
     cells: dict[str, str] = dict(
         connection.execute(sa.select(_learners).where(among(_learners.c.learner, kept.values()))).all()
     )
@@ -51,7 +51,7 @@ def everyone(connection: sa.Connection) -> list[str]:
 def search(store: Store, words: str, after: str, count: int) -> list[tuple[str, int, float | None]]:
     """The ids after `after` that hold these words, each with its number of events and the time of its latest."""
     found: dict[str, tuple[str, int, float | None]] = {}
-    own = identities.own_id(store, words)
+    canonical = identities.own_id(store, words)
     with store.reading() as connection:
         for table, figures in (
             (_learners, (sa.literal(0), sa.null())),
@@ -59,7 +59,7 @@ def search(store: Store, words: str, after: str, count: int) -> list[tuple[str, 
         ):
             ids = table.c.learner
             query = sa.select(ids, *figures).where(ids > after).group_by(ids).order_by(ids).limit(count)
-            is_match = ids.icontains(words, autoescape=True) | (ids == own) if words else sa.true()
+            is_match = ids.icontains(words, autoescape=True) | (ids == canonical) if words else sa.true()
             found |= {row[0]: (row[0], row[1], row[2]) for row in connection.execute(query.where(is_match))}
         # The database's own order, which the next page goes on from.
         in_order = sa.union(
@@ -70,10 +70,10 @@ def search(store: Store, words: str, after: str, count: int) -> list[tuple[str, 
 
 def known(connection: sa.Connection, ids: Collection[str]) -> set[str]:
     """Those that stand for a learner with events."""
-    own = identities.resolved(connection, ids)
-    is_asked = among(_events.c.learner, filter(None, own.values()))
+    canonical = identities.resolved(connection, ids)
+    is_asked = among(_events.c.learner, filter(None, canonical.values()))
     active = set(connection.scalars(sa.select(_events.c.learner).where(is_asked).distinct()))
-    return {given for given, learner in own.items() if learner in active}
+    return {given for given, learner in canonical.items() if learner in active}
 
 
 def record(store: Store, asked: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
 from nextlesson.data.event_types import event_weights
 from nextlesson.data.histories import Histories
 from nextlesson.errors import InputError
-from nextlesson.sources.assembling import with_completions_taken_back
+from nextlesson.sources.assembling import undo_completions
 from nextlesson.sources.import_buffer import UNCOMPLETE, ActivityType
 from nextlesson.sources.inspection import MIN_ITEMS, MIN_LEARNERS
 from nextlesson.sources.reading import in_audiences
@@ -39,8 +39,8 @@ def histories(store: Store, ids: Sequence[str], numbers: Mapping[str, int], weig
     rows = [row for row in store.quickly(_HISTORIES, as_json(ids)) if row[1] in numbers]
     owners, items, times, types, ratings = zip(*rows, strict=True) if rows else ((),) * 5
     if _UNCOMPLETE in types:
-        marked = pl.DataFrame({"learner": owners, "item": items, "time": pl.Series(times, dtype=pl.Float64)})
-        types = tuple(_taken_back(marked.with_columns(type=pl.Series(types)))["type"].to_physical())
+        events = pl.DataFrame({"learner": owners, "item": items, "time": pl.Series(times, dtype=pl.Float64)})
+        types = tuple(_undo_completions(events.with_columns(type=pl.Series(types)))["type"].to_physical())
     lengths = Counter(owners)
     found = Histories.of(
         lengths=np.array([*lengths.values(), 0]),  # the last is for whoever has no events
@@ -72,13 +72,13 @@ def chunks(store: Store, after: int, until: int, *more: str) -> Iterator[pl.Data
 
 def log(store: Store, until: int, *more: str) -> pl.DataFrame:
     """Oldest first, with the untimed before all others."""
-    return _taken_back(pl.concat(chunks(store, 0, until, *more))).sort("time", maintain_order=True)
+    return _undo_completions(pl.concat(chunks(store, 0, until, *more))).sort("time", maintain_order=True)
 
 
 def dataset(store: Store, until: int) -> Dataset:
     """All that training needs. The events keep their `seq`."""
     with store.reading() as connection:
-        listing, people, shared = (
+        listing, people, settings = (
             catalogue.listing(connection),
             learners.attributes(connection),
             settings_in(connection),
@@ -89,12 +89,12 @@ def dataset(store: Store, until: int) -> Dataset:
     # A few timed events at the end of an untimed log would pass for its whole calendar.
     is_timed = 2 * events["time"].null_count() < len(events)
     events = events.with_columns(time.fill_null(time.min()) if is_timed else pl.lit(None, pl.Float64).alias("time"))
-    people = people.drop(unusable_columns(people, {*shared.sensitive, *in_audiences(listing.items)}))
+    people = people.drop(unusable_columns(people, {*settings.sensitive, *in_audiences(listing.items)}))
     return Dataset(
         events,
         listing.items,
         people if len(people) else None,
-        event_weights(shared.weights),
+        event_weights(settings.weights),
         prerequisites=listing.prerequisites,
     )
 
@@ -127,6 +127,6 @@ def check_enough_to_train(connection: sa.Connection) -> None:
         )
 
 
-def _taken_back(events: pl.DataFrame) -> pl.DataFrame:
+def _undo_completions(events: pl.DataFrame) -> pl.DataFrame:
     kinds = pl.Series(TYPES, dtype=ActivityType).gather(events["type"])
-    return with_completions_taken_back(events.with_columns(type=kinds), pl.col("item"))
+    return undo_completions(events.with_columns(type=kinds), pl.col("item"))

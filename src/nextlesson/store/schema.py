@@ -156,7 +156,7 @@ preferences = Table(
 )
 
 # What each model has shown to each learner, and what came of it.
-showings = Table(
+impressions = Table(
     "showings",
     metadata,
     Column("learner", Text, primary_key=True),

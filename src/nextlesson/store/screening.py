@@ -49,7 +49,7 @@ class Screen:
         return learner, None
 
     def _tombstone(self, event: Event) -> str | None:
-        return identities.mark_of(event.learner, event.id, event.time) if event.learner in self._erased else None
+        return identities.tombstone_of(event.learner, event.id, event.time) if event.learner in self._erased else None
 
 
 def is_uuid(text: object) -> bool:

@@ -80,10 +80,10 @@ def settings_in(connection: sa.Connection) -> StoreSettings:
     return msgspec.json.decode(connection.execute(_SETTINGS).scalar_one(), type=StoreSettings)
 
 
-def share(connection: sa.Connection, settings: StoreSettings) -> None:
+def put_settings(connection: sa.Connection, settings: StoreSettings) -> None:
     if settings != settings_in(connection):
         connection.execute(schema.state.update().values(settings=as_json(settings), rules=schema.state.c.rules + 1))
 
 
 def change_settings(connection: sa.Connection, **changes: Any) -> None:
-    share(connection, msgspec.structs.replace(settings_in(connection), **changes))
+    put_settings(connection, msgspec.structs.replace(settings_in(connection), **changes))

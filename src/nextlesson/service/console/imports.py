@@ -39,8 +39,8 @@ async def _form(request: Request) -> FormData:
 @router.get("")
 def upload_page(console: SignedIn) -> Response:
     with console.worker.store.reading() as connection:
-        is_first, shared = not state_in(connection).last_seq, settings_in(connection)
-    given = {} if is_first else {"timezone": shared.timezone, "site_url": shared.site_url or ""}
+        is_first, settings = not state_in(connection).last_seq, settings_in(connection)
+    given = {} if is_first else {"timezone": settings.timezone, "site_url": settings.site_url or ""}
     return console.page("import", is_first=is_first, problem=None, given=given)
 
 
@@ -49,13 +49,13 @@ def upload(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Resp
     store, given = console.worker.store, {name: value.strip() for name, value in form.items() if isinstance(value, str)}
     with tempfile.TemporaryDirectory() as folder, _notices() as notices:
 
-        def tidy(text: str) -> str:
+        def without_folder(text: str) -> str:
             return re.sub(re.escape(folder) + r"/\w+-\d+/", "", text)
 
         try:
             incoming = importing.prepare(store, _files(form, given, Path(folder)))
         except InputError as error:
-            return console.page("import", 422, is_first=False, problem=tidy(for_console(error)), given=given)
+            return console.page("import", 422, is_first=False, problem=without_folder(for_console(error)), given=given)
     data = incoming.data
     sides = {
         "items": data.report.listed_items,
@@ -64,12 +64,12 @@ def upload(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Resp
     }
     found = inspect(data) if incoming.files.events else None
     for file in found["files"] if found else ():
-        file["name"] = tidy(file["name"])
+        file["name"] = without_folder(file["name"])
     preview = {
         "found": found,
         "sides": sides,
         "level": data.report.options["level"],
-        "notices": list(map(tidy, notices)),
+        "notices": list(map(without_folder, notices)),
     }
     with store.writing() as connection:
         uploads.keep(connection, name := secrets.token_urlsafe(16), incoming, preview)
@@ -79,10 +79,10 @@ def upload(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Resp
 @router.get("/understood")
 def understood(console: SignedIn, upload: str) -> Response:
     with console.worker.store.reading() as connection:
-        preview, shared = uploads.preview(connection, upload), settings_in(connection)
+        preview, settings = uploads.preview(connection, upload), settings_in(connection)
     if preview is None:
         raise HTTPException(404, _GONE)
-    return console.page("understood", **preview, is_level_fixed=bool(shared.level), upload=upload)
+    return console.page("understood", **preview, is_level_fixed=bool(settings.level), upload=upload)
 
 
 @router.post("/confirm")

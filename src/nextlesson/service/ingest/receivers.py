@@ -29,27 +29,27 @@ class Receivers:
         self.events: Batcher[list[intake.Event], Counter[str]] = Batcher(
             lambda jobs: asyncio.to_thread(self._add, [intake.Batch("api", each) for each in jobs]), len, MAX_PER_BATCH
         )
-        self.statements: Batcher[list[Statement], None] = self._through(
+        self.statements: Batcher[list[Statement], None] = self._reader_batcher(
             "xAPI", receiving.read_statements, lambda each: [each.id]
         )
-        self.envelopes: Batcher[list[dict[str, Any]], None] = self._through(
+        self.envelopes: Batcher[list[dict[str, Any]], None] = self._reader_batcher(
             "Caliper", receiving.read_envelopes, lambda each: [dig(event, "id") for event in each["data"]]
         )
         self.showings: Batcher[impact.Impression, None] = Batcher(
             lambda jobs: asyncio.to_thread(self.show, jobs), lambda job: len(job.items) + 1, MAX_PER_BATCH
         )
 
-    def show(self, showings: Sequence[impact.Impression]) -> list[None]:
+    def show(self, impressions: Sequence[impact.Impression]) -> list[None]:
         with self._store.writing() as connection:
-            impact.show(connection, showings)
-        return [None] * len(showings)
+            impact.show(connection, impressions)
+        return [None] * len(impressions)
 
-    def _through(
+    def _reader_batcher(
         self, source: str, read: Reader[Record], ids_of: Callable[[Record], list[Any]]
     ) -> Batcher[list[Record], None]:
         """A reader costs as much for one record as for a hundred, so requests are read together too."""
 
-        def take(jobs: list[list[Record]]) -> list[None]:
+        def read_and_store(jobs: list[list[Record]]) -> list[None]:
             with self._store.reading() as connection:
                 options = Options(**settings_in(connection).reading())
                 records = [record for job in jobs for record in job]
@@ -64,7 +64,7 @@ class Receivers:
             ids = [each for record in job for each in ids_of(record)]
             return len(ids) if all(map(is_uuid, ids)) else MAX_PER_BATCH
 
-        return Batcher(lambda jobs: asyncio.to_thread(take, jobs), size, MAX_PER_BATCH)
+        return Batcher(lambda jobs: asyncio.to_thread(read_and_store, jobs), size, MAX_PER_BATCH)
 
     def _add(self, batches: Sequence[intake.Batch], read: Dataset | None = None) -> list[Counter[str]]:
         with self._store.writing() as connection:

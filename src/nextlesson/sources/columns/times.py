@@ -17,7 +17,7 @@ _MONTHS = (
     "jul juil lug", "aug aoû aou ago", "sep set", "oct okt out ott", "nov", "dec déc dez dic des",
 )  # fmt: skip
 _MONTH_OF = {start: str(number) for number, starts in enumerate(_MONTHS, 1) for start in starts.split()}
-_SPELT = (
+_DATE_TEXT = (
     r"^(?<a>[0-9]{1,4}|\p{L}{3,})(?:st|nd|rd|th|er)?(?<gap>[./ -]) *(?:de )?"
     r"(?<b>[0-9]{1,2}|\p{L}{3,})(?:st|nd|rd|th)?[.,/ -]+(?:de )?(?<c>[0-9]{4}|[0-9]{1,2})"
     r"(?:(?:t|[, ]+(?:(?:at|às|à|um|-) )?)(?<hour>[0-9]{1,2})[:.h](?<minute>[0-9]{2})"
@@ -46,7 +46,7 @@ def read_times(values: pl.Series, source: str, options: Options, *, is_sorted: b
     if isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
         return _unix(values)
     if values.dtype in (pl.Datetime, pl.Date):
-        return _placed(_unix(values), options.timezone)
+        return _local_to_unix(_unix(values), options.timezone)
     if values.dtype.is_numeric():
         return _from_numbers(values.cast(pl.Float64), options.timezone)
     text = values.cast(pl.String)
@@ -64,7 +64,7 @@ def read_times(values: pl.Series, source: str, options: Options, *, is_sorted: b
 
     rest = text.filter(seconds.is_null()).drop_nulls().unique(maintain_order=True)
     numbers = _from_numbers(rest.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False), options.timezone)
-    found = _from_spellings(rest, source, options, is_sorted).fill_null(numbers)
+    found = _from_text(rest, source, options, is_sorted).fill_null(numbers)
     return seconds.fill_null(text.replace_strict(rest, found, default=None, return_dtype=pl.Float64))
 
 
@@ -80,21 +80,21 @@ def _from_numbers(numbers: pl.Series, timezone: str) -> pl.Series:
     dated = numbers.filter(~is_zero) if is_zero.any() else numbers
     lowest, highest = (float(end) if isinstance(end, float) else 0.0 for end in (dated.min(), dated.max()))
     if lowest > 20_000 and highest < 80_000:  # Excel's days, from 1954 to 2119
-        return _placed(((numbers - _EXCEL_EPOCH_DAYS) * _DAY).round(), timezone)
+        return _local_to_unix(((numbers - _EXCEL_EPOCH_DAYS) * _DAY).round(), timezone)
     for zeros, spelling in ((1, "%Y%m%d"), (10**6, "%Y%m%d%H%M%S")):
         if lowest > 19_000_000 * zeros and highest < 21_000_000 * zeros:
             dates = numbers.cast(pl.Int64).cast(pl.String).str.to_datetime(spelling, time_unit="us", strict=False)
             if dates.count() > dated.count() / 2:
-                return _placed(_unix(dates), timezone).set(is_zero.fill_null(False), 0)
+                return _local_to_unix(_unix(dates), timezone).set(is_zero.fill_null(False), 0)
     # No log reaches the year 5000, so larger numbers count milli-, micro- or nanoseconds.
     for _ in range(3 if highest > 1e11 else 0):
         numbers = (numbers // 1000 + numbers % 1000 / 1000).zip_with(numbers > 1e11, numbers)
     return numbers if highest < 1e11 and lowest > -1e10 else numbers.set((numbers > 1e11) | (numbers < -1e10), None)
 
 
-def _from_spellings(text: pl.Series, source: str, options: Options, is_sorted: bool) -> pl.Series:
+def _from_text(text: pl.Series, source: str, options: Options, is_sorted: bool) -> pl.Series:
     tidy = pl.col("text").str.to_lowercase().str.replace_all(r"\s{2,}|[^\S ]", " ").str.replace(_WEEKDAY, "")
-    parts = text.to_frame("text").lazy().with_columns(parts=tidy.str.extract_groups(_SPELT)).unnest("parts")
+    parts = text.to_frame("text").lazy().with_columns(parts=tidy.str.extract_groups(_DATE_TEXT)).unnest("parts")
     a, b = pl.col("a"), pl.col("b")
     numbered = parts.with_columns(
         *(each.cast(pl.Int32, strict=False).fill_null(_month(each)) for each in (a, b)),
@@ -124,8 +124,8 @@ def _month(name: pl.Expr) -> pl.Expr:
 
 def _date_order(parts: pl.DataFrame, source: str, options: Options, is_sorted: bool) -> DateOrder:
     """Decided once for the whole file, never by the row."""
-    open_ones = parts.filter(pl.col("order").is_null(), pl.col("a") != pl.col("b"), pl.min_horizontal("a", "b") <= 12)
-    day_first, month_first = (open_ones.filter(pl.col(place).is_between(13, 31))["text"] for place in "ab")
+    ambiguous = parts.filter(pl.col("order").is_null(), pl.col("a") != pl.col("b"), pl.min_horizontal("a", "b") <= 12)
+    day_first, month_first = (ambiguous.filter(pl.col(place).is_between(13, 31))["text"] for place in "ab")
     if len(day_first) and len(month_first):
         raise InputError(
             f"{source} has both day-first dates ({day_first[0]!r}) and month-first ones ({month_first[0]!r}). "
@@ -133,7 +133,7 @@ def _date_order(parts: pl.DataFrame, source: str, options: Options, is_sorted: b
         )
     if len(month_first):
         return "month-first"
-    if len(day_first) or (open_ones["gap"] == ".").all():  # no country writes the month first with dots
+    if len(day_first) or (ambiguous["gap"] == ".").all():  # no country writes the month first with dots
         return "day-first"
     orders: tuple[DateOrder, ...] = ("day-first", "month-first")
     readings = {order: _seconds(parts, replace(options, dates=order)).drop_nulls() for order in orders if is_sorted}
@@ -141,7 +141,7 @@ def _date_order(parts: pl.DataFrame, source: str, options: Options, is_sorted: b
     if len(in_order) == 1:
         return in_order[0]
     raise InputError(
-        f"{source}: the day and the month cannot be told apart in dates such as {open_ones['text'][0]!r}. "
+        f"{source}: the day and the month cannot be told apart in dates such as {ambiguous['text'][0]!r}. "
         "Say which comes first, with ",
         Option("dates", orders),
         ".",
@@ -170,10 +170,10 @@ def _seconds(parts: pl.DataFrame, options: Options) -> pl.Series:
         ).then(date.dt.epoch("s") + hour * 3600 + minute * 60 + second),
         offset=offset.fill_null(3600 * zone),
     )
-    return (found["local"] - found["offset"]).fill_null(_placed(found["local"], options.timezone))
+    return (found["local"] - found["offset"]).fill_null(_local_to_unix(found["local"], options.timezone))
 
 
-def _placed(local: pl.Series, timezone: str) -> pl.Series:
+def _local_to_unix(local: pl.Series, timezone: str) -> pl.Series:
     """From a clock's reading in a zone to Unix seconds. An hour that the clocks skipped is read as the next one."""
     if timezone == "UTC":
         return local

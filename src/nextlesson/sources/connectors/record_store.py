@@ -13,10 +13,10 @@ import urllib3
 from nextlesson.errors import InputError
 from nextlesson.files import OWNER_ONLY, write_atomically
 from nextlesson.sources.connectors.web import RefusedError, Site
-from nextlesson.sources.formats.xapi_statement import Activities, Activity, Around, Context, Page, Statement
+from nextlesson.sources.formats.xapi_statement import Activities, Activity, Context, ContextActivities, Page, Statement
 
 
-class _Place(msgspec.Struct):
+class _Checkpoint(msgspec.Struct):
     """Where a pull stands. It is saved after every page, beside the file."""
 
     endpoint: str
@@ -41,18 +41,18 @@ def pull_statements(
         headers |= (
             urllib3.make_headers(basic_auth=credentials) if is_basic else {"Authorization": f"Bearer {credentials}"}
         )
-    site, bookmark = Site(endpoint, timeout, headers), output.with_name(f".{output.name}.pull")
+    site, checkpoint_file = Site(endpoint, timeout, headers), output.with_name(f".{output.name}.pull")
     path = site.path.removesuffix("/statements") + "/statements"
-    place = _place(site.origin + path, output, bookmark)
-    seen, visited, added, malformed = _ids_in(output, place.size), set(), 0, 0
+    checkpoint = _load_checkpoint(site.origin + path, output, checkpoint_file)
+    seen, visited, added, malformed = _ids_in(output, checkpoint.size), set(), 0, 0
 
     def first_page() -> str:
         # Some stores filter `since` on when a thing happened, not on when it arrived, so each pull overlaps the last.
-        place.began = datetime.now(UTC)
-        since = {"since": (place.complete_until - overlap).isoformat()} if place.complete_until else {}
+        checkpoint.began = datetime.now(UTC)
+        since = {"since": (checkpoint.complete_until - overlap).isoformat()} if checkpoint.complete_until else {}
         return f"{path}?{urlencode(since)}".rstrip("?")
 
-    is_resumed, link = place.next is not None, place.next or first_page()
+    is_resumed, link = checkpoint.next is not None, checkpoint.next or first_page()
     while link:
         try:
             page = site.fetch(link, Page)
@@ -69,22 +69,25 @@ def pull_statements(
         is_resumed, link = False, _on_site(site, page.more) if page.more else ""
         if link in visited:
             raise InputError(f"{site.origin} keeps sending the same page. What came before it is in {output}.")
-        place.next, place.complete_until = link or None, place.complete_until if link else place.began
-        _append(output, bookmark, place, msgspec.json.Encoder().encode_lines(list(new.values())))
+        checkpoint.next, checkpoint.complete_until = (
+            link or None,
+            checkpoint.complete_until if link else checkpoint.began,
+        )
+        _append(output, checkpoint_file, checkpoint, msgspec.json.Encoder().encode_lines(list(new.values())))
         progress(added)
     return added, malformed
 
 
-def _place(endpoint: str, output: Path, bookmark: Path) -> _Place:
+def _load_checkpoint(endpoint: str, output: Path, checkpoint_file: Path) -> _Checkpoint:
     if not output.exists():
-        return _Place(endpoint)
+        return _Checkpoint(endpoint)
     try:
-        place = msgspec.json.decode(bookmark.read_bytes(), type=_Place)
+        checkpoint = msgspec.json.decode(checkpoint_file.read_bytes(), type=_Checkpoint)
     except (OSError, msgspec.MsgspecError):
-        place = None
-    if place is None or place.endpoint != endpoint or place.size > output.stat().st_size:
+        checkpoint = None
+    if checkpoint is None or checkpoint.endpoint != endpoint or checkpoint.size > output.stat().st_size:
         raise InputError(f"{output} exists, and is not an earlier pull from this record store. Choose another name.")
-    return place
+    return checkpoint
 
 
 def _ids_in(output: Path, size: int) -> set[str | None]:
@@ -95,36 +98,38 @@ def _ids_in(output: Path, size: int) -> set[str | None]:
         return {each.id for each in map(msgspec.json.Decoder(Statement).decode, lines)} - {None}
 
 
-def _append(output: Path, bookmark: Path, place: _Place, lines: bytes) -> None:
-    def save(saved: _Place) -> None:
-        with write_atomically(bookmark, OWNER_ONLY) as file:
+def _append(output: Path, checkpoint_file: Path, checkpoint: _Checkpoint, lines: bytes) -> None:
+    def save(saved: _Checkpoint) -> None:
+        with write_atomically(checkpoint_file, OWNER_ONLY) as file:
             file.write(msgspec.json.encode(saved))
 
     if not output.exists():  # so that a pull that is killed during its first page can still go on
-        save(_Place(place.endpoint))
+        save(_Checkpoint(checkpoint.endpoint))
     try:
         with open(output, "ab", opener=lambda name, flags: os.open(name, flags, OWNER_ONLY)) as file:
-            file.truncate(place.size)
+            file.truncate(checkpoint.size)
             file.write(lines)
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}. Run the command again to go on.") from None
-    place.size += len(lines)
-    save(place)
+    checkpoint.size += len(lines)
+    save(checkpoint)
 
 
 def _stripped(raw: msgspec.Raw) -> Statement | None:
     """Only the fields that are read, so that no name, address or answer is saved."""
 
-    def through(kind: Any, part: msgspec.Raw) -> msgspec.Raw:
+    def filtered(kind: Any, part: msgspec.Raw) -> msgspec.Raw:
         return msgspec.Raw(msgspec.json.encode(msgspec.json.decode(part, type=kind)))
 
     try:
         statement = msgspec.json.decode(raw, type=Statement)
-        around = statement.context.activities
-        context = Context(Activities(through(Around, around.parent), through(Around, around.grouping)))
-        return msgspec.structs.replace(statement, object=through(Activity, statement.object), context=context)
+        activities = statement.context.activities
+        context = Context(
+            Activities(filtered(ContextActivities, activities.parent), filtered(ContextActivities, activities.grouping))
+        )
+        return msgspec.structs.replace(statement, object=filtered(Activity, statement.object), context=context)
     except msgspec.MsgspecError:
         return None
 

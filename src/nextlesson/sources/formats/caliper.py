@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nextlesson.sources.formats import canvas_events
-from nextlesson.sources.formats.parsed_events import ParsedEvent, dig, hand_over_each, text_at
+from nextlesson.sources.formats.parsed_events import ParsedEvent, add_event_list, dig, text_at
 from nextlesson.sources.import_buffer import BROKEN, STAFF, ImportBuffer
 from nextlesson.sources.io.records import Records
 from nextlesson.sources.platform_ids import canvas_id
@@ -38,7 +38,7 @@ def read(records: Records, buffer: ImportBuffer) -> None:
 
 
 def read_envelopes(batch: Sequence[Entity], buffer: ImportBuffer) -> None:
-    hand_over_each([event for record in batch for event in _events(record, buffer)], buffer)
+    add_event_list([event for record in batch for event in _events(record, buffer)], buffer)
 
 
 def _events(record: Entity, buffer: ImportBuffer) -> Iterator[tuple[str | None, str | None, str | None, ParsedEvent]]:
@@ -55,7 +55,7 @@ def _events(record: Entity, buffer: ImportBuffer) -> Iterator[tuple[str | None, 
         if "action" not in entry:
             yield None, None, None, ParsedEvent(dropped="entity description")
         elif not (text_at(entry, "action") and entry.get("actor") and entry.get("object")):
-            buffer.show(["an event lacks its actor, action or object"])
+            buffer.add_examples(["an event lacks its actor, action or object"])
             yield None, None, None, ParsedEvent(dropped=BROKEN)
         else:
             event = {name: entity(entry.get(name)) for name in ("actor", "object", "group", "membership", "generated")}
@@ -68,7 +68,9 @@ def _events(record: Entity, buffer: ImportBuffer) -> Iterator[tuple[str | None, 
             is_canvas = (text_at(event["group"], "id") or text_at(event["object"], "id") or "").startswith(
                 "urn:instructure:"
             )
-            learner, parsed_event = (_in_canvas if is_canvas else _anywhere)(str(entry["action"]), event, buffer)
+            learner, parsed_event = (_canvas_event if is_canvas else _standard_event)(
+                str(entry["action"]), event, buffer
+            )
             roles = dig(event["membership"], "roles")
             if isinstance(roles, list) and roles and not any(re.search(r"(^|#)Learner", str(role)) for role in roles):
                 parsed_event = (
@@ -77,7 +79,7 @@ def _events(record: Entity, buffer: ImportBuffer) -> Iterator[tuple[str | None, 
             yield learner, text_at(entry, "eventTime"), text_at(entry, "id"), parsed_event
 
 
-def _anywhere(action: str, event: dict[str, Entity], buffer: ImportBuffer) -> tuple[str | None, ParsedEvent]:
+def _standard_event(action: str, event: dict[str, Entity], buffer: ImportBuffer) -> tuple[str | None, ParsedEvent]:
     target, kind = event["object"], _TYPES.get(action)
     while target.get("type") in _PARTS and target.get("isPartOf"):
         target = target["isPartOf"] if isinstance(target["isPartOf"], dict) else {"id": target["isPartOf"]}
@@ -107,7 +109,7 @@ def _anywhere(action: str, event: dict[str, Entity], buffer: ImportBuffer) -> tu
     return _person(event["actor"]), parsed_event
 
 
-def _in_canvas(action: str, event: dict[str, Entity], buffer: ImportBuffer) -> tuple[str | None, ParsedEvent]:
+def _canvas_event(action: str, event: dict[str, Entity], buffer: ImportBuffer) -> tuple[str | None, ParsedEvent]:
     buffer.platforms.add("Canvas")
     details, iri = dig(event["object"], "extensions", _CANVAS), text_at(event["object"], "id") or ""
     if ":enrollment:" in iri:  # the actor is whoever made the enrolment

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nextlesson.sources.formats.canvas_tables import NOT_YET_ENROLLED, SIS, STUDENT
-from nextlesson.sources.formats.parsed_events import ParsedEvent, dig, hand_over_each, text_at
+from nextlesson.sources.formats.parsed_events import ParsedEvent, add_event_list, dig, text_at
 from nextlesson.sources.import_buffer import IMPERSONATED, INVITED, STAFF, ImportBuffer
 from nextlesson.sources.io.records import Records
 from nextlesson.sources.platform_ids import canvas_id
@@ -23,7 +23,7 @@ def recognises(record: dict[str, Any]) -> bool:
 def read(records: Records, buffer: ImportBuffer) -> None:
     buffer.platforms.add("Canvas")
     for batch in records.batches(dict[str, Any]):
-        hand_over_each([_event(record.get("metadata"), record.get("body"), buffer) for record in batch], buffer)
+        add_event_list([_event(record.get("metadata"), record.get("body"), buffer) for record in batch], buffer)
 
 
 def enrolment(course: str | None, role: str | None, state: str | None) -> ParsedEvent:

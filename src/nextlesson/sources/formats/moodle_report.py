@@ -7,7 +7,7 @@ import polars as pl
 
 from nextlesson.errors import InputError
 from nextlesson.sources.columns.times import read_times
-from nextlesson.sources.formats.moodle_tables import hand_over
+from nextlesson.sources.formats.moodle_tables import add_moodle_rows
 from nextlesson.sources.import_buffer import BROKEN, UNCOMPLETE, ImportBuffer, first_reason
 from nextlesson.sources.io.tables import Table
 
@@ -71,10 +71,10 @@ def read(table: Table, buffer: ImportBuffer) -> None:
     options = options if is_english or options.dates else replace(options, dates="day-first")
     times = read_times(rows["time"], table.name, options, is_sorted=True)
     is_unread = times.is_null() & ("time" in names)
-    buffer.show(table.where(is_unread, names["time"]) if is_unread.any() else ())
+    buffer.add_examples(table.where(is_unread, names["time"]) if is_unread.any() else ())
 
     rows = rows.with_columns(time=times, dropped=pl.when(is_unread).then(pl.lit(BROKEN)))
-    rows = _understood(rows if times.drop_nulls().is_sorted() and times.n_unique() > 1 else rows.reverse())
+    rows = _parse_descriptions(rows if times.drop_nulls().is_sorted() and times.n_unique() > 1 else rows.reverse())
     # The name column reads "Ana Ruiz as Bo Chen" while one person is logged in as another.
     rows = rows.with_columns(is_impersonated=pl.col("name").str.contains(_LOGGED_IN_AS))
     # In a site's log, the Course column ties an activity to the course whose name it gives.
@@ -82,7 +82,7 @@ def read(table: Table, buffer: ImportBuffer) -> None:
     courses = courses.select("course_name", named=pl.col("course")).unique().filter(pl.col("course_name").is_unique())
     rows = rows.join(courses, on="course_name", how="left", maintain_order="left")
     title = pl.col("context").str.splitn(":", 2).struct.field("field_1").str.strip_chars()
-    hand_over(
+    add_moodle_rows(
         rows.with_columns(
             course=pl.coalesce("course", pl.when(pl.col("module").is_not_null()).then("named")), title=title
         ),
@@ -90,7 +90,7 @@ def read(table: Table, buffer: ImportBuffer) -> None:
     )
 
 
-def _understood(rows: pl.DataFrame) -> pl.DataFrame:
+def _parse_descriptions(rows: pl.DataFrame) -> pl.DataFrame:
     """Descriptions differ mostly in who acted, so the rest of each is parsed only once."""
     parts = pl.col("text").str.splitn("'", 3)
     rows = rows.with_columns(

@@ -42,7 +42,7 @@ _OPTIONAL = {
 }
 
 
-def hand_over(rows: pl.DataFrame, buffer: ImportBuffer) -> None:
+def add_moodle_rows(rows: pl.DataFrame, buffer: ImportBuffer) -> None:
     """Rows with `learner`, `time` and `type`, and any of `_OPTIONAL`, in Moodle's own numbers."""
     buffer.platforms.add("Moodle")
     buffer.has_levels = True
@@ -98,8 +98,8 @@ def _log(table: Table, buffer: ImportBuffer) -> None:
         .fill_null(name.replace_strict(_TYPES, default=None))
     )
     times = _times(table, rows["timecreated"])
-    buffer.show(table.where(times.is_null(), table.columns["timecreated"]))
-    hand_over(
+    buffer.add_examples(table.where(times.is_null(), table.columns["timecreated"]))
+    add_moodle_rows(
         rows.select(
             "origin",
             actor="userid",
@@ -126,7 +126,7 @@ def _course_completions(table: Table, buffer: ImportBuffer) -> None:
         pl.lit(_times(table, rows[f"time{name}"])) for name in ("completed", "started", "enrolled")
     )
     kind = first_reason((completed.is_not_null(), "complete"), (started.is_not_null(), "start")).fill_null("enrol")
-    hand_over(
+    add_moodle_rows(
         rows.select("course", learner="userid", type=kind, time=pl.coalesce(completed, started, enrolled)), buffer
     )
 
@@ -134,7 +134,7 @@ def _course_completions(table: Table, buffer: ImportBuffer) -> None:
 def _module_completions(table: Table, buffer: ImportBuffer) -> None:
     rows = table.dump("userid", "coursemoduleid", "completionstate", "timemodified")
     kind = pl.col("completionstate").replace_strict(_STATES, default=None)
-    hand_over(
+    add_moodle_rows(
         rows.select(learner="userid", module="coursemoduleid", type=kind, time=_times(table, rows["timemodified"])),
         buffer,
     )
@@ -144,7 +144,9 @@ def _enrolments(table: Table, buffer: ImportBuffer) -> None:
     rows = table.dump("userid", "enrolid", "courseid", "status", "timecreated")
     course = pl.coalesce("courseid", ENROLMENT_METHOD + pl.col("enrolid"))
     kind = pl.when(pl.col("status").fill_null("0") == "0").then(pl.lit("enrol")).otherwise(pl.lit("withdraw"))
-    hand_over(rows.select(learner="userid", course=course, type=kind, time=_times(table, rows["timecreated"])), buffer)
+    add_moodle_rows(
+        rows.select(learner="userid", course=course, type=kind, time=_times(table, rows["timecreated"])), buffer
+    )
 
 
 def _enrolment_methods(table: Table, buffer: ImportBuffer) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from nextlesson.sources.formats.parsed_events import PARSED_EVENT_SCHEMA, ParsedEvent, hand_over
+from nextlesson.sources.formats.parsed_events import PARSED_EVENT_SCHEMA, ParsedEvent, add_events
 from nextlesson.sources.import_buffer import NOISE, ImportBuffer
-from nextlesson.sources.io.records import Records, per_distinct
+from nextlesson.sources.io.records import Records, map_distinct
 from nextlesson.sources.platform_ids import edx_block, edx_course
 
 # `now_failed` is left out: it fires whenever a grade is recalculated in mid-course. `load_video` is automatic.
@@ -89,7 +89,7 @@ def read(records: Records, buffer: ImportBuffer) -> None:
             map(attrgetter("course_id", "id", "block_id", "problem_id", "completion"), payloads),
             strict=True,
         )
-        hand_over(*per_distinct(_deed, keys, PARSED_EVENT_SCHEMA), events, buffer)
+        add_events(*map_distinct(_parse_event, keys, PARSED_EVENT_SCHEMA), events, buffer)
 
 
 def _payloads(raws: list[msgspec.Raw]) -> list[_Payload]:
@@ -112,7 +112,7 @@ def _each_decoded(texts: list[Any]) -> list[_Payload | str]:
 
 
 @lru_cache(maxsize=50_000)
-def _deed(key: tuple[Any, ...]) -> ParsedEvent:
+def _parse_event(key: tuple[Any, ...]) -> ParsedEvent:
     name, (context_run, module), (payload_run, video, block, problem, completion) = key
     run = payload_run or context_run or ""
     course, resource, block = edx_course(run), None, block or problem

@@ -25,8 +25,10 @@ class ParsedEvent(NamedTuple):
 PARSED_EVENT_SCHEMA: dict[str, Any] = dict.fromkeys(ParsedEvent._fields, pl.String) | {"rating": pl.Float32}
 
 
-def hand_over(parsed_events: pl.DataFrame, which: pl.Series | None, events: pl.DataFrame, buffer: ImportBuffer) -> None:
-    """`events` has `learner`, `time` as text, maybe `realm` and `key`. `which` is each one's row of `parsed_events`."""
+def add_events(
+    parsed_events: pl.DataFrame, row_numbers: pl.Series | None, events: pl.DataFrame, buffer: ImportBuffer
+) -> None:
+    """`events` has `learner`, `time` as text, maybe `realm` and `key`. `row_numbers` is each one's row of `parsed_events`."""
     buffer.has_levels = True
     has_no_item = pl.col("course").is_null() & pl.col("resource").is_null()
     parsed_events = parsed_events.with_columns(
@@ -37,22 +39,22 @@ def hand_over(parsed_events: pl.DataFrame, which: pl.Series | None, events: pl.D
     buffer.label("resource", kept, item="resource", title="resource_title", url="resource_url", course="course")
 
     parsed_events = parsed_events.select("type", "course", "resource", "rating", "dropped")
-    rows = events.hstack(parsed_events if which is None else parsed_events[which])
+    rows = events.hstack(parsed_events if row_numbers is None else parsed_events[row_numbers])
     text = rows.select(pl.when(pl.col("dropped").is_null()).then("time")).to_series()
     times = platform_times(text, buffer.file.name, buffer.options.timezone if buffer.file.format == "xAPI" else "UTC")
     is_unread = text.is_not_null() & times.is_null()
-    buffer.show(f"the time {value[:60]!r} cannot be read" for value in text.filter(is_unread).head(3))
+    buffer.add_examples(f"the time {value[:60]!r} cannot be read" for value in text.filter(is_unread).head(3))
     faults = first_reason((pl.col("learner").is_null(), NO_LEARNER), (pl.lit(is_unread), BROKEN))
     buffer.add(rows.with_columns(pl.col("dropped").fill_null(faults), time=times))
 
 
-def hand_over_each(found: list[tuple[str | None, str | None, str | None, ParsedEvent]], buffer: ImportBuffer) -> None:
+def add_event_list(found: list[tuple[str | None, str | None, str | None, ParsedEvent]], buffer: ImportBuffer) -> None:
     """Each event's learner, time, id and deed."""
     events = pl.DataFrame(
         [each[:3] for each in found], schema=dict.fromkeys(("learner", "time", "id"), pl.String), orient="row"
     )
     keyed = events.with_columns(key=pl.when(pl.col("id").is_not_null()).then(pl.col("id").hash()))
-    hand_over(pl.DataFrame([each[3] for each in found], schema=PARSED_EVENT_SCHEMA, orient="row"), None, keyed, buffer)
+    add_events(pl.DataFrame([each[3] for each in found], schema=PARSED_EVENT_SCHEMA, orient="row"), None, keyed, buffer)
 
 
 def dig(value: object, *path: str) -> Any:

@@ -51,7 +51,7 @@ def read(table: Table, buffer: ImportBuffer) -> None:
         rows = rows.with_columns(id=given, key=pl.when(given.is_not_null()).then(pl.struct(pl.all(), id=given).hash()))
 
     checks = [(pl.lit(is_bad), BROKEN) for is_bad in faults.values() if is_bad.any()] + _staff_checks(table)
-    buffer.show(place for name, is_bad in faults.items() if is_bad.any() for place in table.where(is_bad, name))
+    buffer.add_examples(place for name, is_bad in faults.items() if is_bad.any() for place in table.where(is_bad, name))
     buffer.add(rows.with_columns(dropped=first_reason(*checks)) if checks else rows)
     for level in items:
         if labels := {role: pl.lit(table.text(name)) for role, name in columns.labels(level, items).items()}:
@@ -88,15 +88,15 @@ def _ratings(columns: Columns, faults: Faults) -> pl.Series | None:
 def _type(columns: Columns, names: list[str], times: dict[str, pl.Series], ratings: pl.Series | None) -> pl.Expr:
     """From whatever speaks of it: type and status columns, a completion date or tick, a rating."""
     table = columns.table
-    signs = [pl.lit(_stated_types(table, name)) for name in names]
+    hints = [pl.lit(_stated_types(table, name)) for name in names]
     completions = [times[name].is_not_null() for name in table.matching(spellings.COMPLETED) if name in times]
     completions += [flags for name in table.matching(["completed"]) if (flags := table.flags(name)) is not None]
-    signs += [pl.when(is_done).then(_named("complete")) for is_done in completions]
+    hints += [pl.when(is_done).then(_named("complete")) for is_done in completions]
     outcomes = (
-        [pl.when(sign == outcome).then(sign) for outcome in _OUTCOMES for sign in signs] if len(signs) > 1 else []
+        [pl.when(hint == outcome).then(hint) for outcome in _OUTCOMES for hint in hints] if len(hints) > 1 else []
     )
     rated = [] if ratings is None else [pl.when(ratings.is_not_null()).then(_named("rate"))]
-    return pl.coalesce(*outcomes, *signs, *rated, _named("enrol" if completions else "view"))
+    return pl.coalesce(*outcomes, *hints, *rated, _named("enrol" if completions else "view"))
 
 
 def _named(kind: str) -> pl.Expr:

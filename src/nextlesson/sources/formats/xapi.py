@@ -8,11 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from nextlesson.sources.formats.parsed_events import PARSED_EVENT_SCHEMA, dig, hand_over
-from nextlesson.sources.formats.xapi_meaning import VOIDING, meaning
+from nextlesson.sources.formats.parsed_events import PARSED_EVENT_SCHEMA, add_events, dig
+from nextlesson.sources.formats.xapi_meaning import VOIDING, parse_statement
 from nextlesson.sources.formats.xapi_statement import Page, Statement
 from nextlesson.sources.import_buffer import BROKEN, ImportBuffer
-from nextlesson.sources.io.records import BATCH, Records, per_distinct
+from nextlesson.sources.io.records import BATCH, Records, map_distinct
 from nextlesson.sources.platform_ids import address_hashes, site_of
 
 logger = logging.getLogger(__name__)
@@ -49,23 +49,23 @@ def read_statements(batch: list[Statement], buffer: ImportBuffer) -> None:
         *(map(bytes, _field(batch, each)) for each in paths),
         strict=True,
     )
-    parsed_events, which = per_distinct(
-        meaning, keys, PARSED_EVENT_SCHEMA | {"object": pl.String, "platform": pl.String}
+    parsed_events, row_numbers = map_distinct(
+        parse_statement, keys, PARSED_EVENT_SCHEMA | {"object": pl.String, "platform": pl.String}
     )
     buffer.platforms.update(parsed_events["platform"].unique().drop_nulls())
     buffer.voided.append(parsed_events.filter(dropped=VOIDING)["object"].str.to_lowercase())
     if (parsed_events["dropped"] == BROKEN).any():
-        buffer.show(["a statement's object or context is malformed"])
+        buffer.add_examples(["a statement's object or context is malformed"])
 
     events = _learners(batch, buffer).hstack([_texts(batch, "id").str.to_lowercase(), _texts(batch, "timestamp")])
     time = events["timestamp"]
     key: pl.Expr = pl.when(pl.col("id").is_not_null()).then(pl.col("id").hash())
     if events["id"].has_nulls():  # then it is the same as another with the same actor, verb, object and time
-        what = parsed_events.select(pl.struct("type", "object").hash()).to_series().gather(which)
+        what = parsed_events.select(pl.struct("type", "object").hash()).to_series().gather(row_numbers)
         alike = pl.struct("learner", "realm", "timestamp", what=pl.lit(what)).hash()
         key = key.fill_null(pl.when(time.is_not_null()).then(alike))
     time = time.fill_null(_texts(batch, "stored")) if time.has_nulls() else time
-    hand_over(parsed_events, which, events.select("learner", "realm", "id", time=time, key=key), buffer)
+    add_events(parsed_events, row_numbers, events.select("learner", "realm", "id", time=time, key=key), buffer)
 
 
 def _learners(batch: list[Statement], buffer: ImportBuffer) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import msgspec
 
 from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
 from nextlesson.sources.formats.parsed_events import ParsedEvent
-from nextlesson.sources.formats.xapi_statement import Activity, Around, Result
+from nextlesson.sources.formats.xapi_statement import Activity, ContextActivities, Result
 from nextlesson.sources.import_buffer import BROKEN, UNCOMPLETE
 from nextlesson.sources.platform_ids import edx_block, edx_course, moodle_item
 
@@ -31,10 +31,10 @@ _VERBS = {
 _TYPE_OF = {verb: kind for kind, verbs in _VERBS.items() for verb in verbs.split()}
 _COURSE_TYPES = ("http://adlnet.gov/expapi/activities/course", "https://w3id.org/xapi/cmi5/activitytype/course")
 _decode_activity = msgspec.json.Decoder(Activity).decode
-_decode_around = msgspec.json.Decoder(Around).decode
+_decode_context = msgspec.json.Decoder(ContextActivities).decode
 
 
-class _Place(NamedTuple):
+class _Location(NamedTuple):
     """Where a statement's object lies."""
 
     course: Activity | None
@@ -45,11 +45,11 @@ class _Place(NamedTuple):
 
 
 @lru_cache(maxsize=50_000)
-def meaning(key: tuple[str, Result | None, bytes, bytes, bytes]) -> tuple[Any, ...]:
+def parse_statement(key: tuple[str, Result | None, bytes, bytes, bytes]) -> tuple[Any, ...]:
     """From verb, result, object, parent and grouping to a `ParsedEvent`, then the object's id and the platform."""
     verb, result = re.split(r"[/#]", key[0])[-1].lower(), key[1] or Result()
     try:
-        target, groups = _decode_activity(key[2]), [_decode_around(each) or [] for each in key[3:]]
+        target, groups = _decode_activity(key[2]), [_decode_context(each) or [] for each in key[3:]]
     except (msgspec.MsgspecError, UnicodeDecodeError):
         return (*ParsedEvent(dropped=BROKEN), None, None)
     if target.kind == "StatementRef" and verb == "voided":
@@ -57,44 +57,44 @@ def meaning(key: tuple[str, Result | None, bytes, bytes, bytes]) -> tuple[Any, .
     if not target.id or target.kind not in ("Activity", "GroupActivity"):
         return (*ParsedEvent(), target.id, None)
 
-    place = _place(target, [each for group in groups for each in (group if isinstance(group, list) else [group])])
-    kind = _type_there(verb, result, target, place)
+    location = _locate(target, [each for group in groups for each in (group if isinstance(group, list) else [group])])
+    kind = _type_in_context(verb, result, target, location)
     parsed_event = ParsedEvent(kind, rating=result.score.raw if kind == "rate" and result.score else None)
-    if (course := place.course) and place.course_id != f"course-{FRONT_PAGE}":
-        url = course.id.replace("/course/", "/courses/") + "/about" if place.platform == "Open edX" else course.id
-        parsed_event = parsed_event._replace(course=place.course_id, course_title=course.title, course_url=url)
-    if resource := place.resource:
+    if (course := location.course) and location.course_id != f"course-{FRONT_PAGE}":
+        url = course.id.replace("/course/", "/courses/") + "/about" if location.platform == "Open edX" else course.id
+        parsed_event = parsed_event._replace(course=location.course_id, course_title=course.title, course_url=url)
+    if resource := location.resource:
         resource_id = moodle_item(resource.id) or edx_block(resource.id) or resource.id
         parsed_event = parsed_event._replace(
             resource=resource_id, resource_title=resource.title, resource_url=resource.id
         )
-    return (*parsed_event, target.id, place.platform)
+    return (*parsed_event, target.id, location.platform)
 
 
-def _place(target: Activity, around: list[Activity]) -> _Place:
+def _locate(target: Activity, related: list[Activity]) -> _Location:
     # A package inside a course may itself be typed as a course, so the ones around the object come first.
-    course = next((each for each in [*around, target] if each.definition.type in _COURSE_TYPES), None)
+    course = next((each for each in [*related, target] if each.definition.type in _COURSE_TYPES), None)
     course_id, platform = _course_id(course.id) if course else (None, None)
     resource = None if course and target.id == course.id else target
     if resource and (platform == "Moodle" or moodle_item(target.id)):
-        activities = (each for each in [target, *around] if re.search(r"/mod/\w+/view\.php\?id=\d+$", each.id))
+        activities = (each for each in [target, *related] if re.search(r"/mod/\w+/view\.php\?id=\d+$", each.id))
         platform, resource = "Moodle", next(activities, None)
     elif resource and platform == "Open edX" and "/discussion/" in target.id:
         resource = None  # a forum post is activity in the course, not something to recommend
     elif resource and target.definition.type.endswith("cmi.interaction"):  # one question of a quiz
-        resource = next((each for each in around if each is not course), target)
-    return _Place(course, course_id, resource, platform, target.id != (resource or course or target).id)
+        resource = next((each for each in related if each is not course), target)
+    return _Location(course, course_id, resource, platform, target.id != (resource or course or target).id)
 
 
-def _type_there(verb: str, result: Result, target: Activity, place: _Place) -> str | None:
+def _type_in_context(verb: str, result: Result, target: Activity, location: _Location) -> str | None:
     kind = _type_of(verb, result)
-    is_no_course = place.resource and (place.course or verb == "leave" or target.definition.type.endswith("/lms"))
-    if kind in ("enrol", "withdraw") and (place.is_part or is_no_course):
+    is_no_course = location.resource and (location.course or verb == "leave" or target.definition.type.endswith("/lms"))
+    if kind in ("enrol", "withdraw") and (location.is_part or is_no_course):
         return None  # a new account, or a group or meeting
-    if place.platform == "Open edX" and (verb == "initialized" or (kind == "fail" and not place.resource)):
+    if location.platform == "Open edX" and (verb == "initialized" or (kind == "fail" and not location.resource)):
         return None  # a video loads by itself, and a grade is recalculated in mid-course
-    is_attempt = place.resource and "attempt" in target.id
-    if place.is_part and not is_attempt and kind in ("complete", "pass", "fail", "rate", UNCOMPLETE):
+    is_attempt = location.resource and "attempt" in target.id
+    if location.is_part and not is_attempt and kind in ("complete", "pass", "fail", "rate", UNCOMPLETE):
         return "view"  # finishing a part is not finishing the whole
     return kind
 

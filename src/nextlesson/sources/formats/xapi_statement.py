@@ -42,11 +42,11 @@ class Activity(_Part, frozen=True):
         return names[min(names, key=lambda language: not language.startswith("en"))] if names else None
 
 
-Around = list[Activity] | Activity | None
+ContextActivities = list[Activity] | Activity | None
 
 
 class Activities(_Part, frozen=True):
-    """Each is an `Around`."""
+    """Each is an `ContextActivities`."""
 
     parent: msgspec.Raw = msgspec.Raw(b"null")
     grouping: msgspec.Raw = msgspec.Raw(b"null")

@@ -55,13 +55,13 @@ def read_delimited(name: str, content: bytes, encoding: str) -> Table:
     start = len(head[: rows[skipped - 1][1]].encode()) if skipped else 3 * head.startswith("\ufeff")
     schema = dict.fromkeys([*names, OVERFLOW], pl.String)
     has_space_before_quote = re.search(rf'{re.escape(separator)} +"(?!")', head[: SNIFFED_CHARACTERS * 20])
-    frame = None if has_space_before_quote else _strictly(content, start, schema, separator, not is_canvas_tsv)
+    frame = None if has_space_before_quote else _read_strict(content, start, schema, separator, not is_canvas_tsv)
     if frame is None:
-        frame = _as_typed(name, content[start:], schema, separator, skipped)
+        frame = _read_lenient(name, content[start:], schema, separator, skipped)
     return with_header(name, frame, skipped + 1, "text", encoding)
 
 
-def _strictly(content: bytes, start: int, schema: Schema, separator: str, has_quotes: bool) -> pl.DataFrame | None:
+def _read_strict(content: bytes, start: int, schema: Schema, separator: str, has_quotes: bool) -> pl.DataFrame | None:
     try:
         cells = pl.scan_csv(
             content,
@@ -80,7 +80,7 @@ def _strictly(content: bytes, start: int, schema: Schema, separator: str, has_qu
         return None
 
 
-def _as_typed(name: str, body: bytes, schema: Schema, separator: str, skipped: int) -> pl.DataFrame:
+def _read_lenient(name: str, body: bytes, schema: Schema, separator: str, skipped: int) -> pl.DataFrame:
     """Slower, but it takes a space before a quoted cell, and a quotation mark inside a plain one, as in 3" pipes."""
     rows: list[list[str]] = []
     blanks = [""] * len(schema)

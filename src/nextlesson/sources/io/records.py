@@ -63,14 +63,14 @@ class Records:
                 yield decoder.decode_lines(texts) if isinstance(texts, bytes) else list(map(decoder.decode, texts))
             except (*_BAD, RecursionError):
                 numbered = enumerate(_split(texts), before + 1)
-                yield [record for number, text in numbered for record in self._mend(text, decoder.decode, number)]
+                yield [record for number, text in numbered for record in self._decode_one(text, decoder.decode, number)]
             before += (
                 int(np.count_nonzero(np.frombuffer(texts, np.uint8) == ord("\n")))
                 if isinstance(texts, bytes)
                 else len(texts)
             )
 
-    def _mend(self, text: bytes, decode: Callable[[bytes], T], number: int) -> list[T]:
+    def _decode_one(self, text: bytes, decode: Callable[[bytes], T], number: int) -> list[T]:
         """Blank lines and comments are not rows at all."""
         if not text.strip() or text.lstrip().startswith(b"#"):
             return []
@@ -127,7 +127,7 @@ def entries_of(name: str, document: bytes) -> Iterator[list[bytes]]:
         yield list(map(bytes, entries[start : start + BATCH]))
 
 
-def per_distinct(
+def map_distinct(
     work: Callable[[Key], tuple[Any, ...]], keys: Iterable[Key], schema: Mapping[str, Any]
 ) -> tuple[pl.DataFrame, pl.Series]:
     """A row of `work` for each distinct key, and for each key its row. A log repeats itself, so Python runs seldom."""

@@ -160,17 +160,17 @@ def with_header(name: str, frame: pl.DataFrame, first_row: int, container: str, 
     if has_content and not numbered.lazy().select(has_content[0].all()).collect(engine="streaming").item():
         numbered = numbered.filter(pl.any_horizontal(has_content))
     if container in ("text", "spreadsheet") and len(numbered):
-        numbered = _without_asides(numbered)
+        numbered = _without_non_data_rows(numbered)
     return Table(name, numbered, container, encoding)
 
 
-def _without_asides(frame: pl.DataFrame) -> pl.DataFrame:
+def _without_non_data_rows(frame: pl.DataFrame) -> pl.DataFrame:
     """A comment, the header again where two exports were pasted together, and a total at the end."""
     first = next((column for column in frame.drop(ROW) if column.count()), frame[:, 1])
     cell = pl.first()
-    is_aside = on_all_cores(
+    is_non_data = on_all_cores(
         first, (cell.str.starts_with("# ") | (cell == first.name) | (cell == f"\ufeff{first.name}")).fill_null(False)
     )
     if first.tail(1).str.contains(r"(?i)^\s*(grand )?totals?:?\s*$").any():
-        is_aside[-1] = True
-    return frame.filter(~is_aside) if is_aside.any() else frame
+        is_non_data[-1] = True
+    return frame.filter(~is_non_data) if is_non_data.any() else frame

@@ -43,7 +43,7 @@ class Part:
 
     @contextmanager
     def _stream(self) -> Iterator[IO[bytes]]:
-        with _explained(self.name), self.open() as stream:
+        with _as_input_errors(self.name), self.open() as stream:
             yield stream
 
 
@@ -57,7 +57,7 @@ def check_size(name: str, size: int, stored: int, most: int) -> None:
 
 
 def parts_of(path: Path) -> Iterator[Part]:
-    with _explained(str(path)):
+    with _as_input_errors(str(path)):
         if not path.is_dir():
             yield from _unpacked(_part(path))
             return
@@ -84,7 +84,7 @@ def _unpacked(part: Part, may_be_zip: bool = True) -> Iterator[Part]:
     if head.startswith(GZIP):
         yield replace(part, open=partial(_Gunzipped, part.open))  # type: ignore[arg-type]
     elif head.startswith(ZIP):
-        with _explained(part.name), part.open() as stream, zipfile.ZipFile(stream) as archive:
+        with _as_input_errors(part.name), part.open() as stream, zipfile.ZipFile(stream) as archive:
             members = [
                 each for each in archive.infolist() if not each.is_dir() and _is_content(Path(each.filename).parts)
             ]
@@ -130,7 +130,7 @@ def _check_count(name: str, count: int) -> None:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _as_input_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile):
