@@ -11,20 +11,20 @@ import time
 from harness import SHARED, machine, publish, run, score, short, split, table, train
 
 SEEDS = (0, 1, 2)
-TARGETS = {
-    ("mars-en", "last"): 0.340,
-    ("mars-fr", "last"): 0.460,
-    ("deskdrop", "last"): 0.225,
-    ("xuetangx", "last"): 0.312,
-    ("mars-en", "replay"): 0.170,
-    ("mars-fr", "replay"): 0.255,
-    ("deskdrop", "replay"): None,
-    ("mars-en", "future"): None,
-    ("mars-fr", "future"): 0.086,
-    ("deskdrop", "future"): None,
-    ("mars-en", "cold"): 0.191,
-    ("mars-fr", "cold"): 0.148,
-}
+SPLITS = (
+    ("mars-en", "last"),
+    ("mars-fr", "last"),
+    ("deskdrop", "last"),
+    ("xuetangx", "last"),
+    ("mars-en", "replay"),
+    ("mars-fr", "replay"),
+    ("deskdrop", "replay"),
+    ("mars-en", "future"),
+    ("mars-fr", "future"),
+    ("deskdrop", "future"),
+    ("mars-en", "cold"),
+    ("mars-fr", "cold"),
+)
 # Epochs, longest history, and how often to score.
 SASREC = {"mars-en": (70, 30, 10), "mars-fr": (40, 30, 5), "deskdrop": (80, 30, 10), "xuetangx": (32, 12, 4)}
 
@@ -46,18 +46,17 @@ def timed(call, repeats: int) -> float:
 def accuracy_and_training() -> None:
     train(split("mars-en", "last"))  # fills the cache of compiled loops
     accuracy, training, ratios = [], [], []
-    for (name, protocol), target in TARGETS.items():
+    for name, protocol in SPLITS:
         folder = split(name, protocol)
         runs = [(train(folder, "--seed", seed), score(folder)) for seed in SEEDS]
         ndcgs, classic = [figures["ndcg@10"] for _, figures in runs], best_peer("classic", folder)
         sasrec = best_peer("sasrec", folder, *SASREC[name]) if protocol == "last" else None
         mean = round(statistics.fmean(ndcgs), 3)
-        verdict = "none" if target is None else f"{short(target)}, {'met' if mean >= target else 'missed'}"
         accuracy.append(
             [
                 *(f"{name} `{protocol}`", f"**{short(mean)}**", " ".join(map(short, ndcgs))),
                 *(short(runs[0][1]["ndcg_95"]), short(sasrec["ndcg@10"]) if sasrec else ""),
-                *(f"{short(classic['ndcg@10'])} {classic['model']}", verdict),
+                f"{short(classic['ndcg@10'])} {classic['model']}",
             ]
         )
         print(accuracy[-1], flush=True)
@@ -72,7 +71,7 @@ def accuracy_and_training() -> None:
     publish(
         "benchmarks.md",
         machine=f"Measured on {machine()}.",
-        accuracy=table(["Split", "`auto`", "By seed", "±", "SASRec", "Best other peer", "Target"], accuracy),
+        accuracy=table(["Split", "`auto`", "By seed", "±", "SASRec", "Best other peer"], accuracy),
         training=table(["Set", "`nextlesson train`", "SASRec", "Ratio", "Peak memory"], training),
     )
 

@@ -176,7 +176,7 @@ def main() -> None:
     size = f"{path.stat().st_size / 1e9:.1f} GB ({json.loads(large.output)['rows']:,} lines)"
     summary = f"`inspect` reads a tracking log of {size} in {large.seconds:.0f} s, peaking at {large.peak_mib:.0f} MiB."
     path.unlink()
-    header = ["Format", "Rows", "Size", "`nl.read`", "Baseline", "Ours over baseline"]
+    header = ["Format", "Rows", "Size", "`nl.read`", "Baseline", "Ratio to baseline"]
     publish("benchmarks.md", readers=f"{table(header, rows)}\n\n{summary}")
 
 

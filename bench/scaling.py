@@ -64,7 +64,7 @@ def forced():
             for each in ("false", "true")
         )
         rows.append([f"{name} `{protocol}`", short(plain), short(fast), f"{fast / plain - 1:+.1%}"])
-    publish("scaling.md", forced=table(["Split", "Every item", "Sampled and narrowed", "Change"], rows))
+    publish("scaling.md", forced=table(["Split", "Both off", "Sampled and narrowed", "Change"], rows))
 
 
 def cluster():
@@ -112,7 +112,15 @@ def retraining():
                 *map(short, cells[1::2]),
             ]
         )
-    header = ["Set", "Afresh", "Going on", "Share", "As a command", "NDCG@10 afresh", "Going on"]
+    header = [
+        "Set",
+        "From scratch",
+        "Warm start",
+        "Ratio",
+        "Warm start as a command",
+        "NDCG@10 from scratch",
+        "NDCG@10 after warm start",
+    ]
     publish("scaling.md", retraining=table(header, rows))
 
 
@@ -144,7 +152,7 @@ def against_als():
         rows.append([f"Generated, {name}", *beside_als(nl.load(large / "model"), large / "events.csv", 10_000)])
     commands = (("--help",), ("recommend", folder / "model", "--learner", "5"))
     starts = [statistics.median(run(NEXTLESSON, *line).seconds for _ in range(7)) for line in commands]
-    header = ["Log", "Learners", "`recommend_all`", "implicit's ALS", "Ratio", "Lists equal to those asked singly"]
+    header = ["Log", "Learners", "`recommend_all`", "implicit's ALS", "Ratio", "Same list as a single request"]
     publish(
         "benchmarks.md",
         als=f"{table(header, rows)}\n\nFrom a cold start, `nextlesson --help` takes {starts[0]:.2f} s, "

@@ -240,8 +240,8 @@ def failures():
         with tempfile.TemporaryDirectory() as folder, faults.service_on_a_small_disk(folder, bool(postgres)) as parts:
             rows.append([name, f"{killed:,}", f"{faults.full_disk(*parts):,}", restarted])
     text = (
-        "The figures count acknowledged events; none was lost or doubled. "
-        "After a kill during training, and one during the swap, a whole model answered."
+        "The figures count acknowledged events; none was lost or duplicated. "
+        "After a kill during training, and one during the swap, an intact model was serving."
     )
     publish(
         "benchmarks.md",
@@ -269,7 +269,7 @@ def memory():
     publish(
         "benchmarks.md",
         memory=f"The worker's median in each fifth of the run: {', '.join(f'{size:.0f}' for size in fifths)} MiB, "
-        f"over {lists:,.0f} lists, {events:,.0f} events and {swaps} swaps of model, on SQLite.",
+        f"over {lists:,.0f} lists, {events:,.0f} events and {swaps} model swaps, on SQLite.",
     )
 
 
