@@ -26,7 +26,7 @@ class Group:
 
 @dataclass(frozen=True)
 class ReadOptions(Group):
-    """What the files cannot say for themselves."""
+    """Reading options: what cannot be detected from the files."""
 
     level: Annotated[
         Literal["course", "resource"] | None, typer.Option(help="What to recommend. Default: from the data.")
@@ -48,7 +48,7 @@ class ReadOptions(Group):
         return {name: value for name, value in options.items() if value}  # type: ignore[return-value]
 
     def for_cluster(self) -> dict[str, Any]:
-        """Each share is read by itself, so nothing may be left to be worked out from the rows."""
+        """Each shard is read by itself, so only options that apply equally to every shard are allowed."""
         if unsupported := self.given().keys() - {"timezone", "dates", "site_url"}:
             raise nl.InputError(Option(min(unsupported)), " does not go with --cluster, which reads plain columns.")
         return dict(self.given())
@@ -108,7 +108,7 @@ class OptionalInputs(Inputs):
 
 
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer sees the fields of a command's groups as arguments of its own."""
+    """Wrap a command so that Typer sees each field of its `Group` parameters as an argument."""
     own = inspect.signature(command).parameters
     groups = {name: each.annotation for name, each in own.items() if Group in getattr(each.annotation, "__mro__", ())}
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}

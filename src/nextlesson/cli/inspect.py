@@ -1,4 +1,4 @@
-"""`nextlesson inspect`, and its short form for the commands that go on to train."""
+"""`nextlesson inspect`, and the shorter report that other commands print after reading."""
 
 import json
 from typing import Any

@@ -21,7 +21,7 @@ _OTHER_FORMATS = (".json", ".jsonl", ".ndjson", ".xml", ".html", ".xls", ".ods",
 
 
 def _table_file(path: Path | None) -> Path | None:
-    """Any other name gets CSV, which must not pass for something else."""
+    """Reject the suffixes of formats that are not written, since the file would hold CSV."""
     if path and path.suffix.lower() in _OTHER_FORMATS:
         raise nl.InputError(f"Cannot write {path.suffix} files. Name a .csv, .tsv, .parquet or .xlsx file.")
     return path
@@ -49,7 +49,7 @@ def check_cluster() -> None:
 
 
 def absolute(path: Path | None) -> Path | None:
-    """A cluster's tasks start in other folders."""
+    """Cluster tasks have other working directories."""
     return path and path.resolve()
 
 

@@ -1,1 +1,1 @@
-"""Training and ranking on a Ray cluster. The model's own code runs on each share of the learners."""
+"""Training and batch recommendation on a Ray cluster, with the learners split into shards."""

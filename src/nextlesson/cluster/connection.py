@@ -1,4 +1,4 @@
-"""Joining a Ray cluster, and its failures as this product's errors."""
+"""Connecting to a Ray cluster, and turning its failures into nextlesson's errors."""
 
 import logging
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from nextlesson.errors import InputError, NextlessonError, TrainingError
 
 @contextmanager
 def connected(address: str) -> Iterator[int]:
-    """Gives the number of nodes that have processors."""
+    """Yields the number of nodes that have CPUs."""
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError, RuntimeError) as error:

@@ -1,4 +1,4 @@
-"""Everyone's lists, a share of the learners to a task, as a folder of Parquet files."""
+"""Batch recommendation on Ray: one task for each shard of learners, and one Parquet file from each."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -25,7 +25,7 @@ def recommend_all(
     address: str, model: Path, sources: Sequence[str], tables: Mapping[str, Any], options: Mapping[str, Any],
     request: Mapping[str, Any], output: Path,
 ) -> int:  # fmt: skip
-    """For everyone in `sources`, from their events there. The folder appears whole or not at all."""
+    """Write lists for every learner in `sources`, and return the row count. The folder appears atomically."""
     if output.exists() or not output.resolve().parent.is_dir():
         raise InputError(f"Cannot make the folder {output}. Give a new name, in a folder that exists.")
     files = parquet_files(sources)
@@ -76,5 +76,5 @@ def _rank_shard(
 
 @lru_cache(maxsize=1)
 def _loaded(model: Path) -> ModelArtifact:
-    """A worker process takes one share after another."""
+    """Cached, since a worker process handles several shards."""
     return persistence.load(model)

@@ -1,4 +1,4 @@
-"""A log in Parquet files, dealt into shares of whole learners. Only tasks of the cluster read the events."""
+"""Sharding a Parquet log by learner. Only cluster tasks read the events, never the driver."""
 
 import shutil
 import tempfile
@@ -24,11 +24,11 @@ class Shards:
 
     def events(self, number: int) -> pl.DataFrame:
         """In the order of the files' rows, which decides between equal times."""
-        pieces = sorted(self.folder.glob(f"share-{number}/*.parquet"))
+        pieces = sorted(self.folder.glob(f"shard-{number}/*.parquet"))
         return pl.concat(map(pl.read_parquet, pieces), how="diagonal_relaxed") if pieces else pl.DataFrame()
 
     def write_learners(self, learners: pl.DataFrame | None) -> None:
-        """So that one task reads and checks the whole table, and the others hold only their own rows."""
+        """Shard the learners table, so that one task reads all of it and the others load only their rows."""
         if learners is not None:
             write_atomic_parquet(learners.clear(), self.folder / "learners" / "none.parquet")
             _write_shards(learners, self.count, lambda shard: self.folder / "learners" / f"{shard}.parquet")
@@ -39,7 +39,7 @@ class Shards:
 
 
 def parquet_files(sources: Sequence[str]) -> dict[Path, int]:
-    """Each with its number of rows, which its footer gives."""
+    """Check the files, and return each one's row count from its footer."""
     paths = [Path(each).resolve() for each in sources]
     files = [file for path in paths for file in (sorted(path.rglob("*.parquet")) if path.is_dir() else [path])]
     if not files:
@@ -62,7 +62,7 @@ def parquet_files(sources: Sequence[str]) -> dict[Path, int]:
 
 @contextmanager
 def sharded(files: Mapping[Path, int], count: int, beside: Path) -> Iterator[Shards]:
-    """The shares lie in a scratch folder beside the output, where every machine can reach them."""
+    """Shard the events into a temporary folder next to the output, which every node can reach."""
     folder = Path(tempfile.mkdtemp(prefix=f".{beside.name}.", dir=beside.resolve().parent))
     pieces = [(str(file), start) for file, rows in files.items() for start in range(0, rows, ROWS_PER_TASK)]
     tasks = [{"number": number, "file": file, "start": start} for number, (file, start) in enumerate(pieces)]
@@ -76,7 +76,7 @@ def sharded(files: Mapping[Path, int], count: int, beside: Path) -> Iterator[Sha
 
 
 def write_atomic_parquet(frame: pl.DataFrame, path: Path) -> None:
-    """A task that is run again writes the same file again, so nothing is ever doubled or half there."""
+    """Write and then rename, so that a retried task leaves no partial or duplicate file."""
     path.parent.mkdir(exist_ok=True)
     frame.write_parquet(scratch := path.with_suffix(".part"))
     scratch.replace(path)
@@ -85,12 +85,12 @@ def write_atomic_parquet(frame: pl.DataFrame, path: Path) -> None:
 def _shard_events(task: dict[str, Any], folder: Path, count: int) -> dict[str, int]:
     rows = pl.scan_parquet(task["file"], glob=False).slice(int(task["start"]), ROWS_PER_TASK)
     frame = rows.select(name for name in COLUMNS if name in rows.collect_schema()).collect()
-    _write_shards(frame, count, lambda shard: folder / f"share-{shard}" / f"{task['number']:08}.parquet")
+    _write_shards(frame, count, lambda shard: folder / f"shard-{shard}" / f"{task['number']:08}.parquet")
     return {"rows": len(frame)}
 
 
 def _write_shards(frame: pl.DataFrame, count: int, path_of: Callable[[int], Path]) -> None:
-    """Spellings that a reader takes for one learner must land together."""
+    """Partition by the normalised learner id, so that all spellings of one learner are in one shard."""
     shard = pl.col("learner").cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0").hash() % count
-    for (number,), part in frame.group_by(shard.alias("share of the learners")):
+    for (number,), part in frame.group_by(shard.alias("__shard__")):
         write_atomic_parquet(part, path_of(number))

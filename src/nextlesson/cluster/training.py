@@ -1,4 +1,4 @@
-"""Ray Train runs the one-machine training on every share at once, as a team."""
+"""Data-parallel training with Ray Train: each worker runs the single-machine code on its shard."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -36,7 +36,7 @@ class TrainingJob:
 
 
 class _TorchProcessGroup(ProcessGroup):
-    """Over the process group that Ray Train has set up."""
+    """Collectives over the torch.distributed group that Ray Train has set up."""
 
     def __init__(self) -> None:
         self.size, self.rank = distributed.get_world_size(), distributed.get_rank()
@@ -76,14 +76,14 @@ def train(
                     storage_path=str(shards.folder), failure_config=ray.train.FailureConfig(MAX_RESTARTS)
                 ),
             ).fit()
-            if (error_file := shards.folder / "refusal").exists():
+            if (error_file := shards.folder / "error").exists():
                 raise InputError(error_file.read_text("utf-8"))
             with write_atomically(output, OWNER_ONLY) as file:
                 file.write((shards.folder / "model").read_bytes())
 
 
 def _train_shard(shards: Shards, options: Mapping[str, Any], job: TrainingJob) -> None:
-    """Bad input is written down rather than raised, since Ray would only try it again."""
+    """Input errors are written to a file, not raised, since Ray would retry the job."""
     process_group, problem = _TorchProcessGroup(), ""
     try:
         data, schema = _read_shard(shards, process_group.rank, options)
@@ -101,14 +101,14 @@ def _train_shard(shards: Shards, options: Mapping[str, Any], job: TrainingJob) -
             data, data.encoded(schema, process_group), data.learner_table(), "auto", job.settings, job.text_model, run
         )
     except NextlessonError as error:
-        (shards.folder / "refusal").write_text(str(error), "utf-8")
+        (shards.folder / "error").write_text(str(error), "utf-8")
         return
     if process_group.rank == 0:
         persistence.save(artifact.without_learners(), shards.folder / "model")
 
 
 def _read_shard(shards: Shards, number: int, options: Mapping[str, Any]) -> tuple[Dataset, AttributeSchema]:
-    """The first member also reads the learners table, and deals it out."""
+    """Rank 0 also reads the learners table, and shards it."""
     if (events := shards.events(number)).is_empty():
         raise InputError("The log has too few learners to be shared out. Train it without --cluster.")
     data = read(events, **{name: given for name, given in options.items() if name != "learners" or number == 0})

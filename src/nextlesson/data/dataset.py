@@ -48,7 +48,7 @@ class Dataset:
         return ids.join(self.learners, on="learner", how="left", maintain_order="left")
 
     def encoded(self, schema: AttributeSchema | None = None, process_group: ProcessGroup = SINGLE_PROCESS) -> Log:
-        """The same data as arrays, with a row for each learner of the roster."""
+        """The same data as arrays, with a row for each learner in `learner_table`."""
         learner_table, catalogue = (
             self.learner_table(),
             Catalogue.of(self.items, pl.concat(process_group.each(self.events["item"].unique()))),
@@ -59,7 +59,7 @@ class Dataset:
 
 
 def positions(values: pl.Series, among: pl.Series) -> pl.Series:
-    """Where each value stands in a series of distinct ids; null where it does not."""
+    """Each value's index in a series of distinct ids; null if it is not there."""
     return values.cast(pl.Enum(among), strict=False).to_physical().cast(pl.Int64)
 
 

@@ -26,5 +26,5 @@ class ImportReport:
     matched: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # ids of the log in a side table, and in all
     # The reading options that later events need too, to come out with the same ids and times.
     options: Mapping[str, Any] = field(default_factory=dict)
-    listed_items: int = 0  # the catalogue begins with so many rows of an items table; the log named the rest
-    voided: Sequence[str] = ()  # the ids of events to take back, which may lie in earlier input
+    listed_items: int = 0  # the catalogue's first rows, from an items table; the rest come from the log
+    voided: Sequence[str] = ()  # the ids of voided events, which may be in earlier input

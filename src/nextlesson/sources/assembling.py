@@ -1,4 +1,4 @@
-"""From what the readers gathered to one list of events, as a careful person would put it together."""
+"""Merging the rows of all the files into one clean, ordered table of events."""
 
 import logging
 from collections import Counter
@@ -27,7 +27,7 @@ class Assembled:
 
 
 class _Rows:
-    """Rows leave only through `drop`, so every one is accounted for."""
+    """A frame that counts the rows that are dropped from it, by reason."""
 
     def __init__(self, frame: pl.DataFrame, dropped: Counter[str]) -> None:
         self.frame, self.dropped = frame, dropped
@@ -91,7 +91,7 @@ def assemble(buffer: ImportBuffer, id_map: IdMap, parents: dict[str, str]) -> As
 
 
 def _take_activity(buffer: ImportBuffer) -> pl.DataFrame:
-    """The harvest lets go of its pieces, so that memory holds the rows once."""
+    """Move the rows out of the buffer, so that memory holds them only once."""
     frame = pl.concat([pl.DataFrame(schema={"file": pl.UInt16}), *buffer.activity], how="diagonal")
     buffer.activity.clear()
     needed = (
@@ -113,7 +113,7 @@ def _fill_courses(rows: _Rows, parents: dict[str, str]) -> None:
 
 
 def _one_row_per_item(labels: pl.DataFrame, item_ids: Mapping[str, str | None]) -> pl.DataFrame:
-    """The last word counts, and an item's own labels count over those of the ids that were merged into it."""
+    """The last value wins, and an item's own labels win over those of the ids that were merged into it."""
     item = pl.col("item")
     labels = labels.drop("level", "code", strict=False).sort(item.replace(item_ids) == item, maintain_order=True)
     labels = labels.with_columns(item.replace(item_ids)).drop_nulls("item")
@@ -131,7 +131,7 @@ def _drop_repeats(rows: _Rows, buffer: ImportBuffer) -> None:
             )
         rows.drop(key.is_not_null() & ~key.is_first_distinct(), "duplicate")
     if len(buffer.files) > 1 and rows.frame["file"].n_unique() > 1:
-        # Exports overlap. Rows that are alike within one file are real repeats; the same again in another are not.
+        # Exports overlap. Identical rows in one file are real repeats; in different files they are duplicates.
         alike = pl.struct(pl.col("^(learner|course|resource|time|type)$")).hash()
         rows.change(alike=alike)
         rows.change(copy=pl.int_range(pl.len(), dtype=pl.UInt32).over("alike", "file"))
@@ -139,7 +139,7 @@ def _drop_repeats(rows: _Rows, buffer: ImportBuffer) -> None:
 
 
 def _choose_level(rows: pl.DataFrame) -> Level:
-    """Courses, unless there are too few, or too few learners take a second, for that to say anything."""
+    """Course level, unless there are too few courses or too few learners take more than one."""
     with_resource, with_course = rows["resource"].count(), rows["course"].count()
     if not with_resource or not with_course:
         return "resource" if with_resource else "course"
@@ -174,7 +174,7 @@ def _to_level(rows: _Rows, level: Level | None) -> None:
 
 
 def in_time_order(events: pl.DataFrame) -> pl.DataFrame:
-    """At equal times, or with none, row order decides."""
+    """Sort by time. Row order breaks ties, and places the events that have no time."""
     time, untimed = pl.col("time"), events["time"].null_count()
     if untimed == len(events):
         return events

@@ -1,4 +1,4 @@
-"""Recognising each file's format, and handing it to the right reader."""
+"""Detecting each file's format, and calling its reader."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -30,7 +30,7 @@ def gather(sources: "Source | Sequence[Source]", options: Options) -> ImportBuff
 
 
 def _gather_source(source: "Source", buffer: ImportBuffer) -> None:
-    """Ordinary tables are read last: beside a platform's export, they are that platform's other tables."""
+    """Ordinary tables are read last, and skipped if the source turns out to be a platform's export."""
     files_before, ordinary, skipped = len(buffer.files), [], SkippedInputs()
     for open_it, is_optional in open_source(source, "events", buffer.options):
         with skipped.unless_required(is_optional):
@@ -50,7 +50,7 @@ def _gather_source(source: "Source", buffer: ImportBuffer) -> None:
 
 
 class SkippedInputs:
-    """A folder, archive or workbook may hold other things too, as long as something in it is recognised."""
+    """Unrecognised parts of a folder, archive or workbook. They are an error only if no part is recognised."""
 
     def __init__(self) -> None:
         self.errors: list[UnrecognisedError] = []
@@ -72,7 +72,7 @@ class SkippedInputs:
 
 
 def without_ragged_rows(table: Table) -> tuple[Table, list[str]]:
-    """A row with too many cells has them in the wrong columns. Gives the sound rows, and where the others were."""
+    """Drop the rows that have more cells than the header. Also returns where they were."""
     if OVERFLOW not in table.frame.columns or not table.frame[OVERFLOW].count():
         return table, list(table.unreadable)
     is_ragged = pl.col(OVERFLOW).str.contains(r"\S").fill_null(False)
@@ -81,7 +81,7 @@ def without_ragged_rows(table: Table) -> tuple[Table, list[str]]:
 
 
 def _read_as_platform(opened: Opened, buffer: ImportBuffer) -> Table | None:
-    """Gives back a table that is no platform's. With its learner and item columns named, any input is one."""
+    """Read a platform's format, or else return the input as a table. Naming the id columns skips detection."""
     is_forced = {"learner", "item"} <= buffer.options.columns.keys()
     if isinstance(opened, Records):
         sample = [record for record in opened.sample() if isinstance(record, dict)]

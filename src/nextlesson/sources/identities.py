@@ -16,7 +16,7 @@ _NEEDS = {ENROLMENT_METHOD: "Moodle's `enrol` table", SECTION: "Canvas's section
 
 
 def one_id_per_learner(rows: pl.DataFrame, buffer: ImportBuffer) -> tuple[pl.DataFrame, str | None]:
-    """Also gives `Options.home`, for later events."""
+    """Resolve aliases, and tell apart the ids of different sites. Also returns `Options.home`."""
     home = buffer.options.home
     if "realm" not in rows.columns or not rows["realm"].count():
         return rows, home
@@ -44,7 +44,7 @@ def one_id_per_learner(rows: pl.DataFrame, buffer: ImportBuffer) -> tuple[pl.Dat
 
 
 def course_aliases(buffer: ImportBuffer, labels: pl.DataFrame) -> dict[str, str]:
-    """From each other name of a course, such as a section or an earlier run, to its one id."""
+    """Map each alias of a course, such as a section or an earlier run, to its canonical id."""
     aliases = dict(buffer.course_aliases)
     if len(buffer.files) > 1 and not buffer.has_levels and "title" in labels.columns:
         # One table may name a course that another gives by its code and name.

@@ -1,4 +1,4 @@
-"""What the readers of the formats hand over, before the files are put together."""
+"""The buffer in which format readers collect rows, before the files are merged."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -22,7 +22,7 @@ LOOKUP = "lookup table"
 DELETED = "deleted"
 INVITED = "invited, not yet enrolled"
 
-UNCOMPLETE = "uncomplete"  # takes back an earlier completion
+UNCOMPLETE = "uncomplete"  # undoes an earlier completion
 ActivityType = pl.Enum([*EVENT_TYPES, UNCOMPLETE])
 ACTIVITY: Mapping[str, Any] = {
     "learner": pl.String,
@@ -32,14 +32,14 @@ ACTIVITY: Mapping[str, Any] = {
     "time": pl.Float64,
     "type": ActivityType,
     "rating": pl.Float32,
-    "id": pl.String,  # what its sender calls it; kept only with `keeps_event_ids`
+    "id": pl.String,  # the sender's id for the event; kept only with `keeps_event_ids`
     "key": pl.UInt64,  # rows with the same key are one event
     "revision": pl.Float64,  # and of those, the highest revision counts
 }
 
 
 def first_reason(*checks: tuple[pl.Expr, str]) -> pl.Expr:
-    """The reason beside the first check that holds."""
+    """For each row, the reason of the first check that is true."""
     return pl.coalesce(pl.when(check).then(pl.lit(reason)) for check, reason in checks)
 
 
@@ -62,7 +62,7 @@ class ImportBuffer:
         return self.files[-1]
 
     def add(self, rows: pl.DataFrame) -> None:
-        """Rows with any of `ACTIVITY`'s columns. Those with a reason in `dropped` are only counted."""
+        """Add rows with any of `ACTIVITY`'s columns. Those with a reason in `dropped` are only counted."""
         self.file.rows += len(rows)
         if "dropped" in rows.columns and rows["dropped"].count():
             reasons = dict(rows["dropped"].drop_nulls().value_counts().iter_rows())
@@ -74,7 +74,7 @@ class ImportBuffer:
         self.activity.append(rows.select(*kept, file=pl.lit(len(self.files), pl.UInt16)))
 
     def drop(self, count: int, reason: str, examples: Iterable[str] = ()) -> None:
-        """Rows that never reach `add`."""
+        """Count rows that a reader dropped without passing them to `add`."""
         self.file.rows += count
         self.file.broken += count * (reason == BROKEN)
         self.dropped += Counter({reason: count})

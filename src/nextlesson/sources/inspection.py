@@ -1,4 +1,4 @@
-"""What was read, as figures."""
+"""Summary statistics of what was read."""
 
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta

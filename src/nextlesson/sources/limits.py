@@ -1,4 +1,4 @@
-"""How much input is taken. Each limit is far above real exports; docs/importing.md lists them."""
+"""Limits on input. Each is far above real exports; docs/importing.md lists them."""
 
 MIB, GIB = 2**20, 2**30
 

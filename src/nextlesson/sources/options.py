@@ -1,4 +1,4 @@
-"""What a user can tell the readers, where the input does not say."""
+"""Reading options: what cannot be detected from the input."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -39,7 +39,7 @@ class Options:
     # From a model: the ids that its own log merged or left out, by kind; and the platforms that it came from.
     earlier_ids: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
     platforms: Sequence[str] = ()
-    home: str | None = None  # the site whose learners go by their bare ids; empty where none does
+    home: str | None = None  # the site whose learner ids get no "@site" suffix; empty if all do
     # For a store, where an event can be resent or undone by a later batch: keep events' ids and `UNCOMPLETE`.
     keeps_event_ids: bool = False
 

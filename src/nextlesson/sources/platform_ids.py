@@ -50,7 +50,7 @@ def address_hashes(address: str) -> list[str]:
 
 
 def listed_item(platform: str, level: str | None, text: str) -> str:
-    """The id in the log of an item that a catalogue lists in one of the platform's own forms."""
+    """Convert a catalogue's item id, in any of the platform's own forms, to the form that the log uses."""
     if platform == "Moodle":
         return (
             f"{'module' if level == 'resource' else 'course'}-{text}" if text.isdigit() else moodle_item(text) or text

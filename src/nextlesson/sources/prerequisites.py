@@ -62,7 +62,7 @@ def _rows(items: pl.DataFrame) -> Iterator[tuple[str, str, str]]:
 
 
 def _groups(condition: _Condition, item: str) -> list[list[int]]:
-    """Groups that are all needed, of modules of which any one will do. What a log cannot show counts as met."""
+    """The condition as an AND of ORs of modules. Conditions other than completion count as met."""
     if condition.type:
         return [[condition.cm]] if condition.type == "completion" and condition.e in (1, 2) else []
     parts = [_groups(each, item) for each in condition.c]

@@ -1,4 +1,4 @@
-"""Putting events, items and learners together."""
+"""Reading events and their side tables (items, learners, prerequisites) into a `Dataset`."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,14 +28,14 @@ _OF_COURSES = ("full name", "short name", "course name", "course title")  # colu
 
 @dataclass(frozen=True)
 class SideTables:
-    """The tables beside a log, with the log's ids."""
+    """The items, learners and prerequisites tables, with their ids in the log's form."""
 
     items: pl.DataFrame | None
     learners: pl.DataFrame | None
     prerequisites: pl.DataFrame | None
 
     def prerequisites_over(self, earlier: pl.DataFrame, catalogue: pl.DataFrame | None) -> pl.DataFrame:
-        """This table, or else the earlier one; and those that the whole catalogue's availability implies."""
+        """These prerequisites, or else `earlier`, plus those from the catalogue's `availability` column."""
         is_implied = pl.col("any_of").str.starts_with(FROM_AVAILABILITY).fill_null(False)
         listed = earlier.filter(~is_implied) if self.prerequisites is None else self.prerequisites
         return listed if catalogue is None else pl.concat([listed, availability_prerequisites(catalogue)])
@@ -76,7 +76,7 @@ def read(
 
 
 def read_buffer(buffer: ImportBuffer) -> Dataset:
-    """Events that were handed to a reader directly, with no side tables."""
+    """A dataset from a buffer that is already filled, with no side tables."""
     found = assemble(buffer, read_id_map(buffer.options), {})
     items = _catalogue(None, found.labels, found.events["item"], buffer.options)
     return Dataset(found.events, items, report=found.report)
@@ -90,7 +90,7 @@ def read_changes(
     learner_table: pl.DataFrame,
     given: Mapping[str, Any],
 ) -> SideTables:
-    """Side tables for a model that has this catalogue and roster. They may hold nothing but new ids."""
+    """Read updates to a trained model's side tables. Their ids may all be new."""
     reader = _SideTableReader(items, learners, prerequisites, options := Options(**given))
     known = {"items": catalogue["item"], "learners": learner_table["learner"]}
     sides = reader.read(known, given, {*learner_table.columns[1:], *in_audiences(catalogue)}, is_update=True)

@@ -1,4 +1,4 @@
-"""What platforms send by themselves, through the readers of their files. One broken event refuses the whole."""
+"""Reading the xAPI and Caliper events that platforms push. One broken event rejects the whole request."""
 
 import uuid
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ _decode_statements = msgspec.json.Decoder(list[Statement] | Statement).decode
 
 
 def statements_in(body: bytes, given_id: str | None) -> list[Statement]:
-    """Each with an id. One that had none gets the same id whenever it is sent."""
+    """Parse statements. One without an id gets an id derived from its content."""
     try:
         found = _decode_statements(body)
         if isinstance(found, Statement):
@@ -62,14 +62,14 @@ def _dataset(buffer: ImportBuffer, count_known: CountKnown) -> Dataset:
         raise InputError(f"Nothing was stored: {'; '.join(buffer.file.examples) or 'an event is malformed'}.")
     if buffer.options.level is not None:
         return read_buffer(buffer)
-    # A few events cannot show which level is the richer. Courses it is, unless the catalogue lists resources.
+    # A few events are too few to choose the level by. Use courses, unless the catalogue lists resources.
     courses, resources = (
         {each for rows in buffer.activity for each in rows[level].drop_nulls()} for level in ("course", "resource")
     )
     is_of_courses = courses and count_known(courses) >= min(1, count_known(resources))
     buffer.options = replace(buffer.options, level="course" if is_of_courses else "resource")
     data = read_buffer(buffer)
-    # Events that name no course offer no choice, so they settle nothing.
+    # Events that name no course do not fix the store's level.
     return (
         data if courses else replace(data, report=replace(data.report, options={**data.report.options, "level": None}))
     )

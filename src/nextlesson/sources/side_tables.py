@@ -30,11 +30,11 @@ class Match:
     spellings: list[str]
     known: pl.Series
     rename: Callable[[pl.Series], pl.Series]  # to the form that the known ids have
-    is_update: bool  # it changes a trained model, so it need not overlap with what is known
+    is_update: bool  # it updates a trained model, so its ids need not overlap with the known ones
 
 
 def open_table(source: "Source", role: str, options: Options, id_spellings: Collection[str] = ()) -> Table:
-    """Of a workbook or folder, the table whose id column has the most usual name."""
+    """Open a side table. In a workbook or folder, pick the one whose id column has the most usual name."""
     found, skipped = [], SkippedInputs()
     for open_it, is_optional in open_source(source, role, options):
         with skipped.unless_required(is_optional):
@@ -113,7 +113,7 @@ def _best_key(table: Table, match: Match) -> tuple[str, pl.Series]:
     in_log, candidates = match.known, {name: match.rename(table.text(name)) for name in table.matching(match.spellings)}
     matches = {name: int(in_log.is_in(ids.implode()).sum()) for name, ids in candidates.items()}
     key = max(matches, key=matches.__getitem__)
-    if match.is_update:  # new ids match nothing, so a column that is plainly the id is taken at its word
+    if match.is_update:  # new ids match nothing, so trust a column that has the standard name
         key = next(iter(table.matching(match.spellings[:1])), key)
     table.refuse_if(table.ids(key).is_null(), key, "Fill it in or remove the row.")
     if not match.is_update and matches[key] < MIN_MATCHES * min(len(in_log), len(table.frame)):
@@ -128,7 +128,7 @@ def _best_key(table: Table, match: Match) -> tuple[str, pl.Series]:
 
 
 def _one_row_per_id(table: Table, frame: pl.DataFrame, key: str) -> pl.DataFrame:
-    """Rows with one id as written must agree. Of ids that turn out to be one, such as reruns, the last counts."""
+    """Rows with the same id must agree. Where different ids map to one, as reruns do, the last row wins."""
     written, name = table.text(key), frame.columns[0]
     is_new = frame.select(pl.struct(pl.all(), __written__=written).is_first_distinct()).to_series()
     table.refuse_if(

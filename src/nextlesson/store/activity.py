@@ -1,4 +1,4 @@
-"""How much has happened, and who has sent it."""
+"""Event counts by day and by source."""
 
 import time
 from collections import Counter
@@ -27,7 +27,7 @@ def count_arrivals(connection: sa.Connection, outcomes: Iterable[tuple[str, Coun
 
 
 def events_per_day(connection: sa.Connection, count: int) -> list[tuple[float, int]]:
-    """The start of each day, up to the last on which anything has happened."""
+    """The start and event count of each of `count` days, ending on the last day that has events."""
     days = schema.days
     last = connection.scalar(sa.select(sa.func.max(days.c.day)).where(days.c.day <= int(time.time() // DAY)))
     if last is None:

@@ -1,4 +1,4 @@
-"""Copies of a store while it runs: plain tables for people, and a backup that holds everything."""
+"""Exports, backups and restores. All of them work while the service runs."""
 
 import shutil
 import tempfile
@@ -35,7 +35,7 @@ def exported(store: Store, table: str) -> pl.DataFrame:
 
 
 def back_up(store: Store, path: Path) -> None:
-    """One moment of either kind of database, as a SQLite file."""
+    """Write a consistent snapshot of the store, SQLite or PostgreSQL, as a SQLite file."""
     check_writable(path)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         with closing(Store(scratch := Path(folder, "backup"))) as copy:
@@ -50,7 +50,7 @@ def back_up(store: Store, path: Path) -> None:
 
 
 def restore(store: Store, path: Path) -> int:
-    """Add what the store lacks, and say how many events that was. Whatever either has erased or voided stays so."""
+    """Add what the store lacks, and return the number of new events. Erasures and voids of both sides hold."""
     with tempfile.TemporaryDirectory() as folder, closing(_opened(path, Path(folder))) as backup:
         before, added = _event_count(store), 0
         with backup.reading() as source:
@@ -75,7 +75,7 @@ def restore(store: Store, path: Path) -> int:
 
 
 class _SeqRange:
-    """Where a backup's `seq` go, after the store's own. It is claimed only when used, as it counts as new events."""
+    """The `seq` range for a backup's events. It is reserved only on first use, as it counts as new events."""
 
     def __init__(self, length: int) -> None:
         self._length = length
@@ -109,7 +109,7 @@ def _opened(path: Path, folder: Path) -> Store:
 
 
 def _restore_rules(source: sa.Connection, target: sa.Connection) -> None:
-    """All but the people and the models."""
+    """Restore everything except learners' data and models."""
     ours, theirs, changes = settings_in(target), settings_in(source), 0
     put_settings(target, theirs if ours == StoreSettings() else ours.after(theirs.reading()))
     has_rules = target.execute(sa.select(schema.prerequisites).limit(1)).first() is not None
@@ -142,7 +142,7 @@ def _restore_rules(source: sa.Connection, target: sa.Connection) -> None:
 def _restorable(
     source: sa.Connection, target: sa.Connection, table: sa.Table, rows: list[Row], offset: int
 ) -> list[Row]:
-    """Under this store's ids, and without what it has erased or voided since the backup was made."""
+    """The rows with this store's learner ids, less those that it has erased or voided since the backup."""
     if "learner" not in table.c:
         return rows
     records = [dict(zip(table.c.keys(), row, strict=True)) for row in rows]

@@ -55,7 +55,7 @@ def listing(connection: sa.Connection) -> Listing:
 
 
 def table_of(key: str, rows: Sequence[tuple[str, str]]) -> pl.DataFrame:
-    """From ids and their cells as JSON."""
+    """Build a table from pairs of an id and its cells as JSON."""
     records = msgspec.json.decode(f"[{','.join(cells for _, cells in rows)}]")
     names = sorted(set().union(*records) - {key})
     if len(names) > MAX_COLUMNS:
@@ -70,7 +70,7 @@ def merged_cells(stored: str, changes: Cells) -> str:
 
 
 def put_items(connection: sa.Connection, changes: Mapping[str, Cells]) -> None:
-    """Add or change, in the given cells only. An item keeps its place once it is listed."""
+    """Insert or update items, in the given cells only. An item keeps its position once it is listed."""
     stored, changed = _rows(connection, changes), []
     position = connection.scalar(sa.select(sa.func.max(_items.c.position))) or 0
     for item, cells in changes.items():
@@ -86,7 +86,7 @@ def put_items(connection: sa.Connection, changes: Mapping[str, Cells]) -> None:
 
 
 def label_items(connection: sa.Connection, labels: Mapping[str, Cells]) -> None:
-    """What events say fills the gaps of what was listed. Only the news that an item is hidden overrides it."""
+    """Fill items' empty cells with metadata from events. Only `hidden` overwrites a stored value."""
     stored, changed, is_hiding = _rows(connection, labels), [], False
     for item, cells in labels.items():
         own = json.loads(stored[item]["cells"])
@@ -108,7 +108,7 @@ def withhold(connection: sa.Connection, item: str, is_withheld: bool) -> None:
 
 
 def merge_items(connection: sa.Connection, item_ids: Mapping[str, str | None]) -> dict[str, str]:
-    """Hide the stored items that now go by another id, or are left out. Gives the former, whose events must follow."""
+    """Hide the items that were merged or left out. Returns the merged ones, whose events must be moved."""
     known = list(connection.scalars(sa.select(_items.c.item).where(among(_items.c.item, item_ids))))
     moved = {item: other for item in known if (other := item_ids[item]) and other != item}
     label_items(connection, {item: _HIDDEN for item in known if item_ids[item] != item})
@@ -133,7 +133,7 @@ def pair_digest(item: str, required: str) -> str:
 
 
 def flag_used(connection: sa.Connection, taken: Collection[str], tracked: Collection[str]) -> None:
-    """`tracked` are those of the taken items on which there has been an outcome."""
+    """Flag the items that have events (`taken`), and those of them that have an outcome (`tracked`)."""
     known: dict[str, bool] = dict(fetch(connection, _TAKEN, as_json([*taken])))
     if updates := [item for item in taken if item not in known or (item in tracked and not known[item])]:
         rows = _rows(connection, updates).items()
@@ -143,7 +143,7 @@ def flag_used(connection: sa.Connection, taken: Collection[str], tracked: Collec
 
 
 def put_prerequisites(connection: sa.Connection, edges: Sequence[Prerequisite]) -> None:
-    """Add, or change the group of, each pair."""
+    """Add each pair, or change its `any_of` group."""
     _replace_edges(connection, {edge[:2] for edge in edges}, edges, is_from_file=False)
 
 
@@ -152,7 +152,7 @@ def remove_prerequisite(connection: sa.Connection, item: str, required: str) -> 
 
 
 def replace_imported_prerequisites(connection: sa.Connection, edges: Sequence[Prerequisite]) -> None:
-    """A table stands for all that came from tables: a row that it no longer has is dropped."""
+    """Replace all the prerequisites that came from files. Those set by hand stay."""
     connection.execute(_edges.delete().where(_edges.c.is_from_file))
     _replace_edges(connection, {edge[:2] for edge in edges}, edges, is_from_file=True)
 

@@ -43,20 +43,20 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        """Everything read in the block comes from one moment."""
+        """A read transaction on a consistent snapshot."""
         with self._connection("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ") as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
-        """All or nothing, one writer at a time, and on disk when the block ends."""
+        """A write transaction: atomic, one writer at a time, and durable when the block ends."""
         begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
         with self._connection("BEGIN IMMEDIATE", begin) as connection:
             yield connection
             connection.exec_driver_sql("COMMIT")
 
     def quickly(self, statement: sa.Select[Any], *values: object) -> list[Row]:
-        """One query on the path of every answer, without SQLAlchemy's cost per call."""
+        """Run one query directly on the driver, without SQLAlchemy's overhead. For the request path."""
         while True:
             connection, is_fresh = self._borrow()
             try:
@@ -70,7 +70,7 @@ class Store:
                 return rows
 
     def scrub(self) -> bool:
-        """Empty SQLite's write-ahead log, which still holds deleted rows. False while a long read is in the way."""
+        """Empty SQLite's write-ahead log, which still holds deleted rows. False if a long read blocks that."""
         if not isinstance(self.address, Path):
             return True
         connection = sqlite3.connect(self.address, timeout=0.25)
@@ -153,7 +153,7 @@ def fetch(connection: sa.Connection, statement: sa.Select[Any], *values: object)
 
 
 def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> int:
-    """Whole rows, in the order of the table's columns. Says how many were new: the others are passed over."""
+    """Insert rows, given in column order, and skip those whose key exists. Returns how many were new."""
     if not rows:
         return 0
     if connection.dialect.name == "sqlite":
@@ -163,7 +163,7 @@ def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) 
 
 
 def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]], *summed: str) -> None:
-    """The given columns replace those of a row with the same key, or for `summed` are added to them."""
+    """Insert rows, or update those with the same key. The `summed` columns are added to, not replaced."""
     if rows:
         connection.execute(_upsert(table, connection.dialect.name, tuple(rows[0]), summed), rows)
 

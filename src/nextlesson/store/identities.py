@@ -1,4 +1,4 @@
-"""Who an id stands for: other spellings and systems' ids of one learner, and learners who have been erased."""
+"""Learner identity: aliases, canonical ids, and the tombstones of erased learners."""
 
 import hashlib
 from collections.abc import Collection, Iterable, Mapping
@@ -39,14 +39,14 @@ def own_id(store: Store, learner: str) -> str:
 
 
 def resolved(connection: sa.Connection, learners: Iterable[str]) -> dict[str, str | None]:
-    """As `own_ids`, for a writer. None for someone who is left out."""
+    """Map ids to canonical ids, inside a transaction. None for a learner who is left out."""
     spellings = {learner: _spelling(learner) for learner in learners}
     found: dict[str, str | None] = dict(fetch(connection, _ALIASES, as_json([*spellings.values()])))
     return {learner: found.setdefault(spelling, learner) for learner, spelling in spellings.items()}
 
 
 def remember_addresses(connection: sa.Connection, learners: Iterable[str]) -> None:
-    """So that a sender who writes an address in another case, or hashes it, means the same learner."""
+    """Store the lower-case and hashed forms of e-mail addresses as aliases."""
     forms = {form: learner for learner in learners if "@" in learner for form in forms_of(learner)}
     if forms and insert_new(connection, schema.aliases, list(forms.items())):
         _move(connection, {form: learner for form, learner in resolved(connection, forms).items() if learner})
@@ -74,7 +74,7 @@ def aliases_of(connection: sa.Connection, learners: Collection[str]) -> set[str]
 
 
 def forget(connection: sa.Connection, learners: Collection[str], until: float) -> None:
-    """Erase what these learners did up to a time, and all else that is held on them, for good."""
+    """Erase these learners' events up to `until` and all their other data, and leave tombstones."""
     if not learners:
         return
     names, events = {*learners, *aliases_of(connection, learners)}, schema.events
@@ -82,7 +82,7 @@ def forget(connection: sa.Connection, learners: Collection[str], until: float) -
     later = connection.execute(
         sa.select(events).where(is_theirs, events.c.time > until, events.c.received > until)
     ).all()
-    # These would pass for new if they came again: they are dated ahead, or had no time but that of their arrival.
+    # If resent, these would look new: they are dated in the future, or were stamped on arrival.
     is_replayable = (events.c.time > until) | (events.c.id.is_not(None) & (events.c.time >= events.c.received))
     replayable = connection.execute(
         sa.select(events.c.id, events.c.time).where(is_theirs, events.c.received <= until, is_replayable)
@@ -103,7 +103,7 @@ def remove(connection: sa.Connection, learners: Collection[str]) -> None:
 
 
 def tombstone_of(learner: str, event_id: str | None, time: float | None) -> str:
-    """Names one event of an erased learner, and tells nothing of its item."""
+    """The key of one erased event. It reveals nothing about the item."""
     return f"{_spelling(learner)}\0{event_id or format(time or 0, '.3f')}"
 
 

@@ -1,4 +1,4 @@
-"""What was shown to learners, and what they then did with it."""
+"""Impressions, and the attribution of later events to them."""
 
 import time
 from collections.abc import Collection, Iterable, Sequence
@@ -17,7 +17,7 @@ CLOCK_LEEWAY = 120  # seconds; a Moodle log may give only the minute
 _STAGE_OF = {"withdraw": SHOWN, "complete": COMPLETED, "pass": COMPLETED}  # any other event is a start
 _impressions = schema.impressions
 _ANY = sa.select(sa.select(_impressions.c.learner).exists())
-Key = tuple[str, str, str]  # learner, model and trial
+Key = tuple[str, str, str]  # learner, model and experiment
 Items = dict[str, tuple[int, int]]  # when each was first shown, and the furthest stage that it has reached
 _decode = msgspec.json.Decoder(Items).decode
 
@@ -102,7 +102,7 @@ def expire(connection: sa.Connection, learners: Collection[str], oldest: float) 
 
 
 def _advance(connection: sa.Connection, steps: Sequence[tuple[str, str, float, int]]) -> None:
-    """The credit goes to the model that was the last to bring the item up before it happened."""
+    """Attribute each step to the model that last introduced the item before the step happened."""
     stored, changed = _stored(connection, {step[0] for step in steps}), {}
     keys_of: dict[str, list[Key]] = {}
     for key in stored:

@@ -43,11 +43,11 @@ class Files:
 @dataclass(frozen=True)
 class Incoming:
     files: Files
-    data: Dataset  # its events keep their marks
+    data: Dataset  # its events keep their ids and `UNCOMPLETE` types
 
 
 def prepare(store: Store, files: Files) -> Incoming:
-    """Read the files as the store's earlier input was read."""
+    """Read and check the files, with the options that the store's earlier input used."""
     with store.reading() as connection:
         settings = settings_in(connection)
     if settings.level and files.options.get("level", settings.level) != settings.level:
@@ -58,7 +58,7 @@ def prepare(store: Store, files: Files) -> Incoming:
         sides = {"items": files.items, "learners": files.learners, "prerequisites": files.prerequisites}
         data = read(files.events, **sides, use_attributes=files.use_attributes, **options)  # type: ignore[arg-type]
         intake.check_ids(data.events)
-        if data.events.is_empty():  # they show nothing of the level
+        if data.events.is_empty():  # so they must not fix the store's level
             settled = {**data.report.options, "level": options["level"]}
             data = replace(data, report=replace(data.report, options=settled))
     else:
@@ -80,7 +80,7 @@ def begin(store: Store, incoming: Incoming) -> None:
 def finish(
     store: Store, incoming: Incoming, oldest: float, progress: Callable[[float], None] = lambda done: None
 ) -> Counter[str]:
-    """Write the rest, and say what became of the events. If it is cut short, importing again adds what is missing."""
+    """Write learners and events, and count the outcomes. If interrupted, importing again adds the rest."""
     data, outcome, done = incoming.data, Counter[str](), 0
     for cells in _cells_by_id(data.learners, CHUNK):
         with store.writing() as connection:
@@ -99,7 +99,7 @@ def finish(
 
 
 def write_labels(connection: sa.Connection, data: Dataset) -> None:
-    """What a reader found beside the events: ids that are one, and items' titles and links."""
+    """Store what a reader found besides events: aliases, and items' titles and links."""
     before = settings_in(connection)
     put_settings(connection, after := before.after(data.report.options))
     if merged := catalogue.merge_items(connection, dict(after.item_ids.items() - before.item_ids.items())):
@@ -165,7 +165,7 @@ def _cells_by_id(table: pl.DataFrame | None, size: int) -> Iterator[dict[str, ca
 
 
 def _chunks_by_learner(events: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Events that are alike are told apart by their number in a batch, so a learner's must stay together."""
+    """Identical events are numbered within a batch, so each learner's events must be in one chunk."""
     grouped = events.sort("learner", maintain_order=True)
     starts = grouped["learner"].is_first_distinct().arg_true().to_numpy()
     cuts = starts[np.unique(starts // CHUNK, return_index=True)[1]].tolist() or [0]
@@ -174,5 +174,5 @@ def _chunks_by_learner(events: pl.DataFrame) -> Iterator[pl.DataFrame]:
 
 
 def lease(connection: sa.Connection, seconds: float) -> None:
-    """No training starts on half an import."""
+    """Hold off training for this long, so that it never sees half an import."""
     connection.execute(schema.state.update().values(importing_until=time.time() + seconds))

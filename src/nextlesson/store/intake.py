@@ -32,7 +32,7 @@ class Batch:
 
 
 def events_of(frame: pl.DataFrame) -> list[Event]:
-    """From a reader's events, with their marks kept."""
+    """Convert events that were read with `keeps_event_ids`."""
     rating = pl.col("rating").cast(pl.String).cast(pl.Float64)  # 4.1, not the nearest 32-bit number
     rows = frame.select("learner", "item", "time", pl.col("type").to_physical(), rating, "id")
     return list(map(Event._make, zip(*(column.to_list() for column in rows), strict=True)))

@@ -58,7 +58,7 @@ def revoke(store: Store, key_id: str) -> bool:
 
 
 def ensure_first(store: Store, configured: str | None) -> str | None:
-    """A configured key takes the place of the one configured before. With no key at all, gives a new one's secret."""
+    """A configured key replaces the one configured before. With no key at all, makes one and returns it."""
     with store.writing() as connection:
         if configured:
             digest = digest_of(configured)

@@ -1,4 +1,4 @@
-"""All that is held on a learner, and erasing it."""
+"""A learner's stored data: updating, searching, exporting and erasing it."""
 
 import json
 import time
@@ -21,7 +21,7 @@ _learners, _events = schema.learners, schema.events
 
 
 def put_attributes(connection: sa.Connection, changes: Mapping[str, Cells], *, is_live: bool) -> None:
-    """Add or change, in the given cells only. A file may be an old one, so it cannot describe an erased learner."""
+    """Insert or update the given cells only. A file may be old, so its rows for erased learners are skipped."""
     settings = settings_in(connection)
     names = sorted({*settings.attributes, *(name for cells in changes.values() for name in cells)})
     if len(names) > MAX_COLUMNS:
@@ -61,7 +61,7 @@ def search(store: Store, words: str, after: str, count: int) -> list[tuple[str, 
             query = sa.select(ids, *figures).where(ids > after).group_by(ids).order_by(ids).limit(count)
             is_match = ids.icontains(words, autoescape=True) | (ids == canonical) if words else sa.true()
             found |= {row[0]: (row[0], row[1], row[2]) for row in connection.execute(query.where(is_match))}
-        # The database's own order, which the next page goes on from.
+        # Sort in the database, whose collation the next page's `after` relies on.
         in_order = sa.union(
             *(sa.select(each.c.learner).where(among(each.c.learner, found)) for each in (_learners, _events))
         )
@@ -69,7 +69,7 @@ def search(store: Store, words: str, after: str, count: int) -> list[tuple[str, 
 
 
 def known(connection: sa.Connection, ids: Collection[str]) -> set[str]:
-    """Those that stand for a learner with events."""
+    """The ids that belong to a learner with events."""
     canonical = identities.resolved(connection, ids)
     is_asked = among(_events.c.learner, filter(None, canonical.values()))
     active = set(connection.scalars(sa.select(_events.c.learner).where(is_asked).distinct()))
@@ -94,7 +94,7 @@ def record(store: Store, asked: str) -> dict[str, Any]:
 
 
 def erase(store: Store, asked: str) -> int:
-    """Says how many events went. Only digests of the ids stay, so that old records cannot bring them back."""
+    """Erase a learner, and return the number of events deleted. Tombstones keep old records from returning."""
     with store.writing() as connection:
         learner = identities.resolved(connection, [asked])[asked] or asked
         names = {asked, learner, *identities.forms_of(asked), *identities.forms_of(learner)}

@@ -1,4 +1,4 @@
-"""Stored events as the rest of the product takes them: a few learners' histories, or the whole log."""
+"""Reading stored events: a few learners' histories, or the whole log."""
 
 import json
 from collections import Counter
@@ -60,7 +60,7 @@ def attributes_of(store: Store, ids: Sequence[str]) -> list[dict[str, str]]:
 
 
 def chunks(store: Store, after: int, until: int, *more: str) -> Iterator[pl.DataFrame]:
-    """Events in order of arrival, with `seq` and `more` columns. Each chunk is a short read, which holds up no one."""
+    """Events in order of arrival, with `seq` and `more` columns. Each chunk is one short read transaction."""
     names = [*EVENT_SCHEMA, "seq", *more]
     for start in range(after, max(until, after + 1), CHUNK):
         is_inside = _events.c.seq.between(start + 1, min(start + CHUNK, until))
@@ -86,7 +86,7 @@ def dataset(store: Store, until: int) -> Dataset:
         left_out = connection.scalars(sa.select(schema.aliases.c.alias).where(schema.aliases.c.learner.is_(None))).all()
     events = log(store, until).filter(~pl.col("learner").is_in(left_out))
     time = pl.col("time")
-    # A few timed events at the end of an untimed log would pass for its whole calendar.
+    # If most events have no time, drop all times: the few others would be taken for the log's whole span.
     is_timed = 2 * events["time"].null_count() < len(events)
     events = events.with_columns(time.fill_null(time.min()) if is_timed else pl.lit(None, pl.Float64).alias("time"))
     people = people.drop(unusable_columns(people, {*settings.sensitive, *in_audiences(listing.items)}))

@@ -23,8 +23,8 @@ state = Table(
     "state",
     metadata,
     Column("last_seq", BigInteger, nullable=False),
-    Column("rules", BigInteger, nullable=False),  # changes that answers must wait for
-    Column("labels", BigInteger, nullable=False),  # what events have said of items, which may follow a moment later
+    Column("rules", BigInteger, nullable=False),  # changes that must be loaded before the next answer
+    Column("labels", BigInteger, nullable=False),  # item metadata from events, which may be loaded a moment later
     Column("access", BigInteger, nullable=False),
     Column("erasures", BigInteger, nullable=False),
     Column("model", Integer),
@@ -147,7 +147,7 @@ days = Table(
     Column("events", BigInteger, nullable=False),
 )
 
-# What learners have said on their page.
+# The preferences that learners have set on their page.
 preferences = Table(
     "wishes",
     metadata,
@@ -198,7 +198,7 @@ tickets = Table(
     Column("content", LargeBinary, nullable=False),
 )
 
-# What training has worked out for the console.
+# Statistics that training computes for the console.
 insights = Table(
     "insights",
     metadata,

@@ -24,7 +24,7 @@ class State(NamedTuple):
 
 
 class StoreSettings(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What earlier input has settled, so that later input gets the same ids and times."""
+    """Settings that earlier input fixed, so that later input gets the same ids and times."""
 
     level: str | None = None
     timezone: str = "UTC"
@@ -37,8 +37,8 @@ class StoreSettings(msgspec.Struct, frozen=True, omit_defaults=True):
     attributes: list[str] = []  # every name that a learner's attribute has had
     sensitive: list[str] = []  # the sensitive attributes that may be kept
     origins: list[str] = []  # the sites, other than LTI platforms, that may frame the learner's page
-    experiment: str = msgspec.field(default="", name="trial")  # names the latest comparison, and draws its group
-    compared_share: float = 0  # of the learners, who get "most popular"
+    experiment: str = msgspec.field(default="", name="trial")  # the latest experiment's name; seeds its groups
+    compared_share: float = 0  # the fraction of learners in the control group, who get "most popular"
 
     def is_compared(self, learner: str) -> bool:
         draw = hashlib.sha256(f"{self.experiment} {learner}".encode()).digest()
@@ -50,7 +50,7 @@ class StoreSettings(msgspec.Struct, frozen=True, omit_defaults=True):
         return named | {"earlier_ids": {"learners": {}, "items": self.item_ids}, "keeps_event_ids": True}
 
     def after(self, options: Mapping[str, Any]) -> "StoreSettings":
-        """With what one more input has settled. `options` are its account's."""
+        """These settings, updated with the `options` of an import's report."""
         if self.level and options["level"] and self.level != options["level"]:
             raise InputError(
                 f"This store holds events at {self.level} level, and these are at {options['level']} level."

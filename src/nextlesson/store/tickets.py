@@ -1,4 +1,4 @@
-"""Things that are found by a secret name and that expire, and the service's own signing keys."""
+"""An expiring key-value store for sessions, uploads and signing keys. Names are stored hashed."""
 
 import time
 from collections.abc import Callable
@@ -24,14 +24,14 @@ def get(connection: sa.Connection, name: str) -> bytes | None:
 
 
 def take(connection: sa.Connection, name: str) -> bytes | None:
-    """Writers take turns, so only one gets it."""
+    """Get and delete. Writes are serialised, so only one caller gets the content."""
     content = get(connection, name)
     connection.execute(_tickets.delete().where(_tickets.c.digest == digest_of(name)))
     return content
 
 
 def lasting(store: Store, name: str, make: Callable[[], bytes]) -> bytes:
-    """Made by whichever worker needs it first."""
+    """A value that never expires, made by the first worker that needs it."""
     with store.writing() as connection:
         if (content := get(connection, name)) is None:
             put(connection, name, FOR_EVER, content := make())

@@ -1,4 +1,4 @@
-"""Models and training runs. The files lie in the database, so every worker on every machine has the same one."""
+"""Model versions and training runs. Model files are stored in the database, so all workers share them."""
 
 import json
 import tempfile
@@ -46,7 +46,7 @@ class Version:
 
 
 def name_of(version: int | None) -> str:
-    """As answers name their model."""
+    """The model's name in API responses."""
     return "popular" if version is None else f"auto-{version}"
 
 
@@ -66,7 +66,7 @@ def running(runs: list[Version]) -> Version | None:
 
 
 def begin(connection: sa.Connection, cause: str, state: State) -> int:
-    """A run that will learn from the store as it is in `state`."""
+    """Record a new training run on the store as of `state`, and return its id."""
     number, now = (connection.scalar(sa.select(sa.func.max(_models.c.id))) or 0) + 1, time.time()
     run = Version(number, TRAINING, cause, now, now, state.last_seq, state.erasures, state.rules, 0, "Starting", {})
     connection.execute(_models.insert().values(vars(run) | {"figures": "{}"}))
@@ -75,7 +75,7 @@ def begin(connection: sa.Connection, cause: str, state: State) -> int:
 
 
 def update_run(connection: sa.Connection, version: int, **changes: Any) -> bool:
-    """False if the run has ended, as it has when another worker took it for dead."""
+    """False if the run has ended, for example because another worker marked it as interrupted."""
     is_running = (_models.c.id == version) & (_models.c.status == TRAINING)
     return bool(connection.execute(_models.update().where(is_running).values(touched=time.time(), **changes)).rowcount)
 
@@ -147,7 +147,7 @@ def insight(connection: sa.Connection, name: str) -> Any:
 
 
 def spent(connection: sa.Connection, keep: int, oldest: float) -> list[int]:
-    """Those whose files should go: all but the live one and the newest `keep`, and any set aside before `oldest`."""
+    """The versions to delete: all but the live one and the newest `keep`, and any replaced before `oldest`."""
     stored = listed(connection, _models.c.id.in_(sa.select(_parts.c.model)), _models.c.status.not_in([LIVE, TRAINING]))
     usable = [each for each in stored if each.status in (KEPT, REJECTED) and each.touched >= oldest]
     usable.sort(key=lambda each: (each.status == KEPT, each.touched), reverse=True)

@@ -1,4 +1,4 @@
-"""An export dropped on the page: what was understood, then storing it and training."""
+"""The import pages: upload, preview, confirmation and progress."""
 
 import json
 import logging
@@ -151,7 +151,7 @@ def _files(form: FormData, given: dict[str, str], folder: Path) -> importing.Fil
 
 @contextmanager
 def _notices() -> Iterator[list[str]]:
-    """What the readers remark on in this thread."""
+    """Collect the warnings that are logged in this thread."""
     found, thread = [], threading.get_ident()
 
     class Collecting(logging.Handler):

@@ -1,4 +1,4 @@
-"""From the routes that take events to the disk."""
+"""Batching incoming events and impressions, and writing them to the store."""
 
 import asyncio
 from collections import Counter
@@ -47,7 +47,7 @@ class Receivers:
     def _reader_batcher(
         self, source: str, read: Reader[Record], ids_of: Callable[[Record], list[Any]]
     ) -> Batcher[list[Record], None]:
-        """A reader costs as much for one record as for a hundred, so requests are read together too."""
+        """A batcher that also parses requests together, since a reader's cost is mostly per call."""
 
         def read_and_store(jobs: list[list[Record]]) -> list[None]:
             with self._store.reading() as connection:
@@ -60,7 +60,7 @@ class Receivers:
             return [None] * len(jobs)
 
         def size(job: list[Record]) -> int:
-            """Without UUIDs, what is a repeat depends on the batch: no two such requests may share one."""
+            """Without UUIDs, deduplication depends on the batch, so such a request gets a batch to itself."""
             ids = [each for record in job for each in ids_of(record)]
             return len(ids) if all(map(is_uuid, ids)) else MAX_PER_BATCH
 

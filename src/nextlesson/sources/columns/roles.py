@@ -17,7 +17,7 @@ _DATE = r"\w[./ -]+\w+[.,/ -]+\d|^([2-9]\d{4}|\d{6,})([.,]\d+)?([eE]\+?\d+)?$"
 
 
 class Columns:
-    """Notes each choice in the file's account."""
+    """Chooses a column for each role, and records the choice in the file's report."""
 
     def __init__(self, table: Table, buffer: ImportBuffer) -> None:
         self.table, self.given, self.chosen = table, buffer.options.columns, buffer.file.columns
@@ -36,7 +36,7 @@ class Columns:
         return self.chosen.setdefault("learner", found[0])
 
     def items(self) -> dict[Level, str]:
-        """With one kind of item, it is filed under `course` whatever it is."""
+        """The item column of each level. A table with only one has it under `course`, whatever it holds."""
         course, resource = (self._usual(usual) for usual in (spellings.COURSE, spellings.RESOURCE))
         if course and resource and not self._candidates("item", spellings.ITEM):
             self.chosen.update(course=course[0], resource=resource[0])
@@ -57,7 +57,7 @@ class Columns:
         return {role: name for role, name in found.items() if name}
 
     def times(self, has_types: bool) -> dict[str, pl.Series]:
-        """Best first. A training record has several, and the later ones fill the gaps in the earlier."""
+        """The time columns, best first. Later ones fill the gaps in earlier ones."""
         general = self._candidates("time", spellings.TIME)
         dated = [name for name in general if self.is_date(name)][:1]
         if "time" in self.given or (dated and has_types):
@@ -73,7 +73,7 @@ class Columns:
         return {name: self._with_clock(name) for name in names}
 
     def types(self) -> list[str]:
-        """Those whose values are understood, best first; failing that, one that is plainly meant as the type."""
+        """The type columns with known values, best first; failing that, the first with a type column's name."""
 
         def understood(name: str) -> int:
             counts = self.table.frame[name].head(5 * SAMPLED).cast(pl.String).drop_nulls().value_counts()

@@ -174,7 +174,7 @@ def _seconds(parts: pl.DataFrame, options: Options) -> pl.Series:
 
 
 def _local_to_unix(local: pl.Series, timezone: str) -> pl.Series:
-    """From a clock's reading in a zone to Unix seconds. An hour that the clocks skipped is read as the next one."""
+    """Convert local times to Unix seconds. An hour that the clocks skipped is read as the next one."""
     if timezone == "UTC":
         return local
 

@@ -17,12 +17,12 @@ from nextlesson.sources.formats.xapi_statement import Activities, Activity, Cont
 
 
 class _Checkpoint(msgspec.Struct):
-    """Where a pull stands. It is saved after every page, beside the file."""
+    """A pull's progress. It is saved after every page, next to the output file."""
 
     endpoint: str
     size: int = 0  # of the file; anything past this is a page that was not finished
     next: str | None = None
-    began: datetime | None = None  # the pass that `next` belongs to
+    began: datetime | None = None  # the start of the pull that `next` belongs to
     complete_until: datetime | None = None
 
 
@@ -59,7 +59,7 @@ def pull_statements(
         except RefusedError as error:
             if not is_resumed or error.status in (401, 403):
                 raise
-            is_resumed, link = False, first_page()  # the store has forgotten the link
+            is_resumed, link = False, first_page()  # the link has expired
             continue
         visited.add(link)
         statements = [_stripped(raw) for raw in page.statements]

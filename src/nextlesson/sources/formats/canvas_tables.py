@@ -32,7 +32,7 @@ def _is_sis_enrolments(table: Table) -> bool:
 
 
 def _sis_enrolments(table: Table, buffer: ImportBuffer) -> None:
-    """A roster, with no times. "completed" there means that access has ended, not that the learner passed."""
+    """Enrolments with no times. "completed" means that access has ended, not that the learner passed."""
     rows = table.dump("user_id", "course_id", "section_id", "role", "base_role_type", "status")
     if len(rows) and not table.matching(["role", "base_role_type"]):
         raise InputError(f"{table.name} has only role_id, which does not tell students from staff. Export `role` too.")

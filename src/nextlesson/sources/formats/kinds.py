@@ -1,4 +1,4 @@
-"""Small pieces for describing a family of tables."""
+"""Helpers that declare a platform's tables."""
 
 from collections.abc import Callable
 

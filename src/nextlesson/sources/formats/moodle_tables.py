@@ -31,7 +31,7 @@ _TYPES = {
     "user_enrolment_created": "enrol",
     "user_enrolment_deleted": "withdraw",
 }
-_RECORDS = ("enrol", "withdraw", "complete", "pass", "fail", UNCOMPLETE)  # true whoever or whatever entered them
+_RECORDS = ("enrol", "withdraw", "complete", "pass", "fail", UNCOMPLETE)  # valid whoever entered them
 _STAFF_ACT = (
     r"event\W*course(_module)?_(created|updated|deleted)$"
     r"|report_(log|loglive|security|participation)\W*event\W*report_viewed$"
@@ -43,7 +43,7 @@ _OPTIONAL = {
 
 
 def add_moodle_rows(rows: pl.DataFrame, buffer: ImportBuffer) -> None:
-    """Rows with `learner`, `time` and `type`, and any of `_OPTIONAL`, in Moodle's own numbers."""
+    """Add rows with `learner`, `time`, `type` and any of `_OPTIONAL`. Ids are Moodle's own numbers."""
     buffer.platforms.add("Moodle")
     buffer.has_levels = True
     rows = rows.with_columns(

@@ -9,7 +9,7 @@ from nextlesson.sources.import_buffer import BROKEN, NO_LEARNER, NOISE, ImportBu
 
 
 class ParsedEvent(NamedTuple):
-    """Everything but who did it and when, so that it can be worked out once for many events."""
+    """An event without its learner and time, so that many events can share one parse."""
 
     type: str | None = None  # None for noise
     course: str | None = None
@@ -28,7 +28,7 @@ PARSED_EVENT_SCHEMA: dict[str, Any] = dict.fromkeys(ParsedEvent._fields, pl.Stri
 def add_events(
     parsed_events: pl.DataFrame, row_numbers: pl.Series | None, events: pl.DataFrame, buffer: ImportBuffer
 ) -> None:
-    """`events` has `learner`, `time` as text, maybe `realm` and `key`. `row_numbers` is each one's row of `parsed_events`."""
+    """`events` has `learner`, `time` as text, and maybe `realm` and `key`. `row_numbers` index `parsed_events`."""
     buffer.has_levels = True
     has_no_item = pl.col("course").is_null() & pl.col("resource").is_null()
     parsed_events = parsed_events.with_columns(
@@ -49,7 +49,7 @@ def add_events(
 
 
 def add_event_list(found: list[tuple[str | None, str | None, str | None, ParsedEvent]], buffer: ImportBuffer) -> None:
-    """Each event's learner, time, id and deed."""
+    """Add events given as (learner, time, id, parsed event)."""
     events = pl.DataFrame(
         [each[:3] for each in found], schema=dict.fromkeys(("learner", "time", "id"), pl.String), orient="row"
     )

@@ -86,7 +86,7 @@ def _ratings(columns: Columns, faults: Faults) -> pl.Series | None:
 
 
 def _type(columns: Columns, names: list[str], times: dict[str, pl.Series], ratings: pl.Series | None) -> pl.Expr:
-    """From whatever speaks of it: type and status columns, a completion date or tick, a rating."""
+    """Each row's event type, from type and status columns, a completion date or tick, and a rating."""
     table = columns.table
     hints = [pl.lit(_stated_types(table, name)) for name in names]
     completions = [times[name].is_not_null() for name in table.matching(spellings.COMPLETED) if name in times]

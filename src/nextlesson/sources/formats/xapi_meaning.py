@@ -1,4 +1,4 @@
-"""What an xAPI statement's verb, object and context come to, with what Moodle and Open edX put in theirs."""
+"""Interpreting an xAPI statement's verb, object and context, including Moodle's and Open edX's conventions."""
 
 import re
 from functools import lru_cache
@@ -35,7 +35,7 @@ _decode_context = msgspec.json.Decoder(ContextActivities).decode
 
 
 class _Location(NamedTuple):
-    """Where a statement's object lies."""
+    """The course and resource that a statement's object belongs to."""
 
     course: Activity | None
     course_id: str | None

@@ -37,7 +37,7 @@ _LINES = re.compile(r'(\s*#.*\n)*\s*\{|(.*\n){0,20}?\d{4}-\d\d-\d\d [^{"\n]* \{"
 
 
 def open_source(source: "Source", role: str, options: Options) -> Iterator[tuple[Callable[[], Opened], bool]]:
-    """For each table or stream in a source: how to open it, and whether it may be something else than was asked for."""
+    """For each table or stream in a source: a function that opens it, and whether it may be skipped."""
     if isinstance(source, str) and re.match(r"[\w+]{2,}://", source):
         from nextlesson.sources.io.database import read_query
 

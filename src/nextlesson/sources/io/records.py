@@ -33,7 +33,7 @@ class Records:
     broken: list[str] = field(default_factory=list)  # filled in as `batches` goes
 
     def sample(self) -> list[Any]:
-        """The first few sound records, untyped."""
+        """The first few valid records, untyped."""
         few = replace(self, raw=lambda: (_split(texts)[:SAMPLED] for texts in self.raw()), broken=[])
         return next(filter(None, few._decoded(object)), [])
 
@@ -130,7 +130,7 @@ def entries_of(name: str, document: bytes) -> Iterator[list[bytes]]:
 def map_distinct(
     work: Callable[[Key], tuple[Any, ...]], keys: Iterable[Key], schema: Mapping[str, Any]
 ) -> tuple[pl.DataFrame, pl.Series]:
-    """A row of `work` for each distinct key, and for each key its row. A log repeats itself, so Python runs seldom."""
+    """Call `work` once for each distinct key. Returns the results as rows, and each key's row number."""
     rows: defaultdict[Key, int] = defaultdict(count().__next__)
     numbers = np.fromiter(map(rows.__getitem__, keys), np.uint32)
     return pl.DataFrame(list(map(work, rows)), schema=schema, orient="row"), pl.Series(numbers)

@@ -19,7 +19,7 @@ _NONE = [*_NULLS_IN_DUMPS, "null", "None", "NA", "N/A", "n/a", "#N/A", "NaN", "N
 
 
 class UnrecognisedError(InputError):
-    """The input is sound, but is not what was asked for. In a folder or archive, such a file is passed over."""
+    """The input is valid, but is not what was asked for. In a folder or archive, such a file is skipped."""
 
 
 def on_all_cores(values: pl.Series, work: pl.Expr) -> pl.Series:
@@ -62,7 +62,7 @@ class Table:
         )
 
     def where(self, is_bad: pl.Series, column: str) -> list[str]:
-        """The first few such rows, in words."""
+        """Describe the first few bad rows, for a message."""
         cells = self.frame.select(ROW, column).filter(is_bad).head(3).iter_rows()
         return [
             f"row {row}: {column!r} is {repr(str(cell)[:60]) if str(cell or '').strip() else 'empty'}"
@@ -145,7 +145,7 @@ class Table:
 
 
 def with_header(name: str, frame: pl.DataFrame, first_row: int, container: str, encoding: str | None = None) -> Table:
-    """Numbers the rows, and drops the blank ones."""
+    """Make a `Table`: number the rows, and drop the blank ones."""
     if frame.width > limits.MAX_COLUMNS:
         raise InputError(f"{name} has {frame.width:,} columns, over the limit of {limits.MAX_COLUMNS:,}.")
     numbered = frame.with_row_index(ROW, first_row)
@@ -165,7 +165,7 @@ def with_header(name: str, frame: pl.DataFrame, first_row: int, container: str, 
 
 
 def _without_non_data_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    """A comment, the header again where two exports were pasted together, and a total at the end."""
+    """Drop comments, headers repeated where exports were pasted together, and a final total."""
     first = next((column for column in frame.drop(ROW) if column.count()), frame[:, 1])
     cell = pl.first()
     is_non_data = on_all_cores(
