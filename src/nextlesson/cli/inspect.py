@@ -22,19 +22,13 @@ def inspect(inputs: Inputs, read_options: ReadOptions, as_json: options.Json = F
     for file in found["files"][:MAX_FILES_SHOWN]:
         encoding = f", {file['encoding']}" if file["encoding"] else ""
         lines.append(("File", f"{file['name']}: {file['format']}{encoding}, {counted(file['rows'], 'row')}"))
-        lines += [("  Columns", ", ".join(f"{role} = {name}" for role, name in file["columns"].items()))] * bool(
-            file["columns"]
-        )
+        if file["columns"]:
+            lines.append(("  Columns", ", ".join(f"{role} = {name}" for role, name in file["columns"].items())))
         lines += [("  Broken", example) for example in file["examples"]]
-    lines += [("", f"and {len(found['files']) - MAX_FILES_SHOWN:,} more files")] * (
-        len(found["files"]) > MAX_FILES_SHOWN
-    )
-    lines += [
-        ("Kept", data.summary()),
-        ("Dropped", format_counts(found["dropped"])),
-        ("Types", format_counts(found["types"])),
-    ]
-    lines.append(("Dates", _dates(found)))
+    if (more := len(found["files"]) - MAX_FILES_SHOWN) > 0:
+        lines.append(("", f"and {more:,} more files"))
+    lines += [("Kept", data.summary()), ("Dropped", format_counts(found["dropped"]))]
+    lines += [("Types", format_counts(found["types"])), ("Dates", _dates(found))]
     lines += [("Level", f"{found['level']} (change it with --level)")] * bool(found["level"])
     lines += [("Matched", match) for match in _matches(found)]
     lines.append(("Enough?", _enough(found)))

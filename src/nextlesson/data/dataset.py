@@ -49,10 +49,8 @@ class Dataset:
 
     def encoded(self, schema: AttributeSchema | None = None, process_group: ProcessGroup = SINGLE_PROCESS) -> Log:
         """The same data as arrays, with a row for each learner in `learner_table`."""
-        learner_table, catalogue = (
-            self.learner_table(),
-            Catalogue.of(self.items, pl.concat(process_group.each(self.events["item"].unique()))),
-        )
+        learner_table = self.learner_table()
+        catalogue = Catalogue.of(self.items, pl.concat(process_group.each(self.events["item"].unique())))
         schema = schema or AttributeSchema.infer(learner_table)
         histories = histories_of(self.events, learner_table["learner"], catalogue, self.weights)
         return Log(Queries(histories, schema.encode(learner_table)), catalogue, schema, process_group)

@@ -94,15 +94,8 @@ def _take_activity(buffer: ImportBuffer) -> pl.DataFrame:
     """Move the rows out of the buffer, so that memory holds them only once."""
     frame = pl.concat([pl.DataFrame(schema={"file": pl.UInt16}), *buffer.activity], how="diagonal")
     buffer.activity.clear()
-    needed = (
-        "learner",
-        "course",
-        "time",
-        "type",
-        "rating",
-        *["resource"] * buffer.has_levels,
-        *["id"] * buffer.options.keeps_event_ids,
-    )
+    needed = ["learner", "course", "time", "type", "rating"]
+    needed += ["resource"] * buffer.has_levels + ["id"] * buffer.options.keeps_event_ids
     return frame.with_columns(pl.lit(None, ACTIVITY[name]).alias(name) for name in needed if name not in frame.columns)
 
 

@@ -113,14 +113,8 @@ def _restore_rules(source: sa.Connection, target: sa.Connection) -> None:
     ours, theirs, changes = settings_in(target), settings_in(source), 0
     put_settings(target, theirs if ours == StoreSettings() else ours.after(theirs.reading()))
     has_rules = target.execute(sa.select(schema.prerequisites).limit(1)).first() is not None
-    for table in (
-        schema.voided,
-        schema.items,
-        schema.keys,
-        schema.platforms,
-        schema.rejections,
-        *[schema.prerequisites] * (not has_rules),
-    ):
+    tables = [schema.voided, schema.items, schema.keys, schema.platforms, schema.rejections]
+    for table in tables if has_rules else [*tables, schema.prerequisites]:
         for rows in _chunks(source, table):
             changes += insert_new(target, table, rows)
     catalogue.check_rules(target)

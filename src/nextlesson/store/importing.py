@@ -135,12 +135,8 @@ def _side_tables(store: Store, files: Files, options: dict[str, Any], sensitive:
         ids = learners.everyone(connection) if files.learners is not None else []
     learner_table = pl.DataFrame({"learner": ids}, {"learner": pl.String}).with_columns(**dict.fromkeys(sensitive))
     sides = read_changes(files.items, files.learners, files.prerequisites, items, learner_table, options)
-    if (
-        options["level"] is None
-        and sides.items is not None
-        and "parent" in sides.items
-        and sides.items["parent"].count()
-    ):
+    has_parents = sides.items is not None and "parent" in sides.items and sides.items["parent"].count()
+    if options["level"] is None and has_parents:
         return _side_tables(store, files, options | {"level": "course"}, sensitive)  # it lists their resources too
     report = ImportReport(
         options=options | {"earlier_ids": vars(read_id_map(Options(**options)))},

@@ -78,11 +78,8 @@ def log(store: Store, until: int, *more: str) -> pl.DataFrame:
 def dataset(store: Store, until: int) -> Dataset:
     """All that training needs. The events keep their `seq`."""
     with store.reading() as connection:
-        listing, people, settings = (
-            catalogue.listing(connection),
-            learners.attributes(connection),
-            settings_in(connection),
-        )
+        listing, people = catalogue.listing(connection), learners.attributes(connection)
+        settings = settings_in(connection)
         left_out = connection.scalars(sa.select(schema.aliases.c.alias).where(schema.aliases.c.learner.is_(None))).all()
     events = log(store, until).filter(~pl.col("learner").is_in(left_out))
     time = pl.col("time")

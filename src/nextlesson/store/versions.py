@@ -16,15 +16,8 @@ from nextlesson.store import schema
 from nextlesson.store.database import Store, among, as_json, insert_new
 from nextlesson.store.state import State, state_in
 
-TRAINING, LIVE, KEPT, REJECTED, FAILED, INTERRUPTED, RETIRED = (
-    "training",
-    "live",
-    "kept",
-    "rejected",
-    "failed",
-    "interrupted",
-    "retired",
-)
+TRAINING, LIVE, KEPT, REJECTED = "training", "live", "kept", "rejected"
+FAILED, INTERRUPTED, RETIRED = "failed", "interrupted", "retired"
 PART_BYTES = 4 * 2**20  # each is a short write, so that events keep arriving while a model is stored
 MAX_LISTED = 50
 _models, _parts = schema.models, schema.model_parts
@@ -82,10 +75,8 @@ def update_run(connection: sa.Connection, version: int, **changes: Any) -> bool:
 
 def finish(connection: sa.Connection, version: int, status: str, note: str, figures: dict[str, Any]) -> None:
     """`KEPT` puts the model live."""
-    if (
-        update_run(connection, version, status=status, note=note, progress=1, figures=as_json(figures))
-        and status == KEPT
-    ):
+    was_running = update_run(connection, version, status=status, note=note, progress=1, figures=as_json(figures))
+    if was_running and status == KEPT:
         _put_live(connection, version)
 
 

@@ -103,11 +103,8 @@ def confirm(console: SignedIn, upload: Annotated[str, Form()], discard: Annotate
 @router.get("/progress")
 def progress(console: SignedIn, upload: str) -> Response:
     with console.worker.store.reading() as connection:
-        report, state, runs = (
-            tickets.get(connection, f"import {upload}"),
-            state_in(connection),
-            versions.listed(connection),
-        )
+        report = tickets.get(connection, f"import {upload}")
+        state, runs = state_in(connection), versions.listed(connection)
     if report is None:
         raise HTTPException(404, "That import is over.")
     found, snapshot = json.loads(report), console.worker.models.now()

@@ -1,5 +1,7 @@
 """The usual names of columns. In each list the more trustworthy come first."""
 
+from itertools import chain
+
 from nextlesson.sources.io.tables import key_of
 
 
@@ -33,53 +35,24 @@ ITEM = ["item", *_ids_of("item"), *_names_of("item")]
 COURSE = [*_ids_of(*_COURSES), *_COURSES, *_names_of(*_COURSES), "cours", "formation", "curso", "kurs"]
 RESOURCE = [*_ids_of(*_RESOURCES), *_RESOURCES, *_names_of(*_RESOURCES)]
 TITLES = {"item": _names_of("item"), "course": _names_of(*_COURSES), "resource": _names_of(*_RESOURCES)}
-TITLE = [
-    "title",
-    *(name for names in TITLES.values() for name in names),
-    "full name",
-    "long name",
-    "name",
-    "titre",
-    "título",
-]
+TITLE = ["title", *chain(*TITLES.values()), "full name", "long name", "name", "titre", "título"]
 DESCRIPTION = ["description", "summary", "course description", "abstract"]
 URL = ["url", "link", "course url", "course link"]
 
 TIME = [
-    "time",
-    "timestamp",
-    "datetime",
-    "date",
-    "ts",
-    "when",
-    "event timestamp",
-    "fecha",
-    "datum",
+    *("time", "timestamp", "datetime", "date", "ts", "when", "event timestamp", "fecha", "datum"),
     *_times_of("event", "activity", "taken", "training", "course", "attended"),
 ]
 COMPLETED = [*_times_of("completed", "completion", "finished", "passed"), "completed", "date de fin", "terminé le"]
 STARTED = _times_of("started", "start", "enrolled", "enrolment", "enrollment", "registered", "registration", "assigned")
 OTHER_TIME = _times_of("viewed", "accessed", "last access", "created", "updated")
 TYPE = [
-    *(
-        "type",
-        "event type",
-        "event",
-        "action",
-        "verb",
-        "status",
-        "completion status",
-        "course status",
-        "training status",
-    ),
+    *("type", "event type", "event", "action", "verb", "status"),
+    *("completion status", "course status", "training status"),
     *("enrolment status", "enrollment status", "state", "outcome", "result", "statut", "estado"),
 ]
 RATING = ["rating", "stars", "user rating"]
 EVENT_ID = ["event id", "id"]
 
-KNOWN_KEYS = frozenset(
-    map(
-        key_of,
-        [*LEARNER, *ITEM, *COURSE, *RESOURCE, *TITLE, *DESCRIPTION, *TIME, *COMPLETED, *TYPE, *RATING, *EVENT_ID],
-    )
-)
+_KNOWN = (LEARNER, ITEM, COURSE, RESOURCE, TITLE, DESCRIPTION, TIME, COMPLETED, TYPE, RATING, EVENT_ID)
+KNOWN_KEYS = frozenset(map(key_of, chain(*_KNOWN)))

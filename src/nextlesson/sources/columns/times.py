@@ -25,19 +25,8 @@ _DATE_TEXT = (
     r" ?(?<zone>[a-z]{1,4})?(?:(?<sign>[+-])(?<hours>[0-9]{1,2}):?(?<minutes>[0-9]{2})?)?$"
 )
 _RUN_TOGETHER = r"^([0-3]?\d)([0-3]\d)(20[0-9]\d)$"  # 31032026
-_ZONES = {
-    "z": 0,
-    "utc": 0,
-    "gmt": 0,
-    "cet": 1,
-    "cest": 2,
-    "edt": -4,
-    "est": -5,
-    "mdt": -6,
-    "mst": -7,
-    "pdt": -7,
-    "pst": -8,
-}
+_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2}
+_ZONES |= {"edt": -4, "est": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
 _WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |^\p{L}[\p{L}-]+\.?, "
 
 

@@ -12,19 +12,7 @@ from nextlesson.errors import InputError
 from nextlesson.sources.connectors.web import Site
 
 T = TypeVar("T")
-_COLUMNS = (
-    "item",
-    "parent",
-    "title",
-    "description",
-    "url",
-    "category",
-    "kind",
-    "hidden",
-    "opens",
-    "closes",
-    "availability",
-)
+_COLUMNS = ("item", "parent", "title", "description", "url", "category", "kind", "hidden", "opens", "closes")
 
 
 class _Failure(msgspec.Struct):
@@ -85,37 +73,17 @@ def pull_catalogue(
         for number, course in enumerate(courses, 1):
             item, url = f"course-{course.id}", f"{site.origin}{site.path}/course/view.php?id={course.id}"
             category, dates = categories.get(course.categoryid), (course.startdate or None, course.enddate or None)
-            yield (
-                item,
-                None,
-                _plain(course.fullname),
-                _plain(course.summary),
-                url,
-                category,
-                None,
-                not course.visible,
-                *dates,
-                None,
-            )
-            for section in (
-                call("core_course_get_contents", _Section, courseid=str(course.id)) if with_activities else ()
-            ):
+            texts = _plain(course.fullname), _plain(course.summary), url
+            yield item, None, *texts, category, None, not course.visible, *dates, None
+            sections = call("core_course_get_contents", _Section, courseid=str(course.id)) if with_activities else []
+            for section in sections:
                 for each in section.modules:
                     is_hidden = not (course.visible and section.visible and each.visible and each.url)
-                    texts = _plain(each.name), _plain(each.description), each.url
-                    yield (
-                        f"module-{each.id}",
-                        item,
-                        *texts,
-                        category,
-                        each.modname,
-                        is_hidden,
-                        *dates,
-                        each.availability,
-                    )
+                    cells = _plain(each.name), _plain(each.description), each.url, category, each.modname
+                    yield f"module-{each.id}", item, *cells, is_hidden, *dates, each.availability
             progress(number)
 
-    schema = dict.fromkeys(_COLUMNS, str) | {"hidden": bool, "opens": int, "closes": int}
+    schema = dict.fromkeys(_COLUMNS, str) | {"hidden": bool, "opens": int, "closes": int, "availability": str}
     return pl.DataFrame(list(rows()), schema=schema, orient="row").with_columns(complete_list=True)
 
 

@@ -68,15 +68,11 @@ def _events(record: Entity, buffer: ImportBuffer) -> Iterator[tuple[str | None, 
             is_canvas = (text_at(event["group"], "id") or text_at(event["object"], "id") or "").startswith(
                 "urn:instructure:"
             )
-            learner, parsed_event = (_canvas_event if is_canvas else _standard_event)(
-                str(entry["action"]), event, buffer
-            )
+            learner, parsed = (_canvas_event if is_canvas else _standard_event)(str(entry["action"]), event, buffer)
             roles = dig(event["membership"], "roles")
             if isinstance(roles, list) and roles and not any(re.search(r"(^|#)Learner", str(role)) for role in roles):
-                parsed_event = (
-                    parsed_event if parsed_event.type in ("enrol", "withdraw") else parsed_event._replace(dropped=STAFF)
-                )
-            yield learner, text_at(entry, "eventTime"), text_at(entry, "id"), parsed_event
+                parsed = parsed if parsed.type in ("enrol", "withdraw") else parsed._replace(dropped=STAFF)
+            yield learner, text_at(entry, "eventTime"), text_at(entry, "id"), parsed
 
 
 def _standard_event(action: str, event: dict[str, Entity], buffer: ImportBuffer) -> tuple[str | None, ParsedEvent]:
@@ -96,7 +92,7 @@ def _standard_event(action: str, event: dict[str, Entity], buffer: ImportBuffer)
     resource = None if target is group or target.get("type") == "SoftwareApplication" else text_at(target, "id")
     selections = dig(event["generated"], "selections")
     selected = str(selections[0]) if kind == "rate" and isinstance(selections, list) and selections else ""
-    parsed_event = ParsedEvent(
+    parsed = ParsedEvent(
         type=kind,
         course=course,
         resource=resource,
@@ -106,18 +102,15 @@ def _standard_event(action: str, event: dict[str, Entity], buffer: ImportBuffer)
         resource_title=text_at(target, "name"),
         resource_url=resource,
     )
-    return _person(event["actor"]), parsed_event
+    return _person(event["actor"]), parsed
 
 
 def _canvas_event(action: str, event: dict[str, Entity], buffer: ImportBuffer) -> tuple[str | None, ParsedEvent]:
     buffer.platforms.add("Canvas")
     details, iri = dig(event["object"], "extensions", _CANVAS), text_at(event["object"], "id") or ""
     if ":enrollment:" in iri:  # the actor is whoever made the enrolment
-        course, role, state = (
-            _number("course", text_at(details, "course_id")),
-            text_at(details, "type"),
-            text_at(details, "workflow_state"),
-        )
+        course, role, state = (text_at(details, key) for key in ("course_id", "type", "workflow_state"))
+        course = _number("course", course)
         return _number("user", text_at(details, "user_id")), canvas_events.enrolment(course, role, state)
     learner, course = _number("user", _person(event["actor"])), _number("course", text_at(event["group"], "id"))
     if action == "NavigatedTo":

@@ -58,24 +58,20 @@ def _event(
     if course and (theirs := text_at(metadata, "context_sis_source_id")):
         buffer.course_aliases[theirs] = course
 
-    parsed_event = ParsedEvent()
+    parsed = ParsedEvent()
     if name == "asset_accessed":
         kind, title, subtype = (text_at(body, key) for key in ("asset_type", "asset_name", "asset_subtype"))
-        parsed_event = asset_view(course, kind, canvas_id(dig(body, "asset_id")), title, subtype)
+        parsed = asset_view(course, kind, canvas_id(dig(body, "asset_id")), title, subtype)
         is_staff = (text_at(body, "role") or text_at(metadata, "context_role") or STUDENT) != STUDENT
-        parsed_event = parsed_event._replace(
-            dropped=STAFF if is_staff else IMPERSONATED if dig(metadata, "real_user_id") else None
-        )
+        parsed = parsed._replace(dropped=STAFF if is_staff else IMPERSONATED if dig(metadata, "real_user_id") else None)
     elif name in ("enrollment_created", "enrollment_updated"):
         learner = canvas_id(dig(body, "user_id"))
-        parsed_event = enrolment(
-            canvas_id(dig(body, "course_id")), text_at(body, "type"), text_at(body, "workflow_state")
-        )
-        key = f"{parsed_event.type} {learner} {parsed_event.course} {canvas_id(dig(body, 'enrollment_id'))}"
+        parsed = enrolment(canvas_id(dig(body, "course_id")), text_at(body, "type"), text_at(body, "workflow_state"))
+        key = f"{parsed.type} {learner} {parsed.course} {canvas_id(dig(body, 'enrollment_id'))}"
     elif name == "course_completed":
         learner, time = canvas_id(dig(body, "user", "id")), text_at(body, "progress", "completed_at") or time
-        parsed_event = in_course("complete", canvas_id(dig(body, "course", "id")))._replace(
+        parsed = in_course("complete", canvas_id(dig(body, "course", "id")))._replace(
             course_title=text_at(body, "course", "name")
         )
-        key = f"complete {learner} {parsed_event.course}"  # it can fire again
-    return learner, time, key, parsed_event
+        key = f"complete {learner} {parsed.course}"  # it can fire again
+    return learner, time, key, parsed

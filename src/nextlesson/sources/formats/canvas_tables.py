@@ -54,15 +54,8 @@ def _sis_courses(table: Table, buffer: ImportBuffer) -> None:
     rows = table.dump("course_id", "short_name", "long_name", "status")
     hidden = pl.col("status").str.to_lowercase().is_in(["deleted", "completed", "unpublished"])
     code = pl.format("{} {}", "short_name", "long_name")
-    buffer.label(
-        "course",
-        rows,
-        item="course_id",
-        title="long_name",
-        hidden=hidden,
-        code=code,
-        url="/courses/sis_course_id:" + pl.col("course_id"),
-    )
+    url = "/courses/sis_course_id:" + pl.col("course_id")
+    buffer.label("course", rows, item="course_id", title="long_name", hidden=hidden, code=code, url=url)
 
 
 def _sis_sections(table: Table, buffer: ImportBuffer) -> None:
@@ -110,15 +103,8 @@ def _courses(table: Table, buffer: ImportBuffer) -> None:
     hidden = (pl.col("workflow_state") != "available") | (pl.col("meta.action") == "D")
     title = pl.col("name").str.replace_many(["\\t", "\\n", "\\r", "\\\\"], [" ", " ", "", "\\"])
     code = pl.format("{} {}", "course_code", "name")
-    buffer.label(
-        "course",
-        rows,
-        item="id",
-        title=title,
-        hidden=hidden.fill_null(False),
-        code=code,
-        url="/courses/" + pl.col("id"),
-    )
+    url = "/courses/" + pl.col("id")
+    buffer.label("course", rows, item="id", title=title, hidden=hidden.fill_null(False), code=code, url=url)
     buffer.course_aliases.update(rows.select("sis_source_id", "id").drop_nulls().iter_rows())
 
 

@@ -58,9 +58,8 @@ def read(table: Table, buffer: ImportBuffer) -> None:
         )
     if description is None:
         return
-    buffer.file.columns.update(
-        {"learner": description, "item": description} | {role: names[role] for role in ("time",) if role in names}
-    )
+    buffer.file.columns.update(learner=description, item=description)
+    buffer.file.columns.update({"time": names["time"]} if "time" in names else {})
     cells = {role: table.text(names[role]) if role in names else pl.lit(None, pl.String) for role in _COLUMNS}
     rows = table.frame.select(text=table.text(description), **cells)
 

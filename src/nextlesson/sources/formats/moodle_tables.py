@@ -75,14 +75,8 @@ def add_moodle_rows(rows: pl.DataFrame, buffer: ImportBuffer) -> None:
     hidden = pl.when("is_deletion").then(True)
     known = rows.filter(pl.col("dropped").is_null() | pl.col("is_deletion"))
     known = known.with_columns(title=pl.when(hidden.is_null()).then("title"))  # a deletion's context is the parent
-    buffer.label(
-        "course",
-        known,
-        item=course,
-        url="path",
-        title=pl.when(module.is_null()).then("title"),
-        hidden=pl.when(module.is_null()).then(hidden),
-    )
+    of_course = pl.when(module.is_null())
+    buffer.label("course", known, item=course, url="path", title=of_course.then("title"), hidden=of_course.then(hidden))
     path = pl.format("/mod/{}/view.php?id={}", "module_type", module)
     buffer.label("resource", known, item="resource", url=path, title="title", course=course, hidden=hidden)
 

@@ -15,16 +15,8 @@ logger = logging.getLogger(__name__)
 Faults = dict[str, pl.Series]  # by column, the rows in which it cannot be read
 _LEARNER_ROLES = ("student", "learner")
 _STAFF_ROLES = (
-    "teacher",
-    "editingteacher",
-    "instructor",
-    "ta",
-    "admin",
-    "administrator",
-    "staff",
-    "observer",
-    "designer",
-)
+    "teacher", "editingteacher", "instructor", "ta", "admin", "administrator", "staff", "observer", "designer",
+)  # fmt: skip
 _OUTCOMES = ("withdraw", "fail", "pass", "complete")  # where columns disagree, the first of these wins
 _EARLIEST, _LATEST = 2 * 86_400, 7e9  # 1970-01-01 and before, and 2191 on, are placeholders for "no date"
 

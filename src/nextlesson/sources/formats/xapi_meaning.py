@@ -59,16 +59,14 @@ def parse_statement(key: tuple[str, Result | None, bytes, bytes, bytes]) -> tupl
 
     location = _locate(target, [each for group in groups for each in (group if isinstance(group, list) else [group])])
     kind = _type_in_context(verb, result, target, location)
-    parsed_event = ParsedEvent(kind, rating=result.score.raw if kind == "rate" and result.score else None)
+    parsed = ParsedEvent(kind, rating=result.score.raw if kind == "rate" and result.score else None)
     if (course := location.course) and location.course_id != f"course-{FRONT_PAGE}":
         url = course.id.replace("/course/", "/courses/") + "/about" if location.platform == "Open edX" else course.id
-        parsed_event = parsed_event._replace(course=location.course_id, course_title=course.title, course_url=url)
+        parsed = parsed._replace(course=location.course_id, course_title=course.title, course_url=url)
     if resource := location.resource:
         resource_id = moodle_item(resource.id) or edx_block(resource.id) or resource.id
-        parsed_event = parsed_event._replace(
-            resource=resource_id, resource_title=resource.title, resource_url=resource.id
-        )
-    return (*parsed_event, target.id, location.platform)
+        parsed = parsed._replace(resource=resource_id, resource_title=resource.title, resource_url=resource.id)
+    return (*parsed, target.id, location.platform)
 
 
 def _locate(target: Activity, related: list[Activity]) -> _Location:

@@ -1,5 +1,6 @@
 """JSON as a stream of records: lines, an array, or one document."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ SAMPLED = 50
 BATCH = 50_000
 MAX_PIECES_PER_BATCH = 256
 Texts = bytes | list[bytes]  # whole lines of JSON in one block, or one JSON text each
+_NESTED_ARRAY = re.compile(rb"\s*\[\s*[\[{\]]")
 _BAD = (msgspec.MsgspecError, UnicodeDecodeError)
 
 
@@ -113,11 +115,7 @@ def entries_of(name: str, document: bytes) -> Iterator[list[bytes]]:
         )
         if isinstance(entries, msgspec.Raw):
             entries = [entries]
-        elif len(entries) == 1 and bytes(memoryview(entries[0])[:200]).translate(None, b" \t\r\n")[:2] in (
-            b"[[",
-            b"[{",
-            b"[]",
-        ):
+        elif len(entries) == 1 and _NESTED_ARRAY.match(bytes(memoryview(entries[0])[:200])):
             entries = msgspec.json.decode(entries[0], type=list[msgspec.Raw])
     except RecursionError:
         raise InputError(f"{name} is nested hundreds of levels deep. No log is.") from None
