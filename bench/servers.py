@@ -36,6 +36,7 @@ def has_ended(process):
 
 
 def free_port():
+    """For a server that cannot choose its own. Another process may take it, so start the server at once."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
 
@@ -47,12 +48,13 @@ class Postgres:
         found = shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None)
         if found is None:
             raise RuntimeError("PostgreSQL's server is not installed. On Debian: apt-get install postgresql")
-        self.programs, self.port = Path(found).resolve().parent, free_port()
+        self.programs = Path(found).resolve().parent
         self.folder = Path(tempfile.mkdtemp(prefix="postgres-", dir=parent))
         self.user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
         if self.user:
             shutil.chown(self.folder, self.user)
         self._run("initdb", "-U", "nextlesson", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        self.port = free_port()
         self.start()
 
     def start(self):
@@ -78,16 +80,18 @@ class Postgres:
 
 
 class Service:
-    """`nextlesson serve`, with its log and by default its data in `folder`."""
+    """`nextlesson serve`, with its log and by default its data in `folder`.
+
+    It takes a port of its own choice when it first starts, and the same one after that.
+    """
 
     def __init__(self, folder, *arguments, database=None, data=None, key=ADMIN_KEY, **environment):
         self.folder, self.arguments, self.data = Path(folder), arguments, Path(data or Path(folder, "data"))
         self.folder.mkdir(parents=True, exist_ok=True)
         self.place = ["--database", database] if database else ["--data", str(self.data)]
         self.environment = {**os.environ, "NEXTLESSON_ADMIN_KEY": key or "", **environment}
-        self.port, self.process = free_port(), None
-        self.url = f"http://127.0.0.1:{self.port}"
-        self.http = httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {key}"}, timeout=120)
+        self.port, self.url, self.process = 0, None, None
+        self.http = httpx.Client(headers={"Authorization": f"Bearer {key}"}, timeout=120)
 
     def __enter__(self):
         return self.start()
@@ -99,17 +103,28 @@ class Service:
     def start(self, until="/readyz"):
         line = [sys.executable, "-m", "nextlesson", "serve", *self.arguments, *self.place, "--port", self.port]
         with open(self.folder / "out", "a") as out, open(self.folder / "log", "a") as log:
+            earlier = len(self.log)
             self.process = subprocess.Popen(list(map(str, line)), stdout=out, stderr=log, env=self.environment)
         try:
+            # Until it says that it holds the port, whatever answers there is some other server.
+            self.url, port = wait_for(lambda: self._announced(earlier), 900).groups()
+            self.port, self.http.base_url = int(port), self.url
             wait_for(lambda: self.answers(until), 900)
         except BaseException:
             self.kill()
             raise
         return self
 
-    def answers(self, route):
+    def _announced(self, since):
+        self._check_running()
+        return re.search(r"Serving on (http://\S+:(\d+))\n", self.log[since:])
+
+    def _check_running(self):
         if self.process.poll() is not None:
             raise RuntimeError(f"The service ended:\n{self.log}")
+
+    def answers(self, route):
+        self._check_running()
         try:
             return self.http.get(route).status_code == 200
         except httpx.TransportError:

@@ -3,7 +3,6 @@
 import html
 import re
 import shutil
-import warnings
 
 import httpx
 from axe_playwright_python.sync_playwright import Axe
@@ -40,11 +39,9 @@ def text_of(reply):
 
 def sign_in(page, service):
     reply = page.goto(service.url)
-    if not page.url.endswith("/sign-in"):  # rare, and unexplained; the redirect has a test of its own
-        warnings.warn(f"{page.url} gave {reply and reply.status}: {page.content()[:500]}", stacklevel=2)
-        page.goto(f"{service.url}/sign-in")
+    assert (page.url, reply.status) == (f"{service.url}/sign-in", 200), (page.content()[:500], service.log[-1500:])
     page.get_by_label("Admin key").fill(ADMIN_KEY)
-    page.keyboard.press("Enter")
+    page.get_by_label("Admin key").press("Enter")
     page.get_by_role("navigation", name="Sections").wait_for()
 
 
