@@ -173,6 +173,15 @@ class Service:
     def runs(self):
         return self.call("GET", "/v1/models")["models"]
 
+    def catch_up(self):
+        """Trends are followed in the background, so two lists may differ until this has returned.
+
+        Putting the live model live makes the worker that is asked follow everything before it replies. So this is for
+        a service with one worker that is not training.
+        """
+        [live] = (run["id"] for run in self.runs() if run["status"] == "live")
+        self.call("POST", "/v1/models/rollback", id=live)
+
     def retrain(self):
         """The run, once it has ended."""
         before = len(self.runs())

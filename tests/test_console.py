@@ -50,9 +50,12 @@ def test_a_moodle_log_becomes_a_learners_page_and_the_learner_can_be_erased(new_
         expect(page.get_by_role("heading", name="Moodle logs report")).to_be_visible()
         expect(page.get_by_role("note")).to_contain_text("fixes for good that courses are recommended")
         assert (faults_of(page), service.events("12")) == ([], [])
+        # The page moves on by itself once training ends, so its polling is held off while it is examined.
+        page.route("**/*", lambda route: route.abort() if route.request.resource_type == "fetch" else route.continue_())
         page.get_by_role("button", name="Import and train").click()
         expect(page.get_by_role("heading", name="Importing and training")).to_be_visible()
         assert faults_of(page) == []
+        page.unroute("**/*")
         expect(page.get_by_role("heading", name="It is working")).to_be_visible(timeout=240_000)
         assert len(service.runs()) == 1
 
@@ -167,6 +170,7 @@ def test_why_an_item_is_not_offered(service, console):
         return console.text("/learners/one", learner="ana", why=item)
 
     service.send({"learner": "ana", "item": "data-1"})
+    service.catch_up()
     assert "taken or opened it already" in why("data-1")
     assert f"They first need {MARKUP} Introduction to SQL" in why("sql joins")
     assert "It is offered: number 1" in why(service.items("ana")[0])
@@ -216,6 +220,7 @@ def test_long_tables_are_paged_and_miss_no_one(service, console):
 
 
 def test_downloads_hold_everyones_lists_as_text(service, console):
+    service.catch_up()
     rows = list(csv.DictReader(io.StringIO(console.post("/connections/lists", form="csv").text)))
     assert [row["item"] for row in rows if row["learner"] == "learner-9"] == service.items("learner-9")
     assert all(row["title"].startswith("'=1+1") for row in rows)

@@ -11,7 +11,7 @@ import pytest
 from lms import LTI, TOOL, Platform
 from pages import CHROMIUM, Console, faults_of, field, text_of
 from playwright.sync_api import expect
-from servers import Service
+from servers import Service, wait_for
 
 from nextlesson.service.console.impact import Difference
 
@@ -82,8 +82,9 @@ def test_a_login_asks_as_the_specification_says_and_the_launch_shows_that_learne
         "prompt": "none",
         "site": "1",
     }
-    read_options = {"login_hint": "learner-1", "lti_message_hint": "a hint & more", "client_id": "client-1"}
-    assert (fixed | read_options | {"redirect_uri": f"{service.url}/lti/launch"}).items() <= query.items()
+    hints = {"login_hint": "learner-1", "lti_message_hint": "a hint & more", "client_id": "client-1"}
+    assert (fixed | hints | {"redirect_uri": f"{service.url}/lti/launch"}).items() <= query.items()
+    service.catch_up()
     assert listed(launch(platform)) == service.items("learner-1", k=6)
     platform.claims = {LTI + "launch_presentation": {"locale": "fr-CA"}, "aud": ["client-1", "other"]}
     assert "Pour la suite" in launch(platform).text
@@ -151,6 +152,7 @@ def test_a_login_from_elsewhere_or_for_elsewhere_is_refused(service, platform):
 
 def test_the_console_shows_the_match_rate_and_another_claim_can_be_chosen(service, console, platform):
     platform.claims = {LTI + "custom": {"user_id": "learner-5", "unfilled": "$Canvas.user.id"}}
+    service.catch_up()
     assert listed(launch(platform, "opaque")) != service.items("learner-5", k=6)
     shown = console.http.get("/connections")
     assert all(each in text_of(shown) for each in ("0% of 1 launch matched", "custom.user_id: 100% match"))
@@ -229,12 +231,12 @@ def test_a_launch_in_a_frame_that_keeps_no_cookie_at_all(console, platform, page
 def test_the_embed_shows_only_in_registered_sites_and_a_learners_choices_stick(service, console, unregistered, page):
     page.goto(unregistered.framing(html=embed(service, "zoe")["html"]))
     frame = page.frame_locator("iframe")
-    assert page.frames[1].url.startswith("chrome-error:")
+    wait_for(lambda: page.title() and page.frames[1].url.startswith("chrome-error:"))  # a call lets news of frames in
     console.post("/connections/origins", sites=unregistered.url + "/some/page")
     page.reload()
 
     frame.get_by_label("What would you like to learn?").fill("pivot")
-    page.keyboard.press("Enter")
+    frame.get_by_label("What would you like to learn?").press("Enter")
     expect(frame.locator("#next li").first).to_contain_text("Matches your interest in pivot")
     frame.get_by_role("button", name=re.compile("Not interested.*Pivot Tables")).click()
     expect(frame.get_by_role("status")).to_contain_text("Pivot Tables will not be suggested again.")
@@ -243,6 +245,7 @@ def test_the_embed_shows_only_in_registered_sites_and_a_learners_choices_stick(s
     expect(frame.locator("#path li")).to_contain_text(["Introduction to SQL", "SQL Joins"])
 
     service.send({"learner": "zoe", "item": "data-3", "type": "start"})
+    service.catch_up()
     page.goto(embed(service, "zoe", language="es")["url"])
     expect(page.locator("#continue")).to_contain_text("Introduction to SQL Ya lo empezaste")
     expect(page.locator("#path li")).to_have_count(2)
@@ -277,6 +280,7 @@ def test_a_token_is_for_one_learner_a_short_time_and_nothing_else(service):
 
 
 def test_what_is_shown_is_followed_until_it_is_completed(service, console, unregistered, page):
+    service.catch_up()
     items = service.items("ivy", k=6)
     service.call("PUT", "/v1/items", [{"item": items[0], "url": f"{unregistered.url}/course"}])
     console.text("/learners/preview", learner="ivy")

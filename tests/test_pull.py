@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
@@ -46,6 +45,7 @@ def serve():
 class Store:
     def __init__(self, count):
         self.statements, self.faults, self.requests = [], {}, []
+        self.is_retried = threading.Event()
         self.add(count)
 
     def add(self, count):
@@ -57,11 +57,13 @@ class Store:
         if (headers["Authorization"], headers["X-Experience-API-Version"]) != ("Basic YW5hOnB3", "1.0.3"):
             return 401, {}
         start = int(fields.get("from", 0))
-        fault = self.faults.pop(start, None)
-        if fault == "slow":
-            time.sleep(1)
+        fault = self.faults.get(start) if self.faults.get(start) == 400 else self.faults.pop(start, None)
+        if fault == "silence":  # until the client gives up and asks again
+            self.is_retried.wait(60)
         elif fault:
             return fault, {}
+        elif start:
+            self.is_retried.set()
         more = f"/more/pages?from={start + 2}" if start + 2 < len(self.statements) else ""
         return 200 if path == ("/more/pages" if start else "/xAPI/statements") else 404, {
             "statements": self.statements[start : start + 2],
@@ -71,12 +73,14 @@ class Store:
 
 def test_a_pull_pages_retries_resumes_and_then_adds_only_what_is_new(serve, command, tmp_path):
     store = Store(7)
-    pull = ("pull", "xapi", f"{serve(store)}/xAPI", "-o", "s.jsonl", "--timeout", 0.4, "--credentials", "ana:pw")
-    store.faults = {0: 503, 2: "slow", 4: 400}
-    assert "answered 400" in command(*pull, status=2).stderr
+    pull = ("pull", "xapi", f"{serve(store)}/xAPI", "-o", "s.jsonl", "--credentials", "ana:pw")
+    store.faults = {0: 503, 2: "silence", 4: 400}
+    assert "answered 400" in command(*pull, "--timeout", 2, status=2).stderr
+    assert store.requests.count({"from": "2"}) > 1
     with (tmp_path / "s.jsonl").open("a") as file:
         file.write('{"half a line')
 
+    store.faults.clear()
     store.requests.clear()
     assert "Added 3 statements" in command(*pull).stderr
     assert store.requests == [{"from": "4"}, {"from": "6"}]

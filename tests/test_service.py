@@ -47,6 +47,7 @@ def test_it_is_ready_with_a_model_and_full_lists(service, academy):
 
 
 def test_the_short_cut_the_ordinary_route_and_a_posted_question_agree(service):
+    service.catch_up()
     plain = service.call("GET", "/v1/recommendations", learner="learner-2")
     assert service.call("GET", "/v1/recommendations", learner=" learner-2", language="en-GB") == plain
     posted = service.call("POST", "/v1/recommendations", {"learner": "learner-2"})
@@ -58,6 +59,7 @@ def test_the_short_cut_the_ordinary_route_and_a_posted_question_agree(service):
 
 def test_requests_that_are_scored_together_get_their_own_lists(service):
     asks = [(f"learner-{number % 40 + 1}", 3 + number % 3) for number in range(120)]
+    service.catch_up()
     alone = [service.items(learner, k=k) for learner, k in asks]
     with ThreadPoolExecutor(24) as pool:
         assert list(pool.map(lambda ask: service.items(ask[0], k=ask[1]), asks)) == alone
@@ -116,7 +118,8 @@ def test_late_events_take_their_place_in_time(service, who):
         ("data-1", 1_780_304_400),
         ("data-2", 1_780_308_000),
     ]
-    wait_for(lambda: service.items(who) == service.items(f"{who}-twin"), 60)
+    service.catch_up()
+    assert service.items(who) == service.items(f"{who}-twin")
 
 
 @pytest.mark.parametrize(
@@ -171,6 +174,7 @@ def test_a_mistyped_id_is_not_offered_as_a_new_course(service, who):
     service.send({"learner": who, "item": "data-1"})
     alike = {"track": "data", "level": "beginner"}
     service.call("PUT", "/v1/items", [{"item": "dtaa-2", **alike}, {"item": "data-0", "title": "Basics", **alike}])
+    service.catch_up()
     offered = service.items(who)
     service.call("PUT", "/v1/items", [{"item": item, "hidden": True} for item in ("dtaa-2", "data-0")])
     assert {"dtaa-2", "data-0"} & set(offered) == {"data-0"}
@@ -215,9 +219,10 @@ def test_prerequisites_can_be_added_and_removed(service, who):
 
 
 def test_trends_follow_live_events(service, who):
+    service.catch_up()
     rare = service.items(who, k=30)[-1]
     service.send(*(event(f"{who}-{number}", rare) for number in range(120)))
-    wait_for(lambda: service.items(who)[0] == rare, 60)
+    wait_for(lambda: service.items(who)[0] == rare)
     assert service.model() == "auto-1"
 
 
@@ -256,7 +261,8 @@ def test_an_erased_learner_is_gone_and_stays_gone(service, academy_files, who):
     service.command("backup", "-o", "before.backup")
     for learner in (who, "learner-7"):
         assert service.call("DELETE", "/v1/learners", learner=learner)["erased_events"] > 0
-    assert not any(who.encode() in file.read_bytes() for file in service.data.glob("*"))
+    # A read in the background can put off the emptying of SQLite's log.
+    wait_for(lambda: not any(who.encode() in file.read_bytes() for file in service.data.glob("*")))
 
     assert service.send(old)["skipped"] == {"erased": 1}
     assert "Restored 0 events" in service.command("restore", "before.backup").stderr
@@ -264,7 +270,8 @@ def test_an_erased_learner_is_gone_and_stays_gone(service, academy_files, who):
     for learner in (who, "learner-7"):
         held = service.call("GET", "/v1/learners", learner=learner)
         assert (held["events"], held["attributes"]) == ([], {})
-    wait_for(lambda: service.items("learner-7") == service.items("a stranger"), 60)
+    service.catch_up()
+    assert service.items("learner-7") == service.items("a stranger")
     assert service.send(event(who, "data-2"))["stored"] == 1  # what they do from now on is new
 
 
@@ -294,7 +301,9 @@ def test_a_backup_restores_into_a_new_store_of_either_kind(service, new_database
     with copy:
         assert (copy.model(), copy.printed_key) == ("auto-1", [])
         assert copy.command("export").stdout == service.command("export").stdout
-        wait_for(lambda: copy.items("learner-3") == service.items("learner-3"), 60)
+        copy.catch_up()
+        service.catch_up()
+        assert copy.items("learner-3") == service.items("learner-3")
     (tmp_path / "cut.backup").write_bytes((tmp_path / "whole.backup").read_bytes()[:50_000])
     assert "cut.backup" in copy.command("restore", "cut.backup", status=2).stderr
 
@@ -312,6 +321,7 @@ def test_a_restore_that_adds_nothing_is_no_cause_to_train(service, database, who
 def test_every_question_knows_a_learner_by_any_spelling(service, who):
     own = f"{who}@example.org"
     service.send(event(own, "data-1", type="view"), event(own, "data-2", type="complete"))
+    service.catch_up()
 
     def answers(learner):
         routes = {"continue": {}, "path": {}, "similar": {"item": "data-3"}}

@@ -81,7 +81,7 @@ def test_a_model_that_is_clearly_worse_on_recent_events_does_not_go_live(service
     run = wait_for(lambda: next((run for run in service.runs() if run["id"] == 3 and run["figures"]), None))
     assert (run["status"], service.model()) == ("rejected", "auto-1"), run
     assert "for the live model" in run["note"]
-    wait_for(lambda: [run["status"] for run in service.runs()] == ["retired", "kept", "live"], 60)  # one is kept
+    wait_for(lambda: [run["status"] for run in service.runs()] == ["retired", "kept", "live"])  # one is kept
 
 
 def test_a_crashed_training_leaves_the_old_model_and_says_why(service):
@@ -150,7 +150,7 @@ def test_workers_and_replicas_agree_at_once_and_share_one_model(new_database, ac
         assert 'nextlesson_events_total{outcome="stored",source="api"} 4.0' in one.http.get("/metrics").text
         workers = psutil.Process(one.process.pid).children()
         one.kill()
-        wait_for(lambda: all(map(has_ended, workers)), 60)
+        wait_for(lambda: all(map(has_ended, workers)))
 
 
 def test_readiness_waits_for_the_first_model_and_a_stop_is_clean(academy_files, tmp_path):
@@ -192,7 +192,7 @@ def test_retention_and_the_schedule_with_settings_from_a_file_and_the_environmen
     )
     service.command("import", "old.csv")
     with service:
-        wait_for(lambda: not service.events("old"), 60)
+        wait_for(lambda: not service.events("old"))
         assert [each["item"] for each in service.events("u1")] == ["c2"]
         assert service.send({"learner": "old", "item": "c1", "time": now - 31 * day})["skipped"] == {"expired": 1}
         service.send(*walks(0, 30, step=7))
