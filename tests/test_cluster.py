@@ -125,4 +125,6 @@ def test_the_same_model_gives_the_same_lists_although_a_worker_is_killed(models,
 def test_bad_input_is_named_and_leaves_nothing(folder, cluster):
     pl.DataFrame({"user": ["a"], "item": ["b"]}).write_parquet(folder / "other.parquet")
     assert "no column 'learner'" in run(folder, cluster, "train", "other.parquet", "-o", "bad.model", status=2)
+    (folder / "needs.csv").write_text("item,requires\ndata-1,data-2\ndata-2,data-1")
+    assert "circle" in run(folder, cluster, "train", "log", "--prerequisites", "needs.csv", "-o", "bad.model", status=2)
     assert not list(folder.glob("*bad.model*"))

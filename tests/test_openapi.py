@@ -13,7 +13,7 @@ def test_no_request_causes_a_server_error_or_an_undescribed_reply(new_database, 
             *(Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json"),
             *("--header", f"Authorization: Bearer {ADMIN_KEY}", "--seed", "0", "--max-examples", "20"),
             *("--checks", "not_a_server_error,status_code_conformance,response_schema_conformance"),
-            *("--phases", "examples,fuzzing", "--exclude-path", "/v1/models/retrain"),
+            *("--phases", "examples,coverage,fuzzing", "--exclude-path", "/v1/models/retrain"),
         ]
         result = subprocess.run(line, capture_output=True, text=True, cwd=tmp_path)
         assert result.returncode == 0, result.stdout[-6000:] + service.log[-1000:]
