@@ -2,13 +2,14 @@
 
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import polars as pl
 import psutil
 import pytest
 from polars.testing import assert_frame_equal
-from ray_cluster import two_nodes
+from ray_cluster import SETTINGS, two_nodes
 from servers import wait_for
 
 import nextlesson as nl
@@ -68,7 +69,14 @@ def kill_worker(title):
 
 
 @pytest.fixture(scope="module")
-def models(folder, cluster):
+def alone(folder):
+    data = nl.read(folder / "whole.parquet", items=folder / "items.parquet", learners=folder / "learners.parquet")
+    nl.train(data).save(folder / "one.model")
+    return persistence.load(folder / "one.model")
+
+
+@pytest.fixture(scope="module")
+def models(alone, folder, cluster):
     """On one machine, and on the cluster with a worker killed while it trains."""
 
     sides = ("--items", "items.parquet", "--learners", "learners.parquet")
@@ -82,13 +90,22 @@ def models(folder, cluster):
         "cluster.model",
         killing="RayTrainWorker",
     )
-    data = nl.read(folder / "whole.parquet", items=folder / "items.parquet", learners=folder / "learners.parquet")
-    nl.train(data).save(folder / "one.model")
-    return [persistence.load(folder / f"{name}.model") for name in ("one", "cluster")]
+    return alone, persistence.load(folder / "cluster.model")
 
 
-def test_the_counting_signals_are_those_of_one_machine(models):
-    one, many = models[0].without_learners().scorer.arrays, models[1].scorer.arrays
+def train_uncoarsened(rank, sharded, options, kind_of_model):
+    """What a worker of the cluster runs, in a process group of the kind that Ray sets up, but saving all it counted."""
+    from torch import distributed
+
+    from nextlesson.cluster import training
+
+    distributed.init_process_group("gloo", (sharded.folder / "group").as_uri(), rank=rank, world_size=sharded.count)
+    with mock.patch.object(kind_of_model, "without_learners", lambda whole: whole):
+        training._train_shard(sharded, options, training.TrainingJob({}, 0, None))
+    distributed.destroy_process_group()
+
+
+def assert_same_counts(one, many):
     counted = [
         name
         for name in one
@@ -99,6 +116,29 @@ def test_the_counting_signals_are_those_of_one_machine(models):
         np.testing.assert_allclose(
             many[name].astype(float), one[name].astype(float), rtol=1e-4, atol=1e-7, err_msg=name
         )
+    for name in ("trending/times", "trending/items", "trending/born"):  # as a share of a date, 1e-4 is two days
+        np.testing.assert_array_equal(many[name], one[name], err_msg=name)
+
+
+def test_the_counting_signals_are_those_of_one_machine_before_they_are_coarsened(alone, folder, tmp_path, monkeypatch):
+    from torch.multiprocessing import spawn
+
+    from nextlesson.cluster import shards
+
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", SETTINGS["GLOO_SOCKET_IFNAME"])
+    sharded = shards.Shards(tmp_path, 2)
+    for number, file in enumerate(shards.parquet_files([folder / "log"])):
+        shards._shard_events({"number": number, "file": file, "start": 0}, sharded.folder, sharded.count)
+    options = {name: folder / f"{name}.parquet" for name in ("items", "learners")}
+    spawn(train_uncoarsened, (sharded, options, type(alone)), sharded.count)
+    together = persistence.load(tmp_path / "model")
+    assert 0 < len(together.histories) < len(alone.histories)  # the first process saw only its shard
+    assert (together.scorer.arrays["trending/times"] % 3600).any()
+    assert_same_counts(alone.scorer.arrays, together.scorer.arrays)
+
+
+def test_the_counting_signals_are_those_of_one_machine(models):
+    assert_same_counts(models[0].without_learners().scorer.arrays, models[1].scorer.arrays)
     assert (len(models[1].learner_table), models[1].scorer.schema.tokens) == (0, models[0].scorer.schema.tokens)
 
 
