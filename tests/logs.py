@@ -23,6 +23,12 @@ def items(found):
     return [each.item for each in found]
 
 
+def accuracy(data, **settings):
+    """Of `auto` on each learner's last item, over three seeds. The questions are the same whatever the settings."""
+    found = [nl.evaluate(data, protocol="last", seed=seed, settings={"auto": settings}) for seed in range(3)]
+    return np.mean([each.judged.metrics["ndcg"].value for each in found])
+
+
 def two_groups(learners=300):
     """Even learners take art, odd ones law, and one crawler takes everything. `new` has no events."""
     random = np.random.default_rng(0)

@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from logs import events_of, items
+from logs import accuracy, events_of, items, two_groups
 
 import nextlesson as nl
 from nextlesson.data.validation_split import validation_splits
@@ -30,9 +30,10 @@ def test_lists_that_lose_to_popular_are_not_served():
         assert model.recommend_all().equals(popular) == (model.quality.ndcg < model.quality.popular_ndcg)
 
 
-def test_a_coarse_attribute_costs_no_accuracy(groups):
-    without = nl.train(nl.Dataset(groups.events, groups.items)).quality
-    assert nl.train(groups).quality.ndcg > 0.92 * without.ndcg
+def test_a_coarse_attribute_costs_no_accuracy():
+    """On a log of this size, chance moves the ratio by about 0.2%."""
+    data = two_groups(3000)
+    assert accuracy(data) > 0.995 * accuracy(nl.Dataset(data.events, data.items))
 
 
 def test_the_outcome_of_the_last_item_matters():

@@ -7,13 +7,14 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from logs import ART, LAW, chains, events_of, items
+from logs import ART, LAW, accuracy, chains, events_of, items
 
 import nextlesson as nl
 from nextlesson.models.base import Run, Settings
 from nextlesson.models.neural.wide_network import WideSettings
 from nextlesson.models.neural.wide_sequence import WideSequence
 from nextlesson.models.signals import transitions
+from nextlesson.demo.academy import generate_academy
 
 
 def follows_the_chain(model, row):
@@ -83,9 +84,11 @@ def test_a_narrowed_search_keeps_lists_full_under_any_filter(wide):
     assert sorted(items(model.recommend(history=row[:2], only=least_likely))) == sorted(least_likely)
 
 
-def test_narrowing_a_small_catalogue_costs_no_accuracy(academy_data, academy_model):
-    narrowed = nl.train(academy_data, settings={"narrowed": True})
-    assert narrowed.quality.ndcg > 0.97 * academy_model.quality.ndcg
+def test_narrowing_a_small_catalogue_costs_no_accuracy():
+    """On a log of this size, chance moves the ratio by less than 0.1%."""
+    academy = generate_academy(learners=2000)
+    data = nl.read(academy.events, items=academy.items, learners=academy.learners)
+    assert accuracy(data, narrowed=True) > 0.995 * accuracy(data)
 
 
 def test_training_leaves_pytorch_its_threads():
