@@ -9,6 +9,16 @@ from axe_playwright_python.sync_playwright import Axe
 from servers import ADMIN_KEY
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+# Text at twice the size and spaced out, which is wider than it is in any machine's own font.
+_WIDE_TEXT = "html { font-size: 200% } * { font-family: monospace !important; letter-spacing: 0.12em !important }"
+_OVERFLOWS = """(rules) => {
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync(rules);
+  document.adoptedStyleSheets = [sheet];
+  const overflows = document.documentElement.scrollWidth > innerWidth;
+  document.adoptedStyleSheets = [];
+  return overflows;
+}"""
 
 
 class Console:
@@ -45,8 +55,13 @@ def sign_in(page, service):
     page.get_by_role("navigation", name="Sections").wait_for()
 
 
+def misfits_of(page):
+    styles = {"too wide": "", "too wide with large text": _WIDE_TEXT}
+    return [fault for fault, rules in styles.items() if page.evaluate(_OVERFLOWS, rules)]
+
+
 def faults_of(page):
     """Serious findings on accessibility, and whether the page is wider than its window."""
     found = Axe().run(page).response["violations"]
     serious = [(each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")]
-    return serious + ["too wide"] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
+    return serious + misfits_of(page)

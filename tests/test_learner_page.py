@@ -250,6 +250,7 @@ def test_the_embed_shows_only_in_registered_sites_and_a_learners_choices_stick(s
     expect(page.locator("#continue")).to_contain_text("Introduction to SQL Ya lo empezaste")
     expect(page.locator("#path li")).to_have_count(2)
     expect(page.locator("#next")).not_to_contain_text("Pivot Tables")
+    page.set_viewport_size({"width": 360, "height": 800})
     assert (faults_of(page), "data-2" in service.items("zoe", k=60)) == ([], False)
     assert "data-2" not in str(service.call("GET", "/v1/similar", item="data-1", learner="zoe")["items"])
     page.get_by_text("Descartados").click()

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
+from pages import misfits_of
 from playwright.sync_api import expect
 
 import nextlesson as nl
@@ -41,6 +42,12 @@ def test_the_map_finds_an_item_and_its_neighbours(opened):
     expect(page.locator("#picked")).to_contain_text(f"Nearest to “SQL Joins {MARKUP}")
     expect(page.locator("#found button")).to_have_count(6)
     expect(page.locator("#map .lit")).to_have_count(6)
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_it_fits_its_window(opened, width):
+    opened[0].set_viewport_size({"width": width, "height": 800})
+    assert misfits_of(opened[0]) == []
 
 
 def test_titles_stay_text_and_learners_stay_unnamed(opened):
