@@ -1,19 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
+PYTEST := $(BIN)/pytest --dist loadfile --no-loadscope-reorder
 # Only the modules that are used get compiled, on first import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint compiled bench papers
+.PHONY: demo check test lint programs compiled bench papers
 
-demo: .venv/installed
+demo: .venv/product
 	$(BIN)/nextlesson demo
+
+# tests/conftest.py says which tests are slow.
+check: lint compiled
+	OMP_NUM_THREADS=1 $(PYTEST) --numprocesses 2 -m 'not slow'
 
 # Many tests wait for a server, so three processes fill two cores. They run at the priority that the service and Ray
 # give to training, which would otherwise starve.
-test: lint compiled
-	OMP_NUM_THREADS=1 nice -n 15 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+test: programs lint compiled
+	OMP_NUM_THREADS=1 nice -n 15 $(PYTEST) --numprocesses 3
 
-# Once, rather than in each of those processes.
+# Chromium and PostgreSQL. Where there is no Chromium to be had from the system, Playwright fetches its own.
+programs: .venv/installed
+	tests/install_programs.sh $(BIN)/playwright
+
+# Once, rather than in each of pytest's processes.
 compiled: .venv/installed
 	$(BIN)/python tests/compile_loops.py
 
@@ -23,9 +33,14 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) .
+	touch $@
+
+# The product, and what its tests and benchmarks need.
+.venv/installed: .venv/product
+	$(INSTALL) '.[dev]'
 	touch $@
 
 bench: .venv/installed .venv-peers/installed

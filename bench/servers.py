@@ -16,6 +16,7 @@ import psutil
 import psycopg
 
 ADMIN_KEY = "an-admin-key-for-tests-only"
+PG_CTL = shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None)
 
 
 def wait_for(condition, seconds=180.0):
@@ -45,10 +46,9 @@ class Postgres:
     """A cluster of its own, so that it can be restarted and its disk filled."""
 
     def __init__(self, parent=None):
-        found = shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None)
-        if found is None:
+        if PG_CTL is None:
             raise RuntimeError("PostgreSQL's server is not installed. On Debian: apt-get install postgresql")
-        self.programs = Path(found).resolve().parent
+        self.programs = Path(PG_CTL).resolve().parent
         self.folder = Path(tempfile.mkdtemp(prefix="postgres-", dir=parent))
         self.user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
         if self.user:

@@ -1,16 +1,27 @@
 import os
 import subprocess
 import sys
+from collections import Counter, defaultdict
 
 import pytest
 from logs import two_groups
 from pages import CHROMIUM
-from playwright.sync_api import expect, sync_playwright
-from servers import Postgres
+from playwright.sync_api import Error, expect, sync_playwright
+from servers import PG_CTL, Postgres
 
 import nextlesson as nl
 from nextlesson.demo.academy import generate_academy
 from nextlesson.models.registry import MODELS
+
+SLOW_FIXTURES = {"browser", "command", "postgres"}
+SERVER_MODULES = {"servers", "ray_cluster"}
+
+
+def lacking(program):
+    """Leaves the test out, except in CI, which has to run them all."""
+    if os.environ.get("CI"):
+        pytest.fail(f"needs {program}, and CI may not leave it out", pytrace=False)
+    pytest.skip(f"needs {program}; see docs/install.md")
 
 
 @pytest.fixture(scope="session")
@@ -63,7 +74,13 @@ def write(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def postgres_installed():
+    if PG_CTL is None:
+        lacking("PostgreSQL's server")
+
+
+@pytest.fixture(scope="session")
+def postgres(postgres_installed):
     server = Postgres()
     yield server
     server.remove()
@@ -87,11 +104,14 @@ def academy_files(academy, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def browser():
-    if not CHROMIUM and not os.environ.get("CI"):
-        pytest.skip("needs Chromium")
+    """The system's Chromium, or else Playwright's own."""
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+        try:
+            launched = playwright.chromium.launch(executable_path=CHROMIUM)
+        except Error as error:
+            lacking(f"a Chromium that starts ({error.message.splitlines()[0]})")
+        yield launched
 
 
 @pytest.fixture
@@ -101,7 +121,27 @@ def page(browser):
         yield context.new_page()
 
 
+def starts_servers(module):
+    return any(getattr(each, "__module__", None) in SERVER_MODULES for each in vars(module).values())
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
-    """The longest files go first, so that no process is left with one at the end."""
+    """A test is slow if it uses a fixture that starts a process, or if its file imports a way to start a server."""
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames) or starts_servers(item.module):
+            item.add_marker(pytest.mark.slow)
+    # The longest files go first, so that no process is left with one at the end.
     longest = ("test_service_life.py", "test_cluster.py", "test_service.py", "test_console.py", "test_learner_page.py")
-    items.sort(key=lambda item: item.path.name not in longest)
+    items.sort(key=lambda item: (item.path.name not in longest, not starts_servers(item.module)))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Names the tests that were left out, under what they need."""
+    by_reason = defaultdict(Counter)
+    for report in terminalreporter.stats.get("skipped", ()):
+        by_reason[report.longrepr[2].removeprefix("Skipped: ")][report.nodeid.partition("[")[0]] += 1
+    for reason, tests in sorted(by_reason.items()):
+        terminalreporter.section(f"Left out: {reason}", "-", yellow=True)
+        for name, cases in sorted(tests.items()):
+            terminalreporter.line(name if cases == 1 else f"{name} ({cases} cases)")

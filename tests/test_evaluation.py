@@ -147,6 +147,7 @@ def test_impossible_requests_are_explained(arguments, message):
         nl.evaluate(nl.read(events_of({"ana": "a", "bo": "b"})), **arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not YARDSTICK.exists(), reason="needs the yardstick and the public data")
 @pytest.mark.parametrize(
     ("name", "protocol"), [("auto", "replay"), ("knn", "last"), ("hybrid", "future"), ("starters", "cold")]

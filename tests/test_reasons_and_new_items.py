@@ -57,6 +57,7 @@ def test_a_reason_does_not_tell_what_a_few_people_took(pairs, kind):
     assert model.recommend(history=["a"], only=["d"])[0].why.kind == kind
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not MARS.exists(), reason="needs the public data")
 def test_the_item_that_a_reason_names_matters_more_than_another():
     data = nl.read(MARS / "events.csv.gz", items=MARS / "items.csv.gz")
@@ -65,6 +66,7 @@ def test_the_item_that_a_reason_names_matters_more_than_another():
     assert share >= 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not MARS.exists(), reason="needs the public data")
 def test_new_items_are_ranked_better_than_by_tfidf():
     data = nl.read(MARS / "events.csv.gz", items=MARS / "items.csv.gz")
@@ -119,6 +121,7 @@ def test_variety_keeps_one_series_from_filling_a_list():
     assert sum(title.startswith("Excel") for title in varied) <= 6
 
 
+@pytest.mark.slow
 def test_a_text_model_matches_across_languages(academy_data, tmp_path):
     pytest.importorskip("sentence_transformers")
     nl.train(academy_data, "popular", text_model="multilingual").save(tmp_path / "model")

@@ -1,9 +1,9 @@
 """A service from its first start to its last stop: retraining, rollback, several workers, and faults."""
 
-import os
 import socket
 import sqlite3
 import stat
+import subprocess
 import time
 
 import faults
@@ -117,13 +117,27 @@ def test_kills_under_write_load_lose_and_double_nothing(new_database, tmp_path):
         assert faults.kills(service, 3) > 0
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount a small disk")
+@pytest.fixture
+def right_to_mount(tmp_path_factory):
+    """Even root lacks it in most containers."""
+    disk = tmp_path_factory.mktemp("disk")
+    try:
+        subprocess.run(["mount", "-t", "tmpfs", "tmpfs", disk], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError):
+        pytest.skip("needs the right to mount a small disk")
+    subprocess.run(["umount", disk], check=True)
+
+
+@pytest.mark.usefixtures("right_to_mount")
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
-def test_a_full_disk_refuses_writes_and_loses_nothing(kind, tmp_path):
+def test_a_full_disk_refuses_writes_and_loses_nothing(kind, tmp_path, request):
+    if kind == "postgresql":
+        request.getfixturevalue("postgres_installed")
     with faults.service_on_a_small_disk(tmp_path, kind == "postgresql") as (service, disk, postgres):
         assert faults.full_disk(service, disk, postgres) > 0
 
 
+@pytest.mark.usefixtures("postgres_installed")
 def test_a_restart_of_postgresql_loses_nothing(tmp_path):
     postgres = Postgres()
     try:
