@@ -44,6 +44,12 @@ def groups():
     return two_groups()
 
 
+@pytest.fixture(scope="session")
+def large_groups():
+    """Enough for every model to find the pattern, whatever the seed and however the processor rounds."""
+    return two_groups(1000)
+
+
 @pytest.fixture(scope="session", params=MODELS)
 def model(request, groups):
     """Each model in turn, trained on the log with two interest groups."""

@@ -93,7 +93,9 @@ def test_one_learner_is_a_batch_of_one(model):
         assert lists.filter(learner=learner)["score"].to_list() == pytest.approx(alone, rel=1e-3, abs=1e-5)
 
 
-def test_each_group_gets_its_own_items_from_history_alone(model):
+@pytest.mark.parametrize("name", MODELS)
+def test_each_group_gets_its_own_items_from_history_alone(name, large_groups):
+    model = nl.train(large_groups, name)
     art, law = model.recommend(history=ART[2:8]), model.recommend(history=LAW[2:8])
     if model.name in IMPERSONAL:
         assert {each.why.kind for each in art} == {"popular"}

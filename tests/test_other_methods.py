@@ -27,11 +27,11 @@ RATERS = ["deep-sequence", "youtube", "autorec", "din", "ddpg"]
         ("auto", {"without": ["transitions", "trending", "starters", "content", "series"]}),
     ],
 )
-def test_each_option_changes_the_model_finds_the_pattern_and_is_saved(name, settings, groups, tmp_path):
-    nl.train(groups, name, settings=settings).save(tmp_path / "model")
+def test_each_option_changes_the_model_finds_the_pattern_and_is_saved(name, settings, large_groups, tmp_path):
+    nl.train(large_groups, name, settings=settings).save(tmp_path / "model")
     found = nl.load(tmp_path / "model").recommend(history=LAW[2:8])
     assert len(set(items(found)) & set(LAW)) >= 8
-    assert found != nl.train(groups, name).recommend(history=LAW[2:8])
+    assert found != nl.train(large_groups, name).recommend(history=LAW[2:8])
 
 
 def test_youtube_is_blind_to_order():
