@@ -51,6 +51,35 @@ def test_any_list_is_full_sorted_distinct_and_a_prefix_of_a_longer_one(model, hi
     assert scores == sorted(scores, reverse=True)
 
 
+def test_a_score_belongs_to_its_learner_and_item_whatever_is_asked(model):
+    grown = model.with_tables(items=pl.DataFrame({"item": ["fresh"], "title": ["Painting colour"]}))
+    hidden = grown.with_tables(
+        items=pl.DataFrame({"item": ART[:20], "hidden": True}),
+        prerequisites=pl.DataFrame({"item": ART[20:30], "requires": "new"}),
+    )
+    for learner in ("u0", "u1", "stranger"):
+        whole = {each.item: each.score for each in grown.recommend(learner, k=1000)}
+        assert list(whole.values()) == sorted(whole.values(), reverse=True)
+        for found in (
+            *(grown.recommend(learner, only=[item]) for item in ("fresh", "new", *list(whole)[:70:23])),
+            grown.recommend(learner, exclude=list(whole)[:30]),
+            grown.recommend(learner, where={"title": "painting colour"}),
+            grown.recommend(learner, variety=1),
+            grown.recommend(learner, interests="contract, painting"),
+            hidden.recommend(learner),
+        ):
+            assert found
+            assert [each.score for each in found] == [whole[each.item] for each in found]
+
+
+def test_one_items_scores_tell_learners_apart(model):
+    scores = model.recommend_all(1, only=["art-30"])
+    art, law = (
+        scores.filter(pl.col("learner").str.contains(ends))["score"].median() for ends in ("[02468]$", "[13579]$")
+    )
+    assert art > law or model.name in IMPERSONAL
+
+
 def test_no_one_is_offered_what_they_took(model, groups):
     assert model.recommend_all(k=20).join(groups.events, on=["learner", "item"]).is_empty()
 

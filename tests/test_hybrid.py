@@ -65,6 +65,7 @@ def test_hybrid_switches_at_five_items(groups):
     assert [each.reason for each in new] == ["Popular with other learners"] * 5 + ["Based on what you have taken"] * 5
 
 
-def test_hybrid_seeds_with_items_that_may_be_offered(groups):
-    popular = items(nl.train(groups, "popular").recommend())
-    assert items(nl.train(groups, "hybrid").recommend(exclude=popular[:5], k=5)) == popular[5:]
+def test_a_filter_removes_seeds_and_moves_nothing_else(groups):
+    hybrid = nl.train(groups, "hybrid")
+    whole = hybrid.recommend()
+    assert hybrid.recommend(exclude=items(whole[:5]), k=5) == whole[5:]

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx
 import jwt
 import numpy as np
+import polars as pl
 import pytest
 from lms import LTI, TOOL, Platform
 from pages import CHROMIUM, Console, faults_of, field, text_of
@@ -322,3 +323,47 @@ def test_the_interval_keeps_its_coverage():
     draws = zip(random.binomial(900, 0.12, 2_000).tolist(), random.binomial(100, 0.08, 2_000).tolist(), strict=True)
     found = [Difference.between((900, first), (100, second)) for first, second in draws]
     assert 0.93 < np.mean([each.low < 0.04 < each.high for each in found]) < 0.97
+
+
+def visit(service, learner, *actions):
+    """The learner's page, after each action and its value."""
+    reply = httpx.get(service.call("POST", "/v1/embed", {"learner": learner})["url"])
+    for action, value in actions:
+        reply = httpx.post(
+            f"{service.url}/learn", data={"token": field(reply, "token"), "action": action, "value": value}
+        )
+    return reply
+
+
+def test_saved_interests_give_one_list_everywhere(service, console):
+    service.call("PUT", "/v1/learners", [{"learner": "curious", "job": "designer"}])
+    service.catch_up()
+    page = visit(service, "curious", ("interests", "excel pivot tables, negotiating"))
+    found = service.call("GET", "/v1/recommendations", learner="curious")["items"]
+    exported = pl.read_csv(service.command("export", "lists").stdout.encode()).filter(learner="curious")
+
+    assert [each["title"] for each in found[:2]] == ["Pivot Tables", "Negotiating Deals"]
+    assert listed(page) == [each["item"] for each in found[:6]]
+    assert exported.select("item", "reason").rows() == [(each["item"], each["reason"]) for each in found]
+    assert service.call("POST", "/v1/recommendations", {"learner": "curious"})["items"] == found
+    assert "Matches your interest in negotiating" in console.text("/learners/one", learner="curious")
+
+
+def test_a_path_avoids_a_dismissed_course_where_it_can(service):
+    def path():
+        return [each["item"] for each in service.call("GET", "/v1/path", learner="choosy", goal="summit")["items"]]
+
+    names = ("summit", "base", "north", "north-1", "south", "south-1")
+    needs = [("summit", "base", None), *(("summit", side, "side") for side in ("north", "south"))]
+    needs += [(side, f"{side}-1", None) for side in ("north", "south")]
+    service.call("PUT", "/v1/items", [{"item": name, "title": f"Camp {name}."} for name in names])
+    service.call(
+        "PUT", "/v1/prerequisites", [dict(zip(("item", "requires", "any_of"), each, strict=True)) for each in needs]
+    )
+    _, first, side, _ = path()
+    other = {"north": "south", "south": "north"}[side]
+
+    page = visit(service, "choosy", ("dismiss", first), ("dismiss", "base"), ("goal", "summit"))
+    assert path() == ["base", f"{other}-1", other, "summit"]
+    assert f"Needed for Camp {other}." in text_of(page)
+    assert f"Needed for Camp {side}." not in text_of(page)

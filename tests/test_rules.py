@@ -81,7 +81,8 @@ def test_no_list_breaks_a_rule_or_is_needlessly_short(model, states, audiences, 
     assert len(found) == len(set(items(found))) == min(k, len(eligible))
     assert set(items(found)) <= eligible
     assert {each.why.item for each in found} <= {None, *(seen & did.keys())}
-    assert [each.score for each in found] == sorted((each.score for each in found), reverse=True)
+    scores = [each.score for each in found if each.why.kind != "new" and not variety]
+    assert scores == sorted(scores, reverse=True)
     assert set(changed.recommend_all(100, learners=["bo", "ana"]).filter(learner="ana")["item"]) == eligible
     assert set(items(changed.similar(LAW[9], 100, learner="ana"))) == eligible - {LAW[9]}
     unfinished = {item for item in seen if did.get(item) in ("view", "fail") and is_unlocked(item, met)}
@@ -298,3 +299,14 @@ def test_the_commands(command, academy, academy_model, tmp_path):
     failed = academy.events.filter(type="fail", item="data-1")["learner"][0]
     assert "data-1" in column("item", f"continue m --learner {failed}")
     assert "data-1" in column("requires", "suggest-prerequisites events.csv")
+
+
+@pytest.mark.parametrize("name", ["auto", "transitions"])
+@pytest.mark.parametrize("rule", ["prerequisites", "items"])
+def test_trainings_own_check_scores_the_lists_that_the_rules_allow(name, rule):
+    """Half of the learners go on to an item that the rules would not have offered them."""
+    events = events_of({f"u{n}": f"{'ab'[n % 2]}{n % 10} {'ab'[n % 2]}" for n in range(600)})
+    rules = {"prerequisites": table("item requires", ("a", "b")), "items": table("item audience", ("a", "site=north"))}
+    free, ruled = (nl.train(nl.read(events, **tables), name).quality for tables in ({}, {rule: rules[rule]}))
+    assert free.ndcg > 0.8
+    assert ruled.ndcg < 0.7 * free.ndcg

@@ -10,11 +10,11 @@ import pytest
 from logs import ART, LAW, accuracy, chains, events_of, items
 
 import nextlesson as nl
+from nextlesson.demo.academy import generate_academy
 from nextlesson.models.base import Run, Settings
 from nextlesson.models.neural.wide_network import WideSettings
 from nextlesson.models.neural.wide_sequence import WideSequence
 from nextlesson.models.signals import transitions
-from nextlesson.demo.academy import generate_academy
 
 
 def follows_the_chain(model, row):
@@ -146,6 +146,15 @@ def test_training_goes_on_from_an_earlier_model_and_learns_a_new_item(earlier, c
     assert (steps, caplog.text) == ({"Training the network"}, "")
     assert follows_the_chain(grown, row) > 0.9
     assert items(grown.recommend(history=[row[0], "a-new-item"], k=1)) == [row[9]]
+
+
+def test_a_warm_start_learns_the_events_that_were_only_added_to_the_histories(earlier, caplog, tmp_path):
+    model, events, row = earlier
+    later = events_of({f"new{number}": [row[0], row[15], row[9]] for number in range(130)})
+    model.with_events(later[:90]).with_events(later[90:]).save(tmp_path / "model")
+    data = nl.read(pl.concat([events, later]))
+    direct, updated = (nl.train(data, start_from=each).recommend_all() for each in (model, nl.load(tmp_path / "model")))
+    assert (updated.equals(direct), caplog.text) == (True, "")
 
 
 @pytest.mark.parametrize("change", ["lacks events", "grown by over a quarter"])

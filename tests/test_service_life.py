@@ -232,3 +232,13 @@ def test_what_cannot_start_says_why(command, write, tmp_path, monkeypatch):
     assert "Upgrade nextlesson" in refusal()
     monkeypatch.setenv("NEXTLESSON_ADMIN_KEY", "short")
     assert "20 characters" in refusal("--public-url", "https://next.example.org")
+
+
+def test_the_challenger_check_scores_the_lists_that_the_rules_allow(tmp_path):
+    with Service(tmp_path, "--retrain-events", 0) as service:
+        service.send(*walks(0, 200, step=7))
+        wait_for(lambda: service.model() == "auto-1")
+        service.send(*walks(200, 200, step=7))
+        service.call("PUT", "/v1/items", [{"item": f"c{number}", "audience": "site=north"} for number in range(30)])
+        check = service.retrain()["figures"]["trial"]
+    assert (check["questions"] >= 30, check["ndcg"], check["live_ndcg"]) == (True, 0, 0)

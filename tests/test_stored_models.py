@@ -24,7 +24,9 @@ KINDS = {name: (name, {}) for name in MODELS} | {"auto-narrowed": ("auto", {"nar
 def answers(model):
     """The best items with no rule in the way, and what the stored rules allow."""
     no_rules = pl.DataFrame(schema={"item": str, "requires": str})
-    open_to_all = pl.DataFrame({"item": generate_academy(120).items.filter(IN_USE)["item"], "audience": "", "closes": ""})
+    open_to_all = pl.DataFrame(
+        {"item": generate_academy(120).items.filter(IN_USE)["item"], "audience": "", "closes": ""}
+    )
     best = model.with_tables(items=open_to_all, prerequisites=no_rules).recommend_all(4, learners=ASKED)
     return {
         **best.select("item", "reason", "score").to_dict(as_series=False),

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from nextlesson.sources.reading import read
     from nextlesson.training.suggested_prerequisites import suggest_prerequisites
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Dataset",
     "Evaluation",

@@ -9,13 +9,14 @@ import polars as pl
 from nextlesson.data.attributes import names_people, unusable_columns
 from nextlesson.data.catalogue import RESERVED_COLUMNS
 from nextlesson.errors import InputError, Option
-from nextlesson.sources.columns import spellings
+from nextlesson.sources import spellings
 from nextlesson.sources.columns.times import ADVICE, read_times
 from nextlesson.sources.gathering import SkippedInputs, without_ragged_rows
 from nextlesson.sources.io.opening import Source, open_source
 from nextlesson.sources.io.records import Records, as_table
-from nextlesson.sources.io.tables import Table, key_of
+from nextlesson.sources.io.tables import Table
 from nextlesson.sources.options import Options
+from nextlesson.sources.spellings import key_of
 
 logger = logging.getLogger(__name__)
 MIN_MATCHES = 0.05

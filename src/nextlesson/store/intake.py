@@ -12,11 +12,10 @@ import sqlalchemy as sa
 from nextlesson.store import activity, derived, identities, schema
 from nextlesson.store.database import among, bump, fetch, insert_new
 from nextlesson.store.digests import Digester, digest_with_id, exported_digest
-from nextlesson.store.events import DUPLICATE, LEFT_OUT, STORED, TYPES, Event, EventRow
+from nextlesson.store.events import DUPLICATE, STORED, Event, EventRow
 from nextlesson.store.screening import Screen
 from nextlesson.store.state import state_in
 
-__all__ = ["LEFT_OUT", "STORED", "TYPES", "Batch", "Event", "add", "check_ids", "events_of", "move_items"]
 _events = schema.events
 _SINCE = sa.select(_events.c.seq).where(_events.c.seq >= sa.bindparam("first"))
 _ADVANCE = schema.state.update()

@@ -16,6 +16,7 @@ from nextlesson.sources.formats.xapi_statement import Statement
 from nextlesson.sources.options import Options
 from nextlesson.store import catalogue, impact, importing, intake
 from nextlesson.store.database import Store
+from nextlesson.store.events import Event
 from nextlesson.store.screening import is_uuid
 from nextlesson.store.state import settings_in
 
@@ -26,7 +27,7 @@ Reader = Callable[[list[Record], Options, receiving.CountKnown], Dataset]
 class Receivers:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
-        self.events: Batcher[list[intake.Event], Counter[str]] = Batcher(
+        self.events: Batcher[list[Event], Counter[str]] = Batcher(
             lambda jobs: asyncio.to_thread(self._add, [intake.Batch("api", each) for each in jobs]), len, MAX_PER_BATCH
         )
         self.statements: Batcher[list[Statement], None] = self._reader_batcher(

@@ -4,10 +4,11 @@ import polars as pl
 
 from nextlesson.data.event_types import event_type
 from nextlesson.errors import Option
-from nextlesson.sources.columns import spellings
+from nextlesson.sources import spellings
 from nextlesson.sources.import_buffer import ImportBuffer
-from nextlesson.sources.io.tables import Table, key_of
+from nextlesson.sources.io.tables import Table
 from nextlesson.sources.options import Level
+from nextlesson.sources.spellings import key_of
 
 SAMPLED = 200
 _PERSONS_NAME = r"^\p{L}[\p{L}'.-]*(,? \p{L}[\p{L}'.-]*)+$"

@@ -3,7 +3,7 @@
 import polars as pl
 
 from nextlesson.errors import InputError
-from nextlesson.sources.columns import spellings
+from nextlesson.sources import spellings
 from nextlesson.sources.columns.times import platform_times
 from nextlesson.sources.formats.kinds import having, lookup
 from nextlesson.sources.import_buffer import BROKEN, DELETED, INVITED, STAFF, ImportBuffer, first_reason

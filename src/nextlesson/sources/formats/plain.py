@@ -5,7 +5,7 @@ import logging
 import polars as pl
 
 from nextlesson.data.event_types import event_type
-from nextlesson.sources.columns import spellings
+from nextlesson.sources import spellings
 from nextlesson.sources.columns.roles import Columns
 from nextlesson.sources.columns.times import read_times
 from nextlesson.sources.import_buffer import BROKEN, STAFF, ActivityType, ImportBuffer, first_reason

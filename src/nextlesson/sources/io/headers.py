@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 
 from nextlesson.errors import InputError
-from nextlesson.sources.columns.spellings import KNOWN_KEYS
-from nextlesson.sources.io.tables import key_of
+from nextlesson.sources.spellings import KNOWN_KEYS, key_of
 
 ROWS_SEARCHED = 40
 Cells = Sequence[str | None]

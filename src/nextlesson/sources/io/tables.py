@@ -1,6 +1,5 @@
 """A table that remembers where its rows came from, and finds its columns however they are spelt."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,6 +8,7 @@ import polars as pl
 
 from nextlesson.errors import InputError, Option
 from nextlesson.sources import limits
+from nextlesson.sources.spellings import key_of
 
 ROW, OVERFLOW = "__row__", "__overflow__"
 _NULLS_IN_DUMPS = ["\\N", "NULL"]
@@ -25,11 +25,6 @@ class UnrecognisedError(InputError):
 def on_all_cores(values: pl.Series, work: pl.Expr) -> pl.Series:
     """`work` reads the values as `pl.first()`. A series' own methods would use one core."""
     return values.to_frame().lazy().select(work).collect(engine="streaming").to_series()
-
-
-def key_of(name: str) -> str:
-    """`Course Name`, `course_name` and `courseName` share a key. So do Canvas's `value.name` and `name`."""
-    return re.sub(r"^(key|value)\.|[\W_]+", "", name.casefold())
 
 
 @dataclass(frozen=True)

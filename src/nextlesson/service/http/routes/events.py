@@ -11,11 +11,11 @@ from nextlesson.service.http.auth import CurrentWorker, guarded
 from nextlesson.service.http.schemas import Batch, Event, Id, Receipt
 from nextlesson.service.limits import MAX_PER_BATCH
 from nextlesson.sources.receiving import statements_in
-from nextlesson.store import intake
+from nextlesson.store import events as stored
 
 router = guarded("write", "events")
 XAPI_VERSION = "1.0.3"
-_CODES = {name: code for code, name in enumerate(intake.TYPES)}
+_CODES = {name: code for code, name in enumerate(stored.TYPES)}
 _STATEMENT = {
     "actor": {"account": {"homePage": "https://learn.example.org", "name": "287"}},
     "verb": {"id": "http://adlnet.gov/expapi/verbs/completed"},
@@ -41,7 +41,7 @@ async def events(request: Request, worker: CurrentWorker, sent: Batch[Event]) ->
     snapshot = await worker.models.settled(request.state.store_state)
     zone = ZoneInfo(snapshot.settings.timezone)
     found = [
-        intake.Event(
+        stored.Event(
             each.learner,
             item,
             (each.time if each.time.tzinfo else each.time.replace(tzinfo=zone)).timestamp() if each.time else None,
@@ -53,8 +53,8 @@ async def events(request: Request, worker: CurrentWorker, sent: Batch[Event]) ->
         if snapshot.settings.item_ids.get(item := snapshot.item_id(each.item), item)
     ]
     outcome = await worker.receivers.events.submit(found)
-    outcome[intake.LEFT_OUT] += len(sent) - len(found)
-    return Receipt(stored=outcome.pop(intake.STORED, 0), skipped=+outcome)
+    outcome[stored.LEFT_OUT] += len(sent) - len(found)
+    return Receipt(stored=outcome.pop(stored.STORED, 0), skipped=+outcome)
 
 
 @router.post("/xapi/statements", openapi_extra=_taking([_STATEMENT], "array", "object"))

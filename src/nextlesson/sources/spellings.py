@@ -1,8 +1,12 @@
 """The usual names of columns. In each list the more trustworthy come first."""
 
+import re
 from itertools import chain
 
-from nextlesson.sources.io.tables import key_of
+
+def key_of(name: str) -> str:
+    """`Course Name`, `course_name` and `courseName` share a key. So do Canvas's `value.name` and `name`."""
+    return re.sub(r"^(key|value)\.|[\W_]+", "", name.casefold())
 
 
 def _ids_of(*nouns: str) -> list[str]:
