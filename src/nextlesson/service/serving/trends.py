@@ -14,7 +14,7 @@ from nextlesson.models.signals.starters import FIRST_ITEMS
 from nextlesson.store import reading
 from nextlesson.store.database import Store
 from nextlesson.store.days import DAY
-from nextlesson.store.intake import TYPES
+from nextlesson.store.events import TYPES
 
 MAX_STEPS = 50_000
 _SCHEMA = pl.Schema({"learner": pl.UInt64(), "item": pl.String(), "time": pl.Float64(), "is_newcomer": pl.Boolean()})
