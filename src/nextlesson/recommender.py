@@ -146,7 +146,7 @@ class Recommender:
             best := self._objects(recommend(self._scorer, self._index, batch, request), language)
         ):
             plan += best
-            batch = self._queries.having_finished(batch, self._queries.numbers([best[0].item], "history"))
+            batch = self._queries.having_finished(batch, np.array([self._queries.number(best[0].item)]))
         return plan
 
     def predict_ratings(

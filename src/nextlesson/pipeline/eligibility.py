@@ -61,8 +61,6 @@ class EligibilityRules:
 
     def met_prerequisites(self, learners: LearnerBatch, items: Ints, preferred: Ints) -> Ints:
         """For each listed item, a prerequisite that the learner has met: the preferred one, or else the latest."""
-        if not self.needs:
-            return np.full(items.shape, NONE)
         return _met_prerequisites(*_events(learners), self.is_tracked, *self._required, items, preferred)
 
 

@@ -52,13 +52,12 @@ class Explainer:
         found = scorer.attribution(queries, scored)
         codes[is_personal & found.is_popular] = POPULAR
         codes[(codes == POPULAR) & ~index.statistics.is_taken[items]] = LISTED
-        sources = np.where(is_personal, found.items, NONE)
-        met = index.rules.met_prerequisites(learners, items, sources)
-        is_unlocked = (met != NONE) & ((sources == NONE) | (sources == met)) & ~is_new
-        named = np.where(is_unlocked, met, sources)
-        kinds = np.where(
-            is_unlocked, UNLOCKED, np.where(found.is_alike, SIMILAR, np.where(found.is_sequel, AFTER, TOGETHER))
-        )
+        named = np.where(is_personal, found.items, NONE)
+        kinds = np.where(found.is_alike, SIMILAR, np.where(found.is_sequel, AFTER, TOGETHER))
+        if index.rules.needs:
+            met = index.rules.met_prerequisites(learners, items, named)
+            is_unlocked = (met != NONE) & ((named == NONE) | (named == met)) & ~is_new
+            named, kinds = np.where(is_unlocked, met, named), np.where(is_unlocked, UNLOCKED, kinds)
         codes = np.where(index.rules.may_see(learners, named, request.unavailable), kinds + len(KINDS) * named, codes)
         for (row, item), topic in ranking.topics.items():
             codes[row, items[row] == item] = INTEREST + len(KINDS) * bisect_left(self._topics, topic)

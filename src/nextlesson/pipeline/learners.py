@@ -38,6 +38,10 @@ class LearnerBatch:
     def __len__(self) -> int:
         return len(self.queries)
 
+    @property
+    def has_interests(self) -> bool:
+        return any(each.interests for each in self.preferences)
+
     def __getitem__(self, rows: Rows) -> "LearnerBatch":
         if isinstance(rows, slice) and rows == slice(0, len(self)):
             return self

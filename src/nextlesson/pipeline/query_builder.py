@@ -62,9 +62,9 @@ class QueryBuilder:
         self, k: int, only: Iterable[Id] | None = None, exclude: Iterable[Id] = (), where: Cells = None,
         interests: str | None = None, variety: float = 0,
     ) -> Request:  # fmt: skip
-        excluded = np.full(len(self._catalogue), only is not None)
+        excluded = np.zeros(len(self._catalogue), np.bool_)
         if only is not None:
-            excluded[self.numbers(only, "only")] = False
+            excluded |= ~np.isin(np.arange(len(excluded)), self.numbers(only, "only"))
         if where:
             excluded |= ~matching(self._catalogue, where)
         excluded[self.numbers(exclude, "exclude")] = True

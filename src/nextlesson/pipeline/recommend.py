@@ -36,6 +36,6 @@ def recommend(scorer: AnyScorer, index: CatalogueIndex, learners: LearnerBatch, 
         reason_codes = explainer.explain(ranking, batch, request)
         return ranking.items, picked(ranking.scores, ranking.items), reason_codes
 
-    parts = in_batches(run_stages, len(distinct), len(index.catalogue))
-    items, scores, codes = (np.concatenate(each)[original_rows] for each in zip(*parts, strict=True))
-    return Lists(items, scores, codes, explainer.reason)
+    parts = list(in_batches(run_stages, len(distinct), len(index.catalogue)))
+    items, scores, codes = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    return Lists(items[original_rows], scores[original_rows], codes[original_rows], explainer.reason)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,8 @@ from nextlesson.data.arrays import NONE, Floats, Ints
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.pipeline.wording import Reason, sentence
 
+T = TypeVar("T")
+Worded = dict[int, tuple[str, Reason]]  # by code, a reason's sentence and its fields
 REASON_COLUMNS = ("reason", "reason_kind", "reason_item", "reason_attribute", "reason_value")
 _cells = attrgetter(*(field.name for field in fields(Reason)))  # `astuple` copies deeply, and is many times slower
 
@@ -39,13 +42,16 @@ class Lists:
         return cls(np.array([items], np.int32), np.array([scores]), np.arange(len(items))[None], reasons.__getitem__)
 
     def as_objects(self, catalogue: Catalogue, language: str) -> list[list[Recommendation]]:
+        return self.build(Recommendation, catalogue, language, {})
+
+    def build(self, make: Callable[..., T], catalogue: Catalogue, language: str, worded: Worded) -> list[list[T]]:
+        """`make` takes the fields of `Recommendation`. `worded` is a cache, which this adds to."""
         codes, labels = self.reason_codes.tolist(), catalogue.labels
-        worded = {
-            code: (sentence(why := self.reason_of(code), catalogue, language), why) for code in set().union(*codes)
-        }
+        for code in set().union(*codes).difference(worded):
+            worded[code] = sentence(why := self.reason_of(code), catalogue, language), why
         return [
             [
-                Recommendation(labels[item][0], score, labels[item][1], *worded[code], labels[item][2])
+                make(labels[item][0], score, labels[item][1], *worded[code], labels[item][2])
                 for item, score, code in zip(*row, strict=True)
                 if item != NONE
             ]

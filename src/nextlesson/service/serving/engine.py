@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -11,11 +13,16 @@ from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.pipeline.learners import LearnerBatch
 from nextlesson.pipeline.query_builder import QueryBuilder
 from nextlesson.pipeline.recommend import recommend
-from nextlesson.pipeline.results import Lists, Recommendation
+from nextlesson.pipeline.results import Recommendation, Worded
 from nextlesson.pipeline.why_not import Obstacles, obstacles
+from nextlesson.pipeline.wording import LANGUAGES
 from nextlesson.recommender import Recommender
 from nextlesson.service.serving.store_source import StoreSource
 from nextlesson.store.database import Store
+
+# The same fields in a form that is several times quicker to make and to encode.
+_Fast: Any = msgspec.defstruct("Recommendation", [each.name for each in fields(Recommendation)], gc=False)
+_encode = msgspec.json.Encoder().encode
 
 
 class Answer(msgspec.Struct, gc=False):
@@ -33,9 +40,13 @@ class Engine:
             artifact.index,
         )
         self.recommender, self.queries = Recommender(artifact, source), QueryBuilder(artifact, source)
+        self._worded: dict[str, Worded] = {language: {} for language in LANGUAGES}
 
-    def lists(self, learners: LearnerBatch, k: int) -> Lists:
-        return recommend(self._scorer, self._index, learners, self.queries.request(k))
+    def encoded_answers(self, learners: LearnerBatch, k: int, language: str) -> list[bytes]:
+        """An `Answer` for each learner, as JSON."""
+        lists = recommend(self._scorer, self._index, learners, self.queries.request(k))
+        worded = {} if learners.has_interests else self._worded.get(language, {})  # topics are numbered per call
+        return [_encode(Answer(items, self.model)) for items in lists.build(_Fast, self.catalogue, language, worded)]
 
     def why_not(self, learner: str, item: int) -> Obstacles:
         return obstacles(self._index, self.queries.learner(learner), item, time.time())
@@ -57,5 +68,5 @@ class Engine:
 
     def warm_up(self) -> None:
         """Compile and cache now what the first answers would have to."""
-        self.lists(self.queries.learners(["", ""]), 10)
+        self.encoded_answers(self.queries.learners(["", ""]), 10, "en")
         self.recommender.recommend(history=self.catalogue.ids.gather(np.argsort(self._index.popularity)[-1:]))

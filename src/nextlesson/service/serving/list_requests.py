@@ -2,12 +2,10 @@
 
 import asyncio
 from collections import defaultdict
+from functools import partial
 from typing import NamedTuple
 
-import msgspec
-
 from nextlesson.service.batching import Batcher
-from nextlesson.service.serving.engine import Answer
 from nextlesson.service.serving.model_manager import ModelManager
 from nextlesson.store.database import Store
 from nextlesson.store.identities import own_ids
@@ -25,7 +23,6 @@ class ListRequest(NamedTuple):
 
 def list_batcher(store: Store, models: ModelManager) -> Batcher[ListRequest, bytes | None]:
     """Gives the reply's body, or None if the key may not read."""
-    encode = msgspec.json.Encoder().encode
 
     async def answer(requests: list[ListRequest]) -> list[bytes | None]:
         state = current(store)
@@ -42,12 +39,9 @@ def list_batcher(store: Store, models: ModelManager) -> Batcher[ListRequest, byt
             snapshot, ids = await models.fresh(state), own_ids(store, [requests[at].learner for at in places])
             encoded: dict[str, bytes] = {}
             for engine, own in snapshot.by_engine(ids).items():
-                batch = engine.queries.learners(own)
-                # Matching words may first have to index the texts, or load a text model.
-                is_slow = any(each.interests for each in batch.preferences)
-                lists = await asyncio.to_thread(engine.lists, batch, k) if is_slow else engine.lists(batch, k)
-                answers = (Answer(items, engine.model) for items in lists.as_objects(engine.catalogue, language))
-                encoded.update(zip(own, map(encode, answers), strict=True))
+                work = partial(engine.encoded_answers, batch := engine.queries.learners(own), k, language)
+                # Matching interests may first have to index the texts, or load a text model.
+                encoded.update(zip(own, await asyncio.to_thread(work) if batch.has_interests else work(), strict=True))
             for place, learner in zip(places, ids, strict=True):
                 bodies[place] = encoded[learner]
         return bodies
