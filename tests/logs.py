@@ -26,7 +26,7 @@ def items(found):
 def accuracy(data, **settings):
     """Of `auto` on each learner's last item, over three seeds. The questions are the same whatever the settings."""
     found = [nl.evaluate(data, protocol="last", seed=seed, settings={"auto": settings}) for seed in range(3)]
-    return np.mean([each.judged.metrics["ndcg"].value for each in found])
+    return np.mean([each.primary.metrics["ndcg"].value for each in found])
 
 
 def two_groups(learners=300):

@@ -209,7 +209,7 @@ def test_hidden_items_are_not_offered_in_evaluation_either(groups):
     data = replace(groups, items=groups.items.with_columns(hidden=pl.col("item").str.starts_with("law").cast(str)))
     evaluation = nl.evaluate(data, ["popular", "knn"])
     assert (
-        not evaluation.test_set.log.catalogue.ids.gather(evaluation.judged.items.clip(min=0).ravel())
+        not evaluation.test_set.log.catalogue.ids.gather(evaluation.primary.items.clip(min=0).ravel())
         .str.starts_with("law")
         .any()
     )

@@ -38,7 +38,7 @@ __all__ = [
 ]
 
 # Loaded on first use, so that `nextlesson --help` does not wait for the numerical libraries.
-_HOMES = {
+_MODULES = {
     "Dataset": "data.dataset",
     "Evaluation": "evaluation.results",
     "Quality": "data.quality",
@@ -56,9 +56,9 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'nextlesson' has no attribute {name!r}")
-        return getattr(import_module(f"nextlesson.{_HOMES[name]}"), name)
+        return getattr(import_module(f"nextlesson.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

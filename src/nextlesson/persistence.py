@@ -45,20 +45,20 @@ def save(artifact: ModelArtifact, path: StrPath) -> None:
     }
     arrays = {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
-        "catalogue": _packed(index.catalogue.table),
-        "prerequisites": _packed(index.prerequisites),
-        "roster": _packed(artifact.learner_table),
+        "catalogue": _as_parquet(index.catalogue.table),
+        "prerequisites": _as_parquet(index.prerequisites),
+        "roster": _as_parquet(artifact.learner_table),
         "popularity": index.popularity,
         **({"sentences": embeddings.vectors} if embeddings else {}),
-        **({} if artifact.trained_counts is None else {"trained_counts": _packed(artifact.trained_counts)}),
+        **({} if artifact.trained_counts is None else {"trained_counts": _as_parquet(artifact.trained_counts)}),
         "lengths": histories.lengths,
         **nested("events", vars(histories.events)),
         **nested("scorer", scorer.arrays),
     }
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    stamp = {"nextlesson": json.dumps({"format": FORMAT_VERSION, "sha256": _digest(arrays, arrays.__getitem__)})}
+    metadata = {"nextlesson": json.dumps({"format": FORMAT_VERSION, "sha256": _digest(arrays, arrays.__getitem__)})}
     with write_atomically(path, OWNER_ONLY) as file:
-        file.write(safetensors.numpy.save(arrays, stamp))
+        file.write(safetensors.numpy.save(arrays, metadata))
 
 
 def load(path: StrPath) -> ModelArtifact:
@@ -92,14 +92,14 @@ def _verified_arrays(path: Path) -> Arrays:
     try:
         path.open("rb").close()  # safetensors reports a lack of permission as a missing file
         with safetensors.safe_open(path, framework="numpy") as file:
-            stamp = json.loads((file.metadata() or {})["nextlesson"])
-            if stamp["format"] != FORMAT_VERSION:
+            metadata = json.loads((file.metadata() or {})["nextlesson"])
+            if metadata["format"] != FORMAT_VERSION:
                 raise ModelFileError(
-                    f"{path} has format version {stamp['format']}, and this release reads version {FORMAT_VERSION}. "
+                    f"{path} has format version {metadata['format']}, and this release reads version {FORMAT_VERSION}. "
                     "Upgrade nextlesson, or train again."
                 )
             arrays: Arrays = {}
-            if stamp["sha256"] != _digest(file.keys(), lambda name: arrays.setdefault(name, file.get_tensor(name))):
+            if metadata["sha256"] != _digest(file.keys(), lambda name: arrays.setdefault(name, file.get_tensor(name))):
                 raise ModelFileError(damaged)
     except OSError as error:
         raise ModelFileError(f"Cannot read {path}: {error.strerror or error}.") from None
@@ -119,7 +119,7 @@ def _digest(names: Iterable[str], array_of: Callable[[str], np.ndarray]) -> str:
     return digest.hexdigest()
 
 
-def _packed(table: pl.DataFrame) -> np.ndarray:
+def _as_parquet(table: pl.DataFrame) -> np.ndarray:
     buffer = io.BytesIO()
     table.write_parquet(buffer, statistics=False)
     return np.frombuffer(buffer.getvalue(), np.uint8)

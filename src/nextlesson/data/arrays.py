@@ -40,5 +40,5 @@ def unnested(prefix: str, arrays: Arrays) -> Arrays:
     return {name.removeprefix(f"{prefix}/"): array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
 
 
-def normal(random: np.random.Generator, shape: tuple[int, ...], spread: float) -> Floats:
-    return random.standard_normal(shape, np.float32) * np.float32(spread)
+def normal(random: np.random.Generator, shape: tuple[int, ...], std: float) -> Floats:
+    return random.standard_normal(shape, np.float32) * np.float32(std)

@@ -16,7 +16,7 @@ from nextlesson.errors import InputError
 AttributeRows = pl.DataFrame | Sequence[Mapping[str, str | None]]  # mappings are quicker for a few learners
 SEPARATOR = "|"
 MAX_VALUES_PER_CELL = 16
-MIN_HOLDERS = 2  # a value that one learner alone holds teaches nothing, and points at that learner
+MIN_LEARNERS_PER_VALUE = 2  # a value that one learner alone holds teaches nothing, and points at that learner
 MAX_CODES = 20  # whole numbers with no more distinct values than this are read as categories
 
 _IDENTIFYING = re.compile(
@@ -162,13 +162,13 @@ def _describe(column: pl.Series) -> Attribute:
         mean, spread = float(numbers.mean()), float(numbers.std())
         if (cells.n_unique() > MAX_CODES or (numbers % 1).any()) and math.isfinite(spread):
             return Attribute(column.name, "number", mean=mean, spread=spread or 1.0)
-    holders: dict[str, int] = {}
+    counts: dict[str, int] = {}
     width = 1
     for cell, count in cells.rename("cell").value_counts().iter_rows():
         width = max(width, len(values := _split(cell)))
         for value in values:
-            holders[value] = holders.get(value, 0) + count
-    shared = sorted(value for value, count in holders.items() if count >= MIN_HOLDERS)
+            counts[value] = counts.get(value, 0) + count
+    shared = sorted(value for value, count in counts.items() if count >= MIN_LEARNERS_PER_VALUE)
     return Attribute(column.name, "categories" if width > 1 else "category", shared, min(width, MAX_VALUES_PER_CELL))
 
 

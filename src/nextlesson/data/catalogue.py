@@ -43,10 +43,10 @@ class Catalogue:
     table: pl.DataFrame
 
     @classmethod
-    def of(cls, listed: pl.DataFrame | None, touched: pl.Series) -> Self:
+    def of(cls, listed: pl.DataFrame | None, logged: pl.Series) -> Self:
         """The listed items in their order, then those that only the log names."""
         table = pl.DataFrame(schema={"item": pl.String}) if listed is None else listed
-        unlisted = touched.unique().to_frame("item").join(table, on="item", how="anti")
+        unlisted = logged.unique().to_frame("item").join(table, on="item", how="anti")
         table = pl.concat([table, unlisted.sort(natural_order(pl.col("item")), "item")], how="diagonal")
         return cls(table if "title" in table.columns else table.with_columns(title=pl.lit(None, pl.String)))
 
@@ -79,11 +79,11 @@ class Catalogue:
         """Id, title and link by number, for answers too small to be worth a frame."""
         return list(zip(self.ids.to_list(), self.titles.to_list(), self.urls.to_list(), strict=True))
 
-    def with_hidden(self, news: pl.DataFrame | None) -> "Catalogue":
+    def with_hidden(self, other: pl.DataFrame | None) -> "Catalogue":
         """Also hiding the items that another items table hides."""
-        if news is None or "hidden" not in news.columns:
+        if other is None or "hidden" not in other.columns:
             return self
-        is_hidden = self.ids.is_in(news.filter(hidden="true")["item"].implode())
+        is_hidden = self.ids.is_in(other.filter(hidden="true")["item"].implode())
         return Catalogue(self.table.with_columns(hidden=self.column("hidden").set(is_hidden, "true")))
 
     def updated(self, listed: pl.DataFrame) -> "Catalogue":

@@ -131,8 +131,8 @@ def _firsts(offsets: Ints, items: Ints) -> Bools:
 
 @compiled
 def _interest(starts: Ints, ends: Ints, items: Ints, types: Ints, weights: Floats) -> tuple[Ints, Ints, Floats]:
-    room, count = (ends - starts).sum(), 0
-    rows, found, interest = np.empty(room, np.int64), np.empty(room, np.int64), np.zeros(room, np.float32)
+    capacity, count = (ends - starts).sum(), 0
+    rows, found, interest = np.empty(capacity, np.int64), np.empty(capacity, np.int64), np.zeros(capacity, np.float32)
     for row in range(len(starts)):
         keys = items[starts[row] : ends[row]].astype(np.int64) << 5 | types[starts[row] : ends[row]]
         order, weight = np.argsort(keys), 0.0

@@ -58,7 +58,7 @@ class RecentSteps:
     times: Floats
     growth: float  # their number, as a share of the training log's
 
-    def fading_into(self, shares: Floats, half_life: float) -> Floats:
+    def decayed_shares(self, shares: Floats, half_life: float) -> Floats:
         """Older shares of the items, with these steps added and all of it faded. One busy learner is not a trend."""
         steps, kept = self.steps, np.float32(0.5 ** (self.growth / half_life))
         return kept * shares + (1 - kept) * steps.shares(

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from nextlesson.data.arrays import Floats
 
 T = TypeVar("T")
-SKETCHED = 10_000  # times that each member shares for a quantile
+QUANTILE_SAMPLE = 10_000  # times that each member shares for a quantile
 
 
 class ProcessGroup:
@@ -40,7 +40,7 @@ class ProcessGroup:
     def quantiles(self, values: Floats, shares: ArrayLike) -> Floats:
         """Exact for one member; for several, from an evenly spaced sample of each one's values."""
         if self.size > 1:
-            step = 1 + int(self.sum(len(values))) // (SKETCHED * self.size)
+            step = 1 + int(self.sum(len(values))) // (QUANTILE_SAMPLE * self.size)
             values = np.append(self.all_gather(np.sort(values)[::step]), self.span(values))
         found: Floats = np.quantile(values, np.asarray(shares))
         return found

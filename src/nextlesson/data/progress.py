@@ -37,12 +37,12 @@ def tracked_items(histories: Histories, item_count: int) -> Bools:
 def progress_of(history: Histories, item_count: int) -> Ints:
     """By item, for a single history."""
     progress = np.zeros(item_count, np.uint8)
-    follow(history.events.items, history.events.types, history.starts[0], history.ends[0], progress)
+    apply_events(history.events.items, history.events.types, history.starts[0], history.ends[0], progress)
     return progress
 
 
 @compiled
-def follow(items: Ints, types: Ints, start: int, end: int, progress: Ints) -> None:
+def apply_events(items: Ints, types: Ints, start: int, end: int, progress: Ints) -> None:
     for at in range(start, end):
         progress[items[at]] = AFTER[progress[items[at]], types[at]]
 

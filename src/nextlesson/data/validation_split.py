@@ -77,27 +77,29 @@ class _Splitter:
             ),
         )
 
-    def _draw(self, is_askable: Bools) -> Floats:
+    def _draw(self, is_eligible: Bools) -> Floats:
         """For each step, its learner's random number: from 0 to 1, or to more where there are too many to ask all."""
-        learners = np.count_nonzero(np.bincount(self.steps.rows[is_askable]))
+        learners = np.count_nonzero(np.bincount(self.steps.rows[is_eligible]))
         draws: Floats = self.random.random(len(self.log.histories)) * max(1, learners / (self.share * MAX_LEARNERS))
         return draws[self.steps.rows]
 
-    def _step_by_step(self, is_hidden: Bools) -> tuple[Ints, Ints, int, Floats]:
+    def _step_by_step(self, is_held_out: Bools) -> tuple[Ints, Ints, int, Floats]:
         rows = self.steps.rows
-        hidden = np.bincount(rows, is_hidden)[rows]
-        asked = np.flatnonzero(is_hidden & (self.random.random(len(rows)) * hidden < MAX_PER_LEARNER))
-        return asked, self.steps.at[asked], 1, np.minimum(hidden[asked], MAX_PER_LEARNER) ** -0.5
+        held_out = np.bincount(rows, is_held_out)[rows]
+        targets = np.flatnonzero(is_held_out & (self.random.random(len(rows)) * held_out < MAX_PER_LEARNER))
+        return targets, self.steps.at[targets], 1, np.minimum(held_out[targets], MAX_PER_LEARNER) ** -0.5
 
     def _queries(self, *kinds: tuple[Ints, Ints, int, Floats]) -> ValidationQueries:
         """Each kind gives the steps to ask about, where their histories end, how many answers count, and weights."""
         steps = self.steps
-        asked, ends, weights = (np.concatenate([kind[part] for kind in kinds]) for part in (0, 1, 3))
-        wanted = np.concatenate([np.full(len(kind[0]), kind[2]) for kind in kinds])
-        if len(asked) > (most := int(self.share * MAX_QUERIES)):
-            kept = np.sort(self.random.choice(len(asked), most, replace=False))
-            asked, ends, weights, wanted = asked[kept], ends[kept], weights[kept], wanted[kept]
+        targets, ends, weights = (np.concatenate([kind[part] for kind in kinds]) for part in (0, 1, 3))
+        answer_counts = np.concatenate([np.full(len(kind[0]), kind[2]) for kind in kinds])
+        if len(targets) > (most := int(self.share * MAX_QUERIES)):
+            kept = np.sort(self.random.choice(len(targets), most, replace=False))
+            targets, ends, weights, answer_counts = targets[kept], ends[kept], weights[kept], answer_counts[kept]
         ahead = np.arange(MAX_ANSWERS)
-        is_answer = ahead < np.minimum(wanted, steps.lengths[asked] - steps.places[asked])[:, None]
-        answers = np.where(is_answer, steps.items.take(asked[:, None] + ahead, mode="clip"), NONE)
-        return ValidationQueries(steps.rows[asked], self.log.learners.before(steps.rows[asked], ends), answers, weights)
+        is_answer = ahead < np.minimum(answer_counts, steps.lengths[targets] - steps.places[targets])[:, None]
+        answers = np.where(is_answer, steps.items.take(targets[:, None] + ahead, mode="clip"), NONE)
+        return ValidationQueries(
+            steps.rows[targets], self.log.learners.before(steps.rows[targets], ends), answers, weights
+        )

@@ -91,9 +91,11 @@ def _rating_baselines(test_set: TestSet) -> dict[str, dict[str, Estimate]]:
         return {}
     counts, mean = np.bincount(known_items, minlength=test_set.log.item_count), known.mean(dtype=np.float64)
     item_means = np.where(counts > 0, np.bincount(known_items, known, len(counts)) / counts.clip(min=1), mean)
-    guesses = {
+    predictions = {
         "global mean": mean,
         "median": np.median(known),
         "item mean": np.where(items >= 0, item_means[items.clip(min=0)], mean),
     }
-    return {name: rating_metrics(guess - ratings, test_set.learners[rows]) for name, guess in guesses.items()}
+    return {
+        name: rating_metrics(predicted - ratings, test_set.learners[rows]) for name, predicted in predictions.items()
+    }

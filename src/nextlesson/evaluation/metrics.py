@@ -46,21 +46,21 @@ def mean_of(values: Floats, learners: Ints, lowest: float = 0.0, highest: float 
     return Estimate(mean, max(lowest, mean - margin), min(highest, mean + margin))
 
 
-def list_metrics(items: Ints, answers: Ints, k: int, among: Ints | None = None) -> dict[str, Floats]:
+def list_metrics(items: Ints, answers: Ints, k: int, candidates: Ints | None = None) -> dict[str, Floats]:
     """Each metric for each question. An empty or short list simply finds less."""
-    is_hit, wanted = hits(items, answers), (answers != NONE).sum(axis=1)
+    is_hit, relevant = hits(items, answers), (answers != NONE).sum(axis=1)
     found = is_hit.sum(axis=1)
     metrics = {
-        "ndcg": ndcg(is_hit, wanted, min(k, max(items.shape[1], answers.shape[1]))),
+        "ndcg": ndcg(is_hit, relevant, min(k, max(items.shape[1], answers.shape[1]))),
         "precision": found / k,
-        "recall": found / wanted,
-        "f1": 2 * found / (k + wanted),
+        "recall": found / relevant,
+        "f1": 2 * found / (k + relevant),
         "hit": (found > 0).astype(np.float64),
         "mrr": (found > 0) / (is_hit.argmax(axis=1) + 1),
     }
-    if among is not None:
-        wrong = (items != NONE).sum(axis=1) + wanted - 2 * found
-        metrics["accuracy"] = 1 - wrong / ((among[:, 1:] != NONE).sum(axis=1) + 1)
+    if candidates is not None:
+        wrong = (items != NONE).sum(axis=1) + relevant - 2 * found
+        metrics["accuracy"] = 1 - wrong / ((candidates[:, 1:] != NONE).sum(axis=1) + 1)
     return metrics
 
 

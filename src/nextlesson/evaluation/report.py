@@ -38,7 +38,7 @@ class Sample:
     items: list[tuple[str, bool]]
 
 
-def write_report(path: StrPath, test_set: TestSet, results: Sequence[Result], judged: Result, **context: Any) -> None:
+def write_report(path: StrPath, test_set: TestSet, results: Sequence[Result], primary: Result, **context: Any) -> None:
     """`context` is for the template."""
     mapped = next(((each.model, points) for each in results if (points := item_map(each.scorer, test_set.index))), None)
     loader = ChoiceLoader([PackageLoader(__package__, folder) for folder in ("templates", "static")])
@@ -56,7 +56,7 @@ def write_report(path: StrPath, test_set: TestSet, results: Sequence[Result], ju
         ],
         map_model=mapped and mapped[0],
         points=[asdict(point) for point in mapped[1]] if mapped else [],
-        samples=_samples(test_set, judged),
+        samples=_samples(test_set, primary),
     )
     with write_atomically(path, OWNER_ONLY) as file:
         file.write(page.encode())
@@ -71,7 +71,7 @@ def _curve(model: str, losses: Floats) -> Curve:
     return Curve(model, training, validation, int(losses[:, 1].argmin()), lowest, highest)
 
 
-def _samples(test_set: TestSet, judged: Result) -> list[Sample]:
+def _samples(test_set: TestSet, primary: Result) -> list[Sample]:
     """Spread from short histories to long ones, and picked without looking at how the lists did."""
     titles, histories = test_set.log.catalogue.titles, test_set.batch.queries.histories
     one_each = np.unique(test_set.learners, return_index=True)[1]
@@ -80,7 +80,7 @@ def _samples(test_set: TestSet, judged: Result) -> list[Sample]:
     for row in by_length[np.unique(np.linspace(0, 0.95 * (len(by_length) - 1), SAMPLES).round().astype(int))]:
         taken = histories.events.items[histories[row : row + 1].first_touches()[1]]
         answers = [item for item in test_set.answers[row].tolist() if item != NONE]
-        listed = [item for item in judged.items[row, :SHOWN_ITEMS].tolist() if item != NONE]
+        listed = [item for item in primary.items[row, :SHOWN_ITEMS].tolist() if item != NONE]
         samples.append(
             Sample(
                 history=titles.gather(taken[-SHOWN_HISTORY:]).to_list(),

@@ -41,7 +41,7 @@ class Evaluation:
         return next(result for result in self.results if result.model == BASELINE)
 
     @property
-    def judged(self) -> Result:
+    def primary(self) -> Result:
         """The first model that was named. The best of many would look better than it is."""
         return next((result for result in self.results if result.model != BASELINE), self.baseline)
 
@@ -56,11 +56,11 @@ class Evaluation:
         return "better" if difference.low > 0 else "worse" if difference.high < 0 else "no clear difference"
 
     def in_slice(self, result: Result, group: Slice) -> Estimate:
-        return mean_of(result.by_query["ndcg"][group.has], self.test_set.learners[group.has])
+        return mean_of(result.by_query["ndcg"][group.mask], self.test_set.learners[group.mask])
 
     @property
     def verdict(self) -> str:
-        result = self.judged
+        result = self.primary
         found, popular = (each.by_query["hit"].mean() for each in (result, self.baseline))
         figures = f"A list of {self.k} held something that the learner went on to take {found:.0%} of the time"
         if result is self.baseline:
@@ -108,7 +108,7 @@ class Evaluation:
         from nextlesson.evaluation.report import write_report
 
         context = {"evaluation": self, "facts": self.to_dict(), "protocol": PROTOCOLS[self.protocol]}
-        write_report(path, self.test_set, self.results, self.judged, **context)
+        write_report(path, self.test_set, self.results, self.primary, **context)
 
     def _label(self, metric: str) -> str:
         return metric if metric in ("mae", "rmse") else f"{metric}@{self.k}"

@@ -16,14 +16,14 @@ class Slice:
     by: str
     name: str
     learners: int
-    has: Bools  # by question
+    mask: Bools  # by question
 
 
 def slices_of(test_set: TestSet) -> list[Slice]:
     learners, lengths = test_set.learners, test_set.batch.queries.histories.lengths
 
     def large_enough(by: str, groups: dict[str, Bools]) -> list[Slice]:
-        found = [Slice(by, name, len(np.unique(learners[has])), has) for name, has in groups.items()]
+        found = [Slice(by, name, len(np.unique(learners[mask])), mask) for name, mask in groups.items()]
         return [each for each in found if each.learners >= MIN_LEARNERS]
 
     by_length = {
@@ -32,10 +32,10 @@ def slices_of(test_set: TestSet) -> list[Slice]:
         "5 or more events": lengths >= 5,
     }
     slices, schema, values = large_enough("history", by_length), test_set.log.schema, test_set.batch.queries.attributes
-    holders = np.bincount(values.tokens[values.tokens >= 0], minlength=len(schema.tokens))
+    counts = np.bincount(values.tokens[values.tokens >= 0], minlength=len(schema.tokens))
     for attribute in schema.categories:
         tokens = {value: schema.tokens[attribute.name, value] for value in attribute.values}
-        commonest = sorted(tokens.items(), key=lambda pair: -holders[pair[1]])[:MAX_VALUES]
+        commonest = sorted(tokens.items(), key=lambda pair: -counts[pair[1]])[:MAX_VALUES]
         groups = {value: (values.tokens == token).any(axis=1) for value, token in commonest}
         slices += large_enough(
             attribute.name, groups | {"(not given)": test_set.learner_table[attribute.name].is_null().to_numpy()}

@@ -21,7 +21,7 @@ _N = pl.col("n")  # an event's number in the whole log
 class Split:
     training: pl.DataFrame  # events
     visible: pl.DataFrame  # the events that may appear in a question's history
-    # A row per answer: `question`, `learner`, `item`, `rating`, and `stop`, the event before which the history ends.
+    # A row per answer: `query`, `learner`, `item`, `rating`, and `stop`, the event before which the history ends.
     answers: pl.DataFrame
     new_items: pl.Series | None = None  # they open only when the training data ends
 
@@ -41,7 +41,7 @@ def _last(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator
     last = steps.filter(pl.col("place") > 0, pl.col("learner").is_last_distinct())
     stops = events.join(last.select("learner", stop=_N), on="learner", how="left", maintain_order="left")
     training = stops.filter(pl.col("stop").is_null() | (pl.col("stop") > _N)).drop("stop")
-    return Split(training, training, last.with_columns(question=_N, stop=_N))
+    return Split(training, training, last.with_columns(query=_N, stop=_N))
 
 
 def _future(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
@@ -53,7 +53,7 @@ def _replay(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generat
     cut = len(events) * 9 // 10
     later = steps.filter(cut <= _N)
     drawn = later.filter(pl.int_range(pl.len()).over("learner") == pl.lit(_checksums(later)) % pl.len().over("learner"))
-    return Split(events[:cut], events, drawn.with_columns(question=_N, stop=_N))
+    return Split(events[:cut], events, drawn.with_columns(query=_N, stop=_N))
 
 
 def _cold(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
@@ -72,7 +72,7 @@ def _few_cold(count: int) -> Callable[[pl.DataFrame, pl.DataFrame, np.random.Gen
 def _prefixes(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
     drawn = steps.filter(pl.col("place") > 0, pl.Series(random.random(len(steps)) < HELD_OUT_SHARE))
     training = events.join(drawn, on=_PAIR, how="anti", maintain_order="left")
-    return Split(training, events, drawn.with_columns(question=_N, stop=_N))
+    return Split(training, events, drawn.with_columns(query=_N, stop=_N))
 
 
 def _sampled(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
@@ -81,14 +81,14 @@ def _sampled(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Genera
     wanted = (pl.len() * HELD_OUT_SHARE + pl.col("dither").first()).floor()
     drawn = steps.filter(draws.select((pl.col("order").rank("ordinal") <= wanted).over("learner")).to_series())
     training = events.join(drawn, on=_PAIR, how="anti", maintain_order="left")
-    return Split(training, training, drawn.with_columns(question=_N, stop=len(events)))
+    return Split(training, training, drawn.with_columns(query=_N, stop=len(events)))
 
 
 def _new_items(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
     items = steps["item"].unique(maintain_order=True)
     new = items.gather(random.permutation(len(items))[: len(items) // 5])
     is_new = pl.col("item").is_in(new.implode())
-    return Split(events.filter(~is_new), events, steps.filter(is_new).with_columns(question=_N, stop=_N), new)
+    return Split(events.filter(~is_new), events, steps.filter(is_new).with_columns(query=_N, stop=_N), new)
 
 
 def _without_learners(events: pl.DataFrame, their_steps: pl.DataFrame) -> Split:
@@ -98,7 +98,7 @@ def _without_learners(events: pl.DataFrame, their_steps: pl.DataFrame) -> Split:
 
 def _first_few(steps: pl.DataFrame, stop: int) -> pl.DataFrame:
     few = steps.filter(pl.int_range(pl.len()).over("learner") < MAX_ANSWERS)
-    return few.with_columns(question=_N.first().over("learner"), stop=stop)
+    return few.with_columns(query=_N.first().over("learner"), stop=stop)
 
 
 def _checksums(steps: pl.DataFrame) -> pl.Series:

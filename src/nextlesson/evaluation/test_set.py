@@ -42,42 +42,42 @@ def make_test_set(
     training, found = split(data, protocol, seed)
     log = training.encoded()
     index = index_of(training, log, training.learner_table(), text_model)
-    rows = found.answers.sort("question", "n").with_columns(
-        pl.col("question").rank("dense") - 1, place=pl.int_range(pl.len()).over("question")
+    rows = found.answers.sort("query", "n").with_columns(
+        pl.col("query").rank("dense") - 1, place=pl.int_range(pl.len()).over("query")
     )
-    at = rows["question"].to_numpy(), rows["place"].to_numpy()
+    at = rows["query"].to_numpy(), rows["place"].to_numpy()
     shape = (at[0].max() + 1, at[1].max() + 1)
     answers, ratings = np.full(shape, NONE), np.full(shape, np.nan)
     answers[at] = positions(rows["item"], log.catalogue.ids).fill_null(UNKNOWN).to_numpy()
     ratings[at] = rows["rating"].to_numpy()
 
     firsts = rows.filter(pl.col("place") == 0)
-    asked_table = firsts.select("learner").join(data.learner_table(), on="learner", how="left", maintain_order="left")
-    asked = asked_table["learner"].unique(maintain_order=True)
-    learners = positions(asked_table["learner"], asked).to_numpy()
+    query_table = firsts.select("learner").join(data.learner_table(), on="learner", how="left", maintain_order="left")
+    learner_ids = query_table["learner"].unique(maintain_order=True)
+    learners = positions(query_table["learner"], learner_ids).to_numpy()
 
-    visible = found.visible.with_columns(row=positions(found.visible["learner"], asked))
+    visible = found.visible.with_columns(row=positions(found.visible["learner"], learner_ids))
     visible = visible.filter(pl.col("row").is_not_null(), positions(visible["item"], log.catalogue.ids).is_not_null())
     # Histories hold events by learner and then by number, so a sorted search finds where each one stops.
     keys = np.sort(visible["row"].to_numpy() << 32 | visible["n"].to_numpy())
     ends = np.searchsorted(keys, learners << 32 | firsts["stop"].cast(pl.Int64).to_numpy())
-    histories = histories_of(visible, asked, log.catalogue, data.weights)[learners].until(ends)
+    histories = histories_of(visible, learner_ids, log.catalogue, data.weights)[learners].until(ends)
 
     period = [end if isinstance(end := each.events["time"].max(), float) else time.time() for each in (training, data)]
-    unavailable, among = log.catalogue.unavailable(*period), None
+    unavailable, candidates = log.catalogue.unavailable(*period), None
     answers[(answers >= 0) & unavailable[answers.clip(min=0)]] = UNKNOWN
     if count := PROTOCOLS[protocol].sampled_items:
-        touched = histories_of(data.events, asked, log.catalogue, data.weights)[learners]
-        among, random = np.full((len(learners), 1 + count), NONE), np.random.default_rng([seed, 1])
-        among[:, 0] = answers[:, 0].clip(min=NONE)
-        for row, (start, end) in enumerate(zip(touched.starts, touched.ends, strict=True)):
+        full = histories_of(data.events, learner_ids, log.catalogue, data.weights)[learners]
+        candidates, random = np.full((len(learners), 1 + count), NONE), np.random.default_rng([seed, 1])
+        candidates[:, 0] = answers[:, 0].clip(min=NONE)
+        for row, (start, end) in enumerate(zip(full.starts, full.ends, strict=True)):
             drawn = random.choice(log.item_count, min(log.item_count, count + end - start), replace=False)
-            others = drawn[~np.isin(drawn, touched.events.items[start:end])][:count]
-            among[row, 1 : 1 + len(others)] = others
+            others = drawn[~np.isin(drawn, full.events.items[start:end])][:count]
+            candidates[row, 1 : 1 + len(others)] = others
     queries, segments = (
-        Queries(histories, log.schema.encode(asked_table)),
-        index.rules.audiences.encode(asked_table).tokens,
+        Queries(histories, log.schema.encode(query_table)),
+        index.rules.audiences.encode(query_table).tokens,
     )
     excluded = ~index.is_new if PROTOCOLS[protocol].ranks_new_items_only else None
-    batch, request = LearnerBatch(queries, segments, (), among), Request(k, unavailable, excluded, None, variety)
-    return TestSet(training, log, index, asked_table, batch, request, answers, ratings)
+    batch, request = LearnerBatch(queries, segments, (), candidates), Request(k, unavailable, excluded, None, variety)
+    return TestSet(training, log, index, query_table, batch, request, answers, ratings)

@@ -52,7 +52,7 @@ def tune(
     test_set = make_test_set(_renamed(rest) if protocol == "cold" else rest, protocol, seed)
     scores: dict[tuple[Any, ...], float] = {}
 
-    def watch(step: str = "", done: float = 0) -> None:
+    def check_time(step: str = "", done: float = 0) -> None:
         spent = (time.monotonic() - started) / seconds
         if spent > 1:
             raise _OutOfTimeError
@@ -61,7 +61,7 @@ def tune(
     def score(values: tuple[Any, ...]) -> float:
         if values not in scores:
             try:
-                result = evaluate_model(test_set, model, dict(zip(space, values, strict=True)), Run(seed, watch))
+                result = evaluate_model(test_set, model, dict(zip(space, values, strict=True)), Run(seed, check_time))
                 scores[values] = result.metrics["ndcg"].value
             except TrainingError:
                 scores[values] = 0.0
@@ -73,7 +73,7 @@ def tune(
     try:
         score(defaults)
         while True:
-            watch()
+            check_time()
             trial = study.ask()
             values = tuple(choices[trial.suggest_int(name, 0, len(choices) - 1)] for name, choices in space.items())
             # A repeat teaches nothing, so the time goes to something new; the search ends when nothing is left.

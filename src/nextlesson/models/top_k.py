@@ -63,14 +63,14 @@ def _top_k(scores: Floats, is_eligible: Bools, k: int) -> Ints:
 
 @compiled
 def _top(scores: Floats, items: Ints, scratch: Ints) -> None:
-    floor, passed = _floor(scores, len(items)), 0
+    threshold, passed = _threshold(scores, len(items)), 0
     for start in range(0, len(scores), BLOCK):
         is_reached, end = False, min(start + BLOCK, len(scores))
         for item in range(np.uint64(start), np.uint64(end)):
-            is_reached |= scores[item] >= floor
+            is_reached |= scores[item] >= threshold
         for item in range(np.uint64(start), np.uint64(end if is_reached else start)):
             scratch[np.uint32(passed)] = item
-            passed += scores[item] >= floor
+            passed += scores[item] >= threshold
     values = np.empty(passed, np.float32)
     for at in range(passed):
         values[at] = scores[scratch[at]]
@@ -88,7 +88,7 @@ def _top(scores: Floats, items: Ints, scratch: Ints) -> None:
 
 
 @compiled
-def _floor(scores: Floats, wanted: int) -> np.float32:
+def _threshold(scores: Floats, wanted: int) -> np.float32:
     """A value that at least `wanted` scores reach, if so many are eligible, and not many more."""
     lowest = np.float32(np.finfo(np.float32).min)
     lanes = 2 * wanted + 28
@@ -99,12 +99,12 @@ def _floor(scores: Floats, wanted: int) -> np.float32:
         for lane in range(min(lanes, len(scores) - start)):
             score, peak = scores[np.uint64(start + lane)], peaks[lane]
             peaks[lane] = score if score > peak else peak
-    floor = lowest
+    threshold = lowest
     for peak in peaks:
-        if peak > floor:
+        if peak > threshold:
             reached = np.int32(0)
             for lane in range(lanes):
                 reached = np.int32(reached + (peaks[lane] >= peak))
             if reached >= wanted:
-                floor = peak
-    return floor
+                threshold = peak
+    return threshold

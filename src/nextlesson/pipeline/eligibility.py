@@ -9,7 +9,7 @@ from nextlesson.data.attributes import Attribute, AttributeSchema
 from nextlesson.data.audiences import audience_of
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.prerequisites import prerequisite_groups
-from nextlesson.data.progress import follow, is_met
+from nextlesson.data.progress import apply_events, is_met
 from nextlesson.pipeline.learners import LearnerBatch
 
 
@@ -90,7 +90,7 @@ def _locked(
     for row in range(len(starts)):
         for item in range(count):
             locked[row, item] = is_gated[item]
-        follow(items, types, starts[row], ends[row], progress)
+        apply_events(items, types, starts[row], ends[row], progress)
         for at in range(starts[row], ends[row] + segments.shape[1]):
             if at < ends[row]:
                 key = items[at] if is_met(progress[items[at]], is_tracked[items[at]]) else -1
@@ -113,7 +113,7 @@ def _met_prerequisites(
     found = np.full(listed.shape, NONE, np.int32)
     progress, last_event = np.zeros(len(is_tracked), np.uint8), np.zeros(len(is_tracked), np.int64)
     for row in range(len(starts)):
-        follow(items, types, starts[row], ends[row], progress)
+        apply_events(items, types, starts[row], ends[row], progress)
         for at in range(starts[row], ends[row]):
             last_event[items[at]] = at
         for place, item in enumerate(listed[row]):

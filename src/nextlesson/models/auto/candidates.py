@@ -121,5 +121,5 @@ class CandidateGenerator:
         trending = self._retrievers.signals.get("trending")
         if not isinstance(trending, Trending) or not len(self._retrievers.network.arrays["eras"]):
             return []
-        days = (trending.now - trending.moments(self._queries)[:, None]) / DAY
+        days = (trending.now - trending.query_times(self._queries)[:, None]) / DAY
         return [np.arcsinh(np.maximum(days, 0)) / 2, (days < 0).astype(np.float32)]

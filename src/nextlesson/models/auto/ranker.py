@@ -25,9 +25,12 @@ PENALTY = 35.0  # per example, so thin data leaves the ranker close to the blend
 PEAK_RATE = 0.025
 EPOCHS = 7
 MAX_STEPS = 250
-LEADERS, SHOWN = 6, 16  # of an example's candidates: how many of the first, and in all, a step sees
+ALWAYS_SAMPLED, SAMPLED = 6, 16  # of an example's candidates: how many of the first, and in all, a step sees
 _MEMBER_OF_UNIT = np.repeat(np.eye(ENSEMBLE_SIZE, dtype=np.float32), UNITS_PER_MEMBER, axis=0)
-_APART, _AVERAGED = np.eye(ENSEMBLE_SIZE, dtype=np.float32), np.full((ENSEMBLE_SIZE, 1), 1 / ENSEMBLE_SIZE, np.float32)
+_SEPARATE, _AVERAGED = (
+    np.eye(ENSEMBLE_SIZE, dtype=np.float32),
+    np.full((ENSEMBLE_SIZE, 1), 1 / ENSEMBLE_SIZE, np.float32),
+)
 _FEATURE_SCALE = 1 / 1.5
 
 
@@ -43,27 +46,27 @@ class Examples:
 
 def averaged(arrays: Arrays) -> Weights:
     """The ensemble as one network, for `corrections`."""
-    return _folded(NUMPY, arrays, arrays, _AVERAGED)
+    return _precomputed(NUMPY, arrays, arrays, _AVERAGED)
 
 
 def member(arrays: Arrays, fold: int) -> Arrays:
     """The ensemble with only the member that did not train on this fold."""
-    by_member = ENSEMBLE_SIZE * _APART[fold]
+    by_member = ENSEMBLE_SIZE * _SEPARATE[fold]
     by_unit = _MEMBER_OF_UNIT @ by_member
     scales = {"gate": by_unit[:, None], "gate.bias": by_unit, "direct": by_member}
     return {name: array * scales.get(name, 1) for name, array in arrays.items()}
 
 
-def corrections(folded: Weights, features: Floats, context: Floats) -> Floats:
+def corrections(prepared: Weights, features: Floats, context: Floats) -> Floats:
     """What to add to the logarithm of the blend."""
-    added: Floats = _forward(NUMPY, folded, features, context)[:, :, 0]
+    added: Floats = _forward(NUMPY, prepared, features, context)[:, :, 0]
     return added
 
 
 def out_of_fold_corrections(arrays: Arrays, examples: Examples, rows: slice) -> Floats:
     """As `corrections`, each from the member that did not train on that example."""
-    folded = _folded(NUMPY, arrays, arrays, _APART)
-    by_member: Floats = _forward(NUMPY, folded, examples.features[rows], examples.context[rows])
+    prepared = _precomputed(NUMPY, arrays, arrays, _SEPARATE)
+    by_member: Floats = _forward(NUMPY, prepared, examples.features[rows], examples.context[rows])
     return by_member[np.arange(len(by_member)), :, examples.folds[rows]]
 
 
@@ -81,17 +84,20 @@ def learn(examples: Examples, run: Run) -> Arrays:
     }
 
     def loss(backend: "TorchBackend", trained: Weights, chosen: Ints) -> Tensor:
-        places, lifts = _shown(examples.is_answer[chosen], random)
-        shown = chosen[:, None], places
-        batch, answers = features[shown], examples.is_answer[shown][:, None].astype(np.float32)
-        base = backend.tensor(batch[:, :, BLEND] + lifts + np.float32(EXCLUDED) * examples.is_padding[shown])
-        added = _forward(backend, _folded(backend, trained, fixed, _APART), batch, context[chosen])
+        places, offsets = _sample_candidates(examples.is_answer[chosen], random)
+        sampled = chosen[:, None], places
+        batch, answers = features[sampled], examples.is_answer[sampled][:, None].astype(np.float32)
+        base = backend.tensor(batch[:, :, BLEND] + offsets + np.float32(EXCLUDED) * examples.is_padding[sampled])
+        added = _forward(backend, _precomputed(backend, trained, fixed, _SEPARATE), batch, context[chosen])
         scores = (base[:, :, None] + added).transpose(1, 2)
-        wanted = answers / answers.sum(axis=2, keepdims=True) * (1 - _APART[examples.folds[chosen], :, None])
-        surprise = -(scores.log_softmax(2) * backend.tensor(wanted)).sum() / (
+        targets = answers / answers.sum(axis=2, keepdims=True) * (1 - _SEPARATE[examples.folds[chosen], :, None])
+        cross_entropy = -(scores.log_softmax(2) * backend.tensor(targets)).sum() / (
             len(chosen) * (ENSEMBLE_SIZE - 1) / ENSEMBLE_SIZE
         )
-        return surprise + PENALTY / usable * backend.join([each.flatten() for each in trained.values()]).square().sum()
+        return (
+            cross_entropy
+            + PENALTY / usable * backend.join([each.flatten() for each in trained.values()]).square().sum()
+        )
 
     trainer = Trainer(_new_weights(features.shape[2], context.shape[1], random), random, decay=0)
     drawn = random.choice(len(weights), min(EPOCHS * usable, MAX_STEPS * BATCH), p=weights / weights.sum())
@@ -100,14 +106,14 @@ def learn(examples: Examples, run: Run) -> Arrays:
     return trainer.arrays() | fixed
 
 
-def _shown(is_answer: Bools, random: np.random.Generator) -> tuple[Ints, Floats]:
+def _sample_candidates(is_answer: Bools, random: np.random.Generator) -> tuple[Ints, Floats]:
     """The answers, the leaders, and a draw of the rest, whose logits are lifted to stand for all of the rest."""
     width = is_answer.shape[1]
-    is_sure = is_answer | (np.arange(width) < (LEADERS if width > SHOWN else width))
-    places = np.argsort(random.random(is_sure.shape, np.float32) - is_sure, axis=1)[:, :SHOWN]
-    sure = is_sure.sum(axis=1, keepdims=True, dtype=np.float32)
-    stands_for = np.maximum(1, width - sure) / np.maximum(1, SHOWN - sure)
-    return places, np.log(stands_for) * (np.arange(places.shape[1]) >= sure)
+    is_fixed = is_answer | (np.arange(width) < (ALWAYS_SAMPLED if width > SAMPLED else width))
+    places = np.argsort(random.random(is_fixed.shape, np.float32) - is_fixed, axis=1)[:, :SAMPLED]
+    fixed_count = is_fixed.sum(axis=1, keepdims=True, dtype=np.float32)
+    inverse_rate = np.maximum(1, width - fixed_count) / np.maximum(1, SAMPLED - fixed_count)
+    return places, np.log(inverse_rate) * (np.arange(places.shape[1]) >= fixed_count)
 
 
 def _new_weights(features: int, context: int, random: np.random.Generator) -> Arrays:
@@ -121,24 +127,24 @@ def _new_weights(features: int, context: int, random: np.random.Generator) -> Ar
     }
 
 
-def _folded(backend: Backend, weights: Weights, fixed: Arrays, vote: Floats) -> Weights:
-    """All that does not depend on the query. `vote` says how to combine the members."""
-    inward = weights["hidden"] * _FEATURE_SCALE
+def _precomputed(backend: Backend, weights: Weights, fixed: Arrays, combination: Floats) -> Weights:
+    """All that does not depend on the query. `combination` says how to combine the members."""
+    input_weights = weights["hidden"] * _FEATURE_SCALE
     return {
         **fixed,
         **weights,
-        "inward": inward,
-        "shift.bias": weights["shift.bias"] - backend.tensor(fixed["centre"]) @ inward,
-        "outward": backend.tensor(_MEMBER_OF_UNIT @ vote),
-        "direct": weights["direct"] @ backend.tensor(vote * _FEATURE_SCALE),
+        "input": input_weights,
+        "shift.bias": weights["shift.bias"] - backend.tensor(fixed["centre"]) @ input_weights,
+        "output": backend.tensor(_MEMBER_OF_UNIT @ combination),
+        "direct": weights["direct"] @ backend.tensor(combination * _FEATURE_SCALE),
     }
 
 
-def _forward(backend: Backend, folded: Weights, features: Floats, context: Floats) -> Tensor:
+def _forward(backend: Backend, prepared: Weights, features: Floats, context: Floats) -> Tensor:
     """The context shifts each hidden unit and sets how much it counts."""
     inputs = backend.tensor(features)
-    situation = backend.tensor((context - folded["context_centre"]) / folded["context_spread"])
-    hidden = backend.product(inputs, folded["inward"])
-    hidden += backend.linear(situation, folded, "shift")[:, None]
-    rules = backend.linear(situation, folded, "gate")[:, :, None] * folded["outward"]
-    return backend.activate(hidden) @ rules + backend.product(inputs, folded["direct"])
+    standardised = backend.tensor((context - prepared["context_centre"]) / prepared["context_spread"])
+    hidden = backend.product(inputs, prepared["input"])
+    hidden += backend.linear(standardised, prepared, "shift")[:, None]
+    gates = backend.linear(standardised, prepared, "gate")[:, :, None] * prepared["output"]
+    return backend.activate(hidden) @ gates + backend.product(inputs, prepared["direct"])

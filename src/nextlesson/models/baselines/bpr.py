@@ -32,8 +32,8 @@ class Bpr(Scorer[BprSettings]):
         learners = normal(random, (len(log.histories), settings.factors), 0.01)
         factors, bias = normal(random, (log.item_count, settings.factors), 0.1), np.zeros(log.item_count, np.float32)
         for epoch in range(settings.epochs):
-            order, others = random.permutation(len(rows)), random.integers(log.item_count, size=len(rows))
-            triples = np.column_stack([rows[order], taken.members[order], others])
+            order, negatives = random.permutation(len(rows)), random.integers(log.item_count, size=len(rows))
+            triples = np.column_stack([rows[order], taken.members[order], negatives])
             _epoch(triples, *taken[:2], learners, factors, bias, settings.learning_rate, settings.penalty)
             run.progress("Ranking pairs", (epoch + 1) / settings.epochs)
         factors *= is_known[:, None]
@@ -45,9 +45,9 @@ class Bpr(Scorer[BprSettings]):
 
     def score(self, queries: Queries) -> Floats:
         factors = self.arrays["factors"]
-        tastes = _profiles(queries.histories).pooled(factors) @ self.arrays["fold_in"]
-        scores: Floats = tastes @ factors.T + self.arrays["bias"]
-        scores[~tastes.any(axis=1)] = np.nan
+        embeddings = _profiles(queries.histories).pooled(factors) @ self.arrays["fold_in"]
+        scores: Floats = embeddings @ factors.T + self.arrays["bias"]
+        scores[~embeddings.any(axis=1)] = np.nan
         return scores
 
     @property
@@ -72,18 +72,18 @@ def _epoch(
     penalty: float,
 ) -> None:
     for at in range(len(triples)):
-        row, liked, other = triples[at, 0], triples[at, 1], triples[at, 2]
+        row, positive, negative = triples[at, 0], triples[at, 1], triples[at, 2]
         own = taken[offsets[row] : offsets[row + 1]]
-        if own[min(np.searchsorted(own, other), len(own) - 1)] == other:
+        if own[min(np.searchsorted(own, negative), len(own) - 1)] == negative:
             continue
-        taste, above, below = learners[row], factors[liked], factors[other]
-        margin = bias[liked] - bias[other]
-        for factor in range(len(taste)):
-            margin += taste[factor] * (above[factor] - below[factor])
+        learner, positive_row, negative_row = learners[row], factors[positive], factors[negative]
+        margin = bias[positive] - bias[negative]
+        for factor in range(len(learner)):
+            margin += learner[factor] * (positive_row[factor] - negative_row[factor])
         step, keep = np.float32(rate / (1 + math.exp(margin))), np.float32(1 - rate * penalty)
-        bias[liked], bias[other] = keep * bias[liked] + step, keep * bias[other] - step
-        for factor in range(len(taste)):
-            before = taste[factor]
-            taste[factor] = keep * before + step * (above[factor] - below[factor])
-            above[factor] = keep * above[factor] + step * before
-            below[factor] = keep * below[factor] - step * before
+        bias[positive], bias[negative] = keep * bias[positive] + step, keep * bias[negative] - step
+        for factor in range(len(learner)):
+            before = learner[factor]
+            learner[factor] = keep * before + step * (positive_row[factor] - negative_row[factor])
+            positive_row[factor] = keep * positive_row[factor] + step * before
+            negative_row[factor] = keep * negative_row[factor] - step * before

@@ -39,23 +39,26 @@ class Svd(Scorer[SvdSettings]):
         factors = right_factors(damped, min(settings.factors, supported), run.random())
         values = np.linalg.norm(damped @ factors, axis=0)
         emphasis = (values / max(values.max(), 1e-9)) ** settings.damping
-        inward, outward = factors * by_item[:, None] * emphasis, factors / by_item[:, None]
-        return {"inward": inward.astype(np.float32), "factors": outward.astype(np.float32)}
+        projection, item_factors = factors * by_item[:, None] * emphasis, factors / by_item[:, None]
+        return {"inward": projection.astype(np.float32), "factors": item_factors.astype(np.float32)}
 
     def score(self, queries: Queries) -> Floats:
         return self.score_profiles(interest_bags(queries.histories))
 
     def score_profiles(self, profiles: Bags) -> Floats:
         """A row of U S V' is that row of the matrix times V V', so an unseen history folds in with no refit."""
-        tastes = profiles.pooled(self.arrays["inward"])
-        scores: Floats = tastes @ self.arrays["factors"].T
-        scores[~tastes.any(axis=1)] = np.nan
+        embeddings = profiles.pooled(self.arrays["inward"])
+        scores: Floats = embeddings @ self.arrays["factors"].T
+        scores[~embeddings.any(axis=1)] = np.nan
         return scores
 
     def attribution(self, queries: Queries, items: Ints) -> Attribution:
         """A score is a sum over the history, so each taken item's part in it is exact."""
-        own, (inward, factors) = interest_bags(queries.histories), (self.arrays[name] for name in ("inward", "factors"))
-        sources = _largest_parts(*own, inward, factors, items)
+        own, (projection, factors) = (
+            interest_bags(queries.histories),
+            (self.arrays[name] for name in ("inward", "factors")),
+        )
+        sources = _top_contributors(*own, projection, factors, items)
         return Attribution(sources, np.zeros(items.shape, np.bool_), sources >= 0, np.zeros(items.shape, np.bool_))
 
     @property
@@ -64,8 +67,8 @@ class Svd(Scorer[SvdSettings]):
 
 
 @compiled
-def _largest_parts(
-    offsets: Ints, members: Ints, weights: Floats, inward: Floats, factors: Floats, listed: Ints
+def _top_contributors(
+    offsets: Ints, indices: Ints, weights: Floats, projection: Floats, factors: Floats, listed: Ints
 ) -> Ints:
     sources = np.full(listed.shape, -1, np.int32)
     for row in range(len(listed)):
@@ -74,7 +77,7 @@ def _largest_parts(
             for entry in range(offsets[row], offsets[row + 1] if item >= 0 else 0):
                 part = np.float32(0)
                 for factor in range(factors.shape[1]):
-                    part += weights[entry, 0] * inward[members[entry], factor] * factors[item, factor]
+                    part += weights[entry, 0] * projection[indices[entry], factor] * factors[item, factor]
                 if part > largest:
-                    sources[row, place], largest = members[entry], part
+                    sources[row, place], largest = indices[entry], part
     return sources

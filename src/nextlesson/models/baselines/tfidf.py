@@ -34,7 +34,7 @@ class Tfidf(Scorer[Settings]):
 
     def _cosines(self, profiles: "csr_array[np.float32]") -> Floats:
         norms = np.sqrt(profiles.multiply(profiles).sum(axis=1)).clip(min=1e-9)
-        cosines = (profiles @ self._holders).toarray() / norms[:, None]
+        cosines = (profiles @ self._items_by_term).toarray() / norms[:, None]
         return np.where(cosines > 0, cosines, np.float32(np.nan))
 
     @cached_property
@@ -42,5 +42,5 @@ class Tfidf(Scorer[Settings]):
         return stored_matrix(self.arrays)
 
     @cached_property
-    def _holders(self) -> "csr_array[np.float32]":
+    def _items_by_term(self) -> "csr_array[np.float32]":
         return self._terms.T.tocsr()

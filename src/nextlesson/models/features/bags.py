@@ -16,10 +16,10 @@ class Bags(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of(cls, rows: Ints, members: Ints, weights: Floats, count: int) -> "Bags":
+    def of(cls, rows: Ints, indices: Ints, weights: Floats, count: int) -> "Bags":
         """From entries that are sorted by row."""
         offsets = offsets_of(np.bincount(rows, minlength=count))
-        return cls(offsets, members.astype(np.int32), np.ascontiguousarray(weights, np.float32))
+        return cls(offsets, indices.astype(np.int32), np.ascontiguousarray(weights, np.float32))
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Bags":
@@ -49,35 +49,37 @@ class Bags(NamedTuple):
         bags, width = len(self.offsets) - 1, self.weights.shape[1] * table.shape[1]
         return _pool(*self, table).reshape(bags, width)
 
-    def spread(self, gradient: Floats, table_shape: tuple[int, int]) -> Floats:
+    def pool_gradient(self, gradient: Floats, table_shape: tuple[int, int]) -> Floats:
         """The transpose of `pooled`: from the gradient of its result to that of its table."""
-        return _spread(*self, gradient.reshape(len(gradient), self.weights.shape[1], table_shape[1]), table_shape[0])
+        return _pool_gradient(
+            *self, gradient.reshape(len(gradient), self.weights.shape[1], table_shape[1]), table_shape[0]
+        )
 
 
 # Unsigned indices, and no slices: each slice would cost two atomic counts, which is more than its arithmetic.
 @compiled
-def _pool(offsets: Ints, members: Ints, weights: Floats, table: Floats) -> Floats:
+def _pool(offsets: Ints, indices: Ints, weights: Floats, table: Floats) -> Floats:
     pooled = np.zeros((len(offsets) - 1, weights.shape[1], table.shape[1]), np.float32)
     for bag in range(len(offsets) - 1):
         for entry in range(np.uint64(offsets[bag]), np.uint64(offsets[bag + 1])):
-            member = np.uint32(members[entry])
-            for way in range(weights.shape[1]):
-                weight = weights[entry, way]
+            index = np.uint32(indices[entry])
+            for column in range(weights.shape[1]):
+                weight = weights[entry, column]
                 if weight != 0:
                     for at in range(table.shape[1]):
-                        pooled[bag, way, at] += weight * table[member, at]
+                        pooled[bag, column, at] += weight * table[index, at]
     return pooled
 
 
 @compiled
-def _spread(offsets: Ints, members: Ints, weights: Floats, gradient: Floats, table_rows: int) -> Floats:
+def _pool_gradient(offsets: Ints, indices: Ints, weights: Floats, gradient: Floats, table_rows: int) -> Floats:
     table = np.zeros((table_rows, gradient.shape[2]), np.float32)
     for bag in range(len(offsets) - 1):
         for entry in range(np.uint64(offsets[bag]), np.uint64(offsets[bag + 1])):
-            member = np.uint32(members[entry])
-            for way in range(weights.shape[1]):
-                weight = weights[entry, way]
+            index = np.uint32(indices[entry])
+            for column in range(weights.shape[1]):
+                weight = weights[entry, column]
                 if weight != 0:
                     for at in range(gradient.shape[2]):
-                        table[member, at] += weight * gradient[bag, way, at]
+                        table[index, at] += weight * gradient[bag, column, at]
     return table

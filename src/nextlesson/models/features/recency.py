@@ -28,11 +28,11 @@ def recency_bags(histories: Histories, item_count: int) -> Bags:
 def _weigh(
     starts: Ints, ends: Ints, items: Ints, times: Floats, strengths: Floats, is_first: Bools, item_count: int
 ) -> tuple[Ints, Ints, Floats]:
-    room = 0
+    capacity = 0
     for row in range(len(starts)):
-        room += max(1, min(ends[row] - starts[row], MAX_ITEMS))
+        capacity += max(1, min(ends[row] - starts[row], MAX_ITEMS))
     offsets = np.zeros(len(starts) + 1, np.int64)
-    members, weights = np.empty(room, np.int32), np.zeros((room, WHOLE + 1), np.float32)
+    indices, weights = np.empty(capacity, np.int32), np.zeros((capacity, WHOLE + 1), np.float32)
     entry_of = np.full(item_count, -1, np.int64)
     used = 0
     for row in range(len(starts)):
@@ -42,7 +42,7 @@ def _weigh(
             if entry_of[items[at]] < begin:
                 if used - begin == MAX_ITEMS:
                     break
-                entry_of[items[at]], members[used] = used, items[at]
+                entry_of[items[at]], indices[used] = used, items[at]
                 used += 1
             entry = entry_of[items[at]]
             if is_first[at]:
@@ -56,10 +56,10 @@ def _weigh(
             weights[entry, WHOLE] += strengths[at]
             session *= DECAY_PER_EVENT
         if used == begin:
-            members[used], weights[used] = item_count, 1
+            indices[used], weights[used] = item_count, 1
             used += 1
         weights[begin, LAST_VISITED] = 1
         for entry in range(begin, used):
             weights[entry, WHOLE] = math.log1p(weights[entry, WHOLE]) / math.sqrt(used - begin)
         offsets[row + 1] = used
-    return offsets, members[:used], weights[:used]
+    return offsets, indices[:used], weights[:used]

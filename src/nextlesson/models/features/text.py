@@ -20,14 +20,14 @@ def item_terms(catalogue: Catalogue, *, tags_only: bool = False) -> tuple[Bags, 
 
 def term_bags(weights: pl.DataFrame, item_count: int) -> tuple[Bags, int]:
     """A unit-length bag of terms per item, and the number of terms. A term that only one item has is left out."""
-    entries = weights.filter(pl.col("holders") > 1)
+    entries = weights.filter(pl.col("item_frequency") > 1)
     numbers = (entries["field"] + entries["term"]).rank("dense").to_numpy() - 1
     bags = Bags.of(entries["row"].to_numpy(), numbers, np.array(entries["weight"])[:, None], item_count)
     return bags, int(numbers.max()) + 1 if len(numbers) else 0
 
 
 def term_weights(catalogue: Catalogue, *, tags_only: bool = False) -> pl.DataFrame:
-    """`row`, `field`, `term`, its `holders` and its `weight`. Each field has a set share of an item's length."""
+    """`row`, `field`, `term`, its `item_frequency` and its `weight`. Each field has a set share of an item's length."""
     texts = {name: catalogue.column("" if tags_only else name) for name in TEXT_COLUMNS}
     terms: dict[str, pl.Expr] = {name: words_of(pl.lit(text)) for name, text in texts.items()}
     if catalogue.feature_columns:
@@ -42,8 +42,8 @@ def term_weights(catalogue: Catalogue, *, tags_only: bool = False) -> pl.DataFra
         .group_by("row", "field", "term")
         .len()
         .sort("row", "field", "term")
-        .with_columns(holders=pl.len().over("field", "term"))
-        .with_columns(weight=(1 + pl.col("len").log()) * ((len(catalogue) + 1) / pl.col("holders")).log())
+        .with_columns(item_frequency=pl.len().over("field", "term"))
+        .with_columns(weight=(1 + pl.col("len").log()) * ((len(catalogue) + 1) / pl.col("item_frequency")).log())
         .with_columns(weight * (share / weight.pow(2).sum().over("row", "field")).sqrt())
         .with_columns(weight / weight.pow(2).sum().over("row").sqrt())
     )

@@ -9,7 +9,7 @@ from nextlesson.models.features.bags import Bags
 
 EMBEDDING_WIDTH = 16
 MAX_ONE_HOT_VALUES = 8
-BLANKED_IN_TRAINING = 0.1
+ATTRIBUTE_DROPOUT = 0.1
 
 
 class AttributeInputs:
@@ -25,7 +25,7 @@ class AttributeInputs:
         self._first_slots = np.flatnonzero(np.diff(self._field_of_slot, prepend=-1))
         is_small = [each.kind == "category" and len(each.values) <= MAX_ONE_HOT_VALUES for each in categories]
         self._is_embedded = ~np.array(is_small, np.bool_)
-        self._ways = np.eye(len(categories), dtype=np.float32)[self._field_of_slot][:, self._is_embedded]
+        self._slot_weights = np.eye(len(categories), dtype=np.float32)[self._field_of_slot][:, self._is_embedded]
 
         one_hot = [
             (slot, token)
@@ -39,12 +39,12 @@ class AttributeInputs:
 
     def bags(self, values: AttributeValues) -> Bags:
         """One weighting per embedded attribute, which averages its values."""
-        return Bags(*_averaged(values.tokens, self._field_of_slot, self._ways, self._token_count))
+        return Bags(*_averaged(values.tokens, self._field_of_slot, self._slot_weights, self._token_count))
 
-    def thinned(self, values: AttributeValues, random: np.random.Generator) -> AttributeValues:
+    def with_dropout(self, values: AttributeValues, random: np.random.Generator) -> AttributeValues:
         """With a few attributes blanked, so that "missing" is learnt even from a table with no gaps."""
-        is_blank = random.random((len(values.tokens), len(self._first_slots))) < BLANKED_IN_TRAINING
-        numbers = np.where(random.random(values.numbers.shape) < BLANKED_IN_TRAINING, np.nan, values.numbers)
+        is_blank = random.random((len(values.tokens), len(self._first_slots))) < ATTRIBUTE_DROPOUT
+        numbers = np.where(random.random(values.numbers.shape) < ATTRIBUTE_DROPOUT, np.nan, values.numbers)
         return AttributeValues(np.where(is_blank[:, self._field_of_slot], -1, values.tokens), numbers)
 
     def plain(self, values: AttributeValues) -> Floats:
@@ -54,19 +54,19 @@ class AttributeInputs:
 
 
 @compiled
-def _averaged(tokens: Ints, field_of_slot: Ints, ways: Floats, token_count: int) -> tuple[Ints, Ints, Floats]:
+def _averaged(tokens: Ints, field_of_slot: Ints, slot_weights: Floats, token_count: int) -> tuple[Ints, Ints, Floats]:
     """A field with no value gets its own token for "missing", numbered after all the others."""
-    offsets, members = np.zeros(len(tokens) + 1, np.int64), np.empty(tokens.size, np.int32)
-    weights, used = np.zeros((tokens.size, ways.shape[1]), np.float32), 0
+    offsets, indices = np.zeros(len(tokens) + 1, np.int64), np.empty(tokens.size, np.int32)
+    weights, used = np.zeros((tokens.size, slot_weights.shape[1]), np.float32), 0
     for row in range(len(tokens)):
         for slot, field in enumerate(field_of_slot):
             is_first = slot == 0 or field_of_slot[slot - 1] != field
-            if ways[slot].any() and (is_first or tokens[row, slot] >= 0):
+            if slot_weights[slot].any() and (is_first or tokens[row, slot] >= 0):
                 values = 0
                 for other in range(len(field_of_slot)):
                     values += field_of_slot[other] == field and tokens[row, other] >= 0
-                members[used] = tokens[row, slot] if values else token_count + field
-                weights[used, ways[slot].argmax()] = 1 / max(1, values)
+                indices[used] = tokens[row, slot] if values else token_count + field
+                weights[used, slot_weights[slot].argmax()] = 1 / max(1, values)
                 used += 1
         offsets[row + 1] = used
-    return offsets, members[:used], weights[:used]
+    return offsets, indices[:used], weights[:used]

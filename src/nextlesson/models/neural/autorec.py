@@ -14,13 +14,13 @@ from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.matrices import interest_bags
 from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer
 from nextlesson.models.neural.next_item import trained_only
-from nextlesson.models.neural.ratings import Rates
+from nextlesson.models.neural.ratings import RatingScorer
 from nextlesson.models.neural.settings import TrainingSettings
 
 if TYPE_CHECKING:
     from nextlesson.models.neural.training import TorchBackend
 
-DROPPED = 0.4
+DROPOUT = 0.4
 
 
 class AutoRecSettings(TrainingSettings):
@@ -30,32 +30,32 @@ class AutoRecSettings(TrainingSettings):
     batch: int = Field(default=128, ge=1)
 
 
-class AutoRec(Rates[AutoRecSettings]):
+class AutoRec(RatingScorer[AutoRecSettings]):
     settings_type = AutoRecSettings
 
     @classmethod
     def learn_ranking(cls, log: Log, settings: AutoRecSettings, run: Run) -> Arrays:
-        def error(backend: "TorchBackend", rebuilt: Tensor, whole: Bags, dropped: Bags) -> Tensor:
-            return (rebuilt - backend.tensor(whole.dense(log.item_count))).square().sum()
+        def error(backend: "TorchBackend", output: Tensor, whole: Bags, dropped: Bags) -> Tensor:
+            return (output - backend.tensor(whole.dense(log.item_count))).square().sum()
 
         return {"is_trained": log.is_taken} | _train(interest_bags(log.histories), log.item_count, error, settings, run)
 
     def learn_rating(self, log: Log, run: Run) -> Arrays:
-        def error(backend: "TorchBackend", rebuilt: Tensor, whole: Bags, dropped: Bags) -> Tensor:
+        def error(backend: "TorchBackend", output: Tensor, whole: Bags, dropped: Bags) -> Tensor:
             if not len(dropped.members):
-                return rebuilt.sum() * 0
-            predicted = rebuilt[backend.tensor(dropped.rows), backend.tensor(dropped.members)]
+                return output.sum() * 0
+            predicted = output[backend.tensor(dropped.rows), backend.tensor(dropped.members)]
             return backend.huber_loss(predicted, dropped.weights[:, 0]) * len(predicted)
 
         return _train(self._ratings(log.histories), log.item_count, error, self.settings, run)
 
     def score(self, queries: Queries) -> Floats:
-        scores: Floats = _rebuild(NUMPY, self.arrays, interest_bags(queries.histories))
+        scores: Floats = _reconstruct(NUMPY, self.arrays, interest_bags(queries.histories))
         return scores
 
     def rate_standardised(self, queries: Queries, items: Ints) -> Floats:
-        rebuilt: Floats = _rebuild(NUMPY, self.rating_weights, self._ratings(queries.histories))
-        return rebuilt[np.arange(len(items)), items]
+        output: Floats = _reconstruct(NUMPY, self.rating_weights, self._ratings(queries.histories))
+        return output[np.arange(len(items)), items]
 
     @property
     def item_vectors(self) -> Floats:
@@ -66,7 +66,7 @@ class AutoRec(Rates[AutoRecSettings]):
         return Bags.of(rows, items, self.standardised(ratings)[:, None], len(histories))
 
 
-def _rebuild(backend: Backend, weights: Weights, rows: Bags) -> Tensor:
+def _reconstruct(backend: Backend, weights: Weights, rows: Bags) -> Tensor:
     hidden = backend.activate(backend.pool(weights["encoder"], rows) + weights["encoder.bias"], "sigmoid")
     # Centring only moves part of the decoder's bias, and makes the descent far better conditioned.
     return backend.linear(hidden - 0.5, weights, "decoder")
@@ -85,10 +85,10 @@ def _train(
 
     def loss(backend: "TorchBackend", weights: Weights, chosen: Ints) -> Tensor:
         whole = matrix.take(learners[chosen])
-        is_dropped = backend.draws(chosen).random(len(whole.members)) < DROPPED
+        is_dropped = backend.draws(chosen).random(len(whole.members)) < DROPOUT
         kept = whole.where(~is_dropped)
-        rebuilt = _rebuild(backend, weights, kept._replace(weights=kept.weights / (1 - DROPPED)))
-        mean = error(backend, rebuilt, whole, whole.where(is_dropped)) / len(chosen)
+        output = _reconstruct(backend, weights, kept._replace(weights=kept.weights / (1 - DROPOUT)))
+        mean = error(backend, output, whole, whole.where(is_dropped)) / len(chosen)
         if backend.random is None:
             return mean
         return mean + settings.penalty / 2 / len(learners) * sum(

@@ -56,12 +56,12 @@ NUMPY = Backend()
 
 
 def new_layers(random: np.random.Generator, name: str, widths: Sequence[int]) -> Arrays:
-    """The weights of `through_layers`."""
+    """The weights of `hidden_layers`."""
     layers = (new_layer(random, f"{name}{number}", *pair, gain=2**0.5) for number, pair in enumerate(pairwise(widths)))
     return {key: array for layer in layers for key, array in layer.items()}
 
 
-def through_layers(
+def hidden_layers(
     backend: Backend, weights: Weights, name: str, inputs: Tensor, activation: Activation = "relu"
 ) -> Tensor:
     for number in takewhile(lambda number: f"{name}{number}" in weights, count()):
@@ -69,11 +69,11 @@ def through_layers(
     return inputs
 
 
-def perceptron(backend: Backend, weights: Weights, inputs: Tensor) -> Tensor:
+def mlp(backend: Backend, weights: Weights, inputs: Tensor) -> Tensor:
     """Through the layers named "layer", then the linear one named "output"."""
-    return backend.linear(through_layers(backend, weights, "layer", inputs), weights, "output")
+    return backend.linear(hidden_layers(backend, weights, "layer", inputs), weights, "output")
 
 
 def new_layer(random: np.random.Generator, name: str, inputs: int, outputs: int, gain: float = 1.0) -> Arrays:
-    spread = gain / max(1, inputs) ** 0.5
-    return {name: normal(random, (outputs, inputs), spread), f"{name}.bias": np.zeros(outputs, np.float32)}
+    std = gain / max(1, inputs) ** 0.5
+    return {name: normal(random, (outputs, inputs), std), f"{name}.bias": np.zeros(outputs, np.float32)}

@@ -33,7 +33,7 @@ class DataParallelTrainer(Trainer):
         gradients = gradients_of(value, [*self.weights.values(), *(tensor for _, tensor in backend.taken.values())])
         self.update(self._averaged(gradients[:dense]), rate)
         for (name, (rows, tensor)), gradient in zip(backend.taken.items(), gradients[dense:], strict=True):
-            self._tables[name].move(*self._averaged_rows(name, rows, tensor, gradient), rate, self.decay)
+            self._tables[name].update(*self._averaged_rows(name, rows, tensor, gradient), rate, self.decay)
         return value.detach()
 
     def _averaged(self, gradients: list[Tensor]) -> list[Tensor]:

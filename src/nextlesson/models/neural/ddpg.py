@@ -13,8 +13,8 @@ from nextlesson.models.base import Run, Settings, Tuned
 from nextlesson.models.features.matrices import as_matrix, interest_bags, right_factors
 from nextlesson.models.features.recency import RECENT, WHOLE, recency_bags
 from nextlesson.models.features.text import item_terms
-from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, new_layers, perceptron
-from nextlesson.models.neural.ratings import RatesPairs
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, new_layers, mlp
+from nextlesson.models.neural.ratings import PairRatingScorer
 
 if TYPE_CHECKING:
     from nextlesson.models.neural.training import TorchBackend
@@ -34,18 +34,18 @@ class DdpgSettings(Settings):
     learning_rate: Annotated[float, Tuned((0.001, 0.003, 0.01))] = Field(default=0.003, gt=0)
 
 
-class Ddpg(RatesPairs[DdpgSettings]):
+class Ddpg(PairRatingScorer[DdpgSettings]):
     settings_type = DdpgSettings
 
     @classmethod
     def learn_ranking(cls, log: Log, settings: DdpgSettings, run: Run) -> Arrays:
         random = run.random()
         items = _unit(right_factors(as_matrix(interest_bags(log.histories), log.item_count), settings.factors, random))
-        described = np.column_stack([items, _tag_vectors(log.catalogue, random)])
+        item_features = np.column_stack([items, _tag_vectors(log.catalogue, random)])
         counts = np.bincount(log.steps.items, minlength=log.item_count)
         arrays: Arrays = {
             "items": items,
-            "described": np.vstack([described, np.zeros_like(described[:1])]),
+            "described": np.vstack([item_features, np.zeros_like(item_features[:1])]),
             # An item that few took has an unreliable direction.
             "reliability": (counts / (counts + 5)).astype(np.float32),
         }
@@ -90,7 +90,7 @@ class _Agent:
         ratings = log.step_ratings
         given = ratings[~np.isnan(ratings)]
         is_graded = len(given) and given.max() > given.min()
-        self._worth = (
+        self._reward_scale = (
             np.nan_to_num(0.5 + (ratings - given.min()) / np.ptp(given) / 2, nan=1)
             if is_graded
             else np.ones(len(ratings))
@@ -106,26 +106,26 @@ class _Agent:
         actions = _unit(actions + normal(self._random, actions.shape, self._settings.noise / actions.shape[1] ** 0.5))
         slots = (round_number * BATCH + np.arange(BATCH)) % BUFFER
         self._steps[slots], self._actions[slots] = steps, actions
-        self._rewards[slots] = self._worth[steps] * (actions * self._arrays["items"][self._log.steps.items[steps]]).sum(
-            axis=1
-        )
+        self._rewards[slots] = self._reward_scale[steps] * (
+            actions * self._arrays["items"][self._log.steps.items[steps]]
+        ).sum(axis=1)
         self._filled = min(BUFFER, self._filled + BATCH)
 
     def improve(self, rate: float) -> None:
         slots = self._random.integers(self._filled, size=BATCH)
         steps, (target_actor, target_critic) = self._steps[slots], self._targets
         before = self._prefixes[steps]
-        states, following = _states(before, self._arrays), _states(before.until(before.ends + 1), self._arrays)
-        goes_on = self._log.steps.places[steps] + 1 < self._log.steps.lengths[steps]
-        later = _judge(NUMPY, target_critic, following, _act(NUMPY, target_actor, following))
-        wanted = self._rewards[slots] + self._settings.discount * later * goes_on
+        states, next_states = _states(before, self._arrays), _states(before.until(before.ends + 1), self._arrays)
+        has_next = self._log.steps.places[steps] + 1 < self._log.steps.lengths[steps]
+        next_value = _q_value(NUMPY, target_critic, next_states, _act(NUMPY, target_actor, next_states))
+        targets = self._rewards[slots] + self._settings.discount * next_value * has_next
 
         def critic_loss(backend: "TorchBackend", weights: Weights, _: Ints) -> Tensor:
-            judged = _judge(backend, weights, states, backend.tensor(self._actions[slots]))
-            return (judged - backend.tensor(wanted)).square().mean()
+            q_values = _q_value(backend, weights, states, backend.tensor(self._actions[slots]))
+            return (q_values - backend.tensor(targets)).square().mean()
 
         def actor_loss(backend: "TorchBackend", weights: Weights, _: Ints) -> Tensor:
-            return -_judge(backend, self.critic.weights, states, _act(backend, weights, states)).mean()
+            return -_q_value(backend, self.critic.weights, states, _act(backend, weights, states)).mean()
 
         for trainer, loss, target in (
             (self.critic, critic_loss, target_critic),
@@ -144,12 +144,12 @@ def _states(histories: Histories, arrays: Arrays) -> Floats:
 
 
 def _act(backend: Backend, weights: Weights, states: Floats) -> Tensor:
-    return _unit(perceptron(backend, weights, backend.tensor(states)))
+    return _unit(mlp(backend, weights, backend.tensor(states)))
 
 
-def _judge(backend: Backend, weights: Weights, states: Floats, actions: Tensor) -> Tensor:
+def _q_value(backend: Backend, weights: Weights, states: Floats, actions: Tensor) -> Tensor:
     """The state's own value, plus how well the action lines up with a direction that the state suggests."""
-    outputs = perceptron(backend, weights, backend.tensor(states))
+    outputs = mlp(backend, weights, backend.tensor(states))
     return outputs[:, 0] + (outputs[:, 1:] * actions).sum(-1)
 
 

@@ -20,10 +20,10 @@ from nextlesson.models.neural.backend import (
     Weights,
     new_layer,
     new_layers,
-    through_layers,
+    hidden_layers,
 )
 from nextlesson.models.neural.next_item import NextItemNetwork
-from nextlesson.models.neural.ratings import RatesPairs
+from nextlesson.models.neural.ratings import PairRatingScorer
 from nextlesson.models.neural.settings import TrainingSettings
 
 MAX_ITEMS = 200  # of a longer history only the newest are read, which keeps training linear in the events
@@ -38,7 +38,7 @@ class DeepSequenceSettings(TrainingSettings):
     start_from: Annotated[Literal["random", "bpr"], Tuned(("random", "bpr"))] = "random"
 
 
-class DeepSequence(RatesPairs[DeepSequenceSettings], NextItemNetwork[DeepSequenceSettings]):
+class DeepSequence(PairRatingScorer[DeepSequenceSettings], NextItemNetwork[DeepSequenceSettings]):
     settings_type = DeepSequenceSettings
     averages = 2  # how many of `paper_bags`' weightings it reads
 
@@ -66,10 +66,10 @@ class DeepSequence(RatesPairs[DeepSequenceSettings], NextItemNetwork[DeepSequenc
         return np.concatenate([learner, item, learner * item], axis=1)
 
     def _last_layer(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor:
-        offsets, members, ways = paper_bags(queries.histories, len(weights["output"]))
-        history = Bags(offsets, members, np.ascontiguousarray(ways[:, : self.averages]))
+        offsets, indices, weightings = paper_bags(queries.histories, len(weights["output"]))
+        history = Bags(offsets, indices, np.ascontiguousarray(weightings[:, : self.averages]))
         inputs = backend.join(self.first_layer(backend, weights, queries, history))
-        return through_layers(backend, weights, "layer", inputs, self.settings.activation)
+        return hidden_layers(backend, weights, "layer", inputs, self.settings.activation)
 
 
 def paper_bags(histories: Histories, item_count: int) -> Bags:
@@ -83,14 +83,14 @@ def paper_bags(histories: Histories, item_count: int) -> Bags:
 
 @compiled
 def _weigh(starts: Ints, ends: Ints, items: Ints, is_first: Bools, item_count: int) -> tuple[Ints, Ints, Floats]:
-    room = len(starts) + np.minimum(ends - starts, MAX_ITEMS).sum()
+    capacity = len(starts) + np.minimum(ends - starts, MAX_ITEMS).sum()
     offsets = np.zeros(len(starts) + 1, np.int64)
-    members, weights = np.empty(room, np.int32), np.ones((room, 2), np.float32)
+    indices, weights = np.empty(capacity, np.int32), np.ones((capacity, 2), np.float32)
     for row in range(len(starts)):
         begin, length, at = offsets[row], 0, ends[row] - 1
         while at >= starts[row] and length < MAX_ITEMS:
             if is_first[at]:
-                members[begin + length] = items[at]
+                indices[begin + length] = items[at]
                 length += 1
             at -= 1
         for age in range(length):
@@ -98,6 +98,6 @@ def _weigh(starts: Ints, ends: Ints, items: Ints, is_first: Bools, item_count: i
             weights[begin + age, 0] = 1 / length
             weights[begin + age, 1] = 1 / (length - order + 1) / length
         if length == 0:
-            members[begin] = item_count
+            indices[begin] = item_count
         offsets[row + 1] = begin + max(1, length)
-    return offsets, members[: offsets[-1]], weights[: offsets[-1]]
+    return offsets, indices[: offsets[-1]], weights[: offsets[-1]]

@@ -8,11 +8,11 @@ from pydantic import Field
 from nextlesson.data.arrays import Arrays, Floats, Ints, normal
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Tuned
-from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, new_layers, perceptron
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, new_layers, mlp
 from nextlesson.models.neural.deep_sequence import paper_bags
 from nextlesson.models.neural.next_item import trained_only
-from nextlesson.models.neural.pairs import score_every_item, with_sampled
-from nextlesson.models.neural.ratings import RatesPairs
+from nextlesson.models.neural.pairs import score_every_item, with_negatives
+from nextlesson.models.neural.ratings import PairRatingScorer
 from nextlesson.models.neural.settings import TrainingSettings
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class DinSettings(TrainingSettings):
     patience: int = Field(default=1, ge=1)
 
 
-class Din(RatesPairs[DinSettings]):
+class Din(PairRatingScorer[DinSettings]):
     settings_type = DinSettings
 
     @classmethod
@@ -40,7 +40,7 @@ class Din(RatesPairs[DinSettings]):
         random, prefixes, answers, width = run.random(), log.prefixes(), log.steps.items, settings.embedding
 
         def loss(backend: "TorchBackend", weights: Weights, chosen: Ints) -> Tensor:
-            items = with_sampled(answers[chosen], log.item_count, backend.draws(chosen))
+            items = with_negatives(answers[chosen], log.item_count, backend.draws(chosen))
             return -_logits(backend, weights, prefixes[chosen], items).float().log_softmax(1)[:, 0].mean()
 
         weights = {
@@ -75,7 +75,7 @@ class Din(RatesPairs[DinSettings]):
 def _logits(backend: Backend, weights: Weights, queries: Queries, items: Ints) -> Tensor:
     interest, candidate = _interest(backend, weights, queries, items)
     pairs = backend.join_broadcast([interest, candidate])
-    learnt = perceptron(backend, weights, pairs) + backend.rows(weights["item_bias"], items)
+    learnt = mlp(backend, weights, pairs) + backend.rows(weights["item_bias"], items)
     return (interest * candidate).sum(-1) + learnt[:, :, 0]
 
 

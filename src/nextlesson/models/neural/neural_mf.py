@@ -10,9 +10,9 @@ from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Scorer, Tuned
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.matrices import interest_bags
-from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, new_layers, perceptron
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, new_layers, mlp
 from nextlesson.models.neural.next_item import trained_only
-from nextlesson.models.neural.pairs import score_every_item, with_sampled
+from nextlesson.models.neural.pairs import score_every_item, with_negatives
 from nextlesson.models.neural.settings import TrainingSettings
 
 if TYPE_CHECKING:
@@ -41,16 +41,16 @@ class NeuralMf(Scorer[NeuralMfSettings]):
 
         def loss(backend: "TorchBackend", weights: Weights, chosen: Ints) -> Tensor:
             draws, answers = backend.draws(chosen), utility.members[chosen]
-            own, items = utility.take(rows[chosen]), with_sampled(answers, count, draws)
+            own, items = utility.take(rows[chosen]), with_negatives(answers, count, draws)
             kept = np.minimum(1 - settings.dropout, MAX_ENTRIES_IN_TRAINING / np.diff(own.offsets))[own.rows]
             # The entry to predict is always dropped, or the network would only learn to copy it.
             own = own.where((draws.random(len(kept)) < kept) & (own.members != answers[own.rows]))
-            asked = rows[chosen, None] * count + items
-            found = np.searchsorted(keys, asked).clip(max=len(keys) - 1)
-            wanted = backend.tensor(utility.weights[found, 0] * (keys[found] == asked))
+            pair_keys = rows[chosen, None] * count + items
+            found = np.searchsorted(keys, pair_keys).clip(max=len(keys) - 1)
+            targets = backend.tensor(utility.weights[found, 0] * (keys[found] == pair_keys))
             before_relu = _forward(backend, weights, own, items).float()
             # The ReLU applies to the zeros only: a real entry that it had cut off would get no gradient.
-            return (before_relu.where(wanted > 0, before_relu.relu()) - wanted).square().mean()
+            return (before_relu.where(targets > 0, before_relu.relu()) - targets).square().mean()
 
         width = settings.embedding
         start = normal(random, (count, width), 0.1) * log.is_taken[:, None]
@@ -81,4 +81,4 @@ def _forward(backend: Backend, weights: Weights, profiles: Bags, items: Ints) ->
     learner = (backend.pool(weights["rows"], profiles) / backend.tensor(norms.astype(np.float32))[:, None])[:, None]
     item = backend.rows(weights["items"], items)
     product = learner * item
-    return product.sum(-1) + perceptron(backend, weights, backend.join_broadcast([learner, item]))[:, :, 0]
+    return product.sum(-1) + mlp(backend, weights, backend.join_broadcast([learner, item]))[:, :, 0]

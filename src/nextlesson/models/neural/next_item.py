@@ -38,9 +38,9 @@ class NextItemNetwork(Scorer[S]):
     def attribute_inputs(self) -> AttributeInputs:
         return AttributeInputs(self.schema)
 
-    def new_embeddings(self, log: Log, width: int, spread: float, random: np.random.Generator) -> Arrays:
+    def new_embeddings(self, log: Log, width: int, std: float, random: np.random.Generator) -> Arrays:
         """An item with no events starts from zeros, so that it adds no noise when it turns up in a history."""
-        items = normal(random, (log.item_count + 1, width), spread)
+        items = normal(random, (log.item_count + 1, width), std)
         items[:-1] *= log.is_taken[:, None]
         return {"items": items, "attributes": normal(random, self.attribute_inputs.table_shape, 0.1)}
 
@@ -67,7 +67,7 @@ class NextItemNetwork(Scorer[S]):
         queries = log.learners.before(log.steps.rows[steps], log.steps.at[steps])
         if random is None or not self.schema.attributes:
             return queries
-        return Queries(queries.histories, self.attribute_inputs.thinned(queries.attributes, random))
+        return Queries(queries.histories, self.attribute_inputs.with_dropout(queries.attributes, random))
 
 
 def trained_only(vectors: Floats, arrays: Arrays) -> Floats:

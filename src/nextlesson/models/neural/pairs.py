@@ -6,13 +6,13 @@ import numpy as np
 
 from nextlesson.data.arrays import Floats, Ints
 
-SAMPLED_PER_ANSWER = 15
+NEGATIVES_PER_ANSWER = 15
 MAX_PAIRS = 20_000  # at once, to stay in the cache
 
 
-def with_sampled(answers: Ints, item_count: int, random: np.random.Generator) -> Ints:
+def with_negatives(answers: Ints, item_count: int, random: np.random.Generator) -> Ints:
     """A row per answer: the answer, then other items drawn at random."""
-    shifts = random.integers(1, max(2, item_count), (len(answers), SAMPLED_PER_ANSWER))
+    shifts = random.integers(1, max(2, item_count), (len(answers), NEGATIVES_PER_ANSWER))
     return np.column_stack([answers, (answers[:, None] + shifts) % item_count])
 
 

@@ -17,7 +17,7 @@ from nextlesson.models.neural.backend import (
     Weights,
     new_layer,
     new_layers,
-    perceptron,
+    mlp,
 )
 from nextlesson.models.neural.settings import TrainingSettings
 
@@ -29,7 +29,7 @@ MAX_EXAMPLES = 500_000
 RECENT_EVENTS = (1, 5, 50)
 
 
-class Rates(Scorer[S]):
+class RatingScorer(Scorer[S]):
     """Learns to rank, then to rate if the log has ratings. Subclasses work in standardised ratings."""
 
     @classmethod
@@ -56,16 +56,16 @@ class Rates(Scorer[S]):
         return "rating_range" in self.arrays
 
     def rate(self, queries: Queries, items: Ints) -> Floats:
-        (mean, spread), (lowest, highest) = self.arrays["rating_scale"], self.arrays["rating_range"]
+        (mean, std), (lowest, highest) = self.arrays["rating_scale"], self.arrays["rating_range"]
         if not len(items):
             return np.zeros(0, np.float32)
         parts = in_batches(lambda rows: self.rate_standardised(queries[rows], items[rows]), len(items), 1)
-        ratings: Floats = np.clip(mean + spread * np.concatenate(list(parts)), lowest, highest)
+        ratings: Floats = np.clip(mean + std * np.concatenate(list(parts)), lowest, highest)
         return ratings
 
     def standardised(self, ratings: Floats) -> Floats:
-        mean, spread = self.arrays["rating_scale"].tolist()
-        standardised: Floats = ((ratings - mean) / spread).astype(np.float32)
+        mean, std = self.arrays["rating_scale"].tolist()
+        standardised: Floats = ((ratings - mean) / std).astype(np.float32)
         return standardised
 
     @cached_property
@@ -73,7 +73,7 @@ class Rates(Scorer[S]):
         return unnested("rating", self.arrays)
 
 
-class RatesPairs(Rates[S]):
+class PairRatingScorer(RatingScorer[S]):
     """Rates through a small head on the frozen model's view of a learner and an item."""
 
     @abstractmethod
@@ -84,7 +84,7 @@ class RatesPairs(Rates[S]):
 
         random = run.random()
         rated = random.permutation(np.flatnonzero(~np.isnan(log.step_ratings)))[:MAX_EXAMPLES]
-        queries, items, wanted = (
+        queries, items, targets = (
             log.prefixes()[rated],
             log.steps.items[rated],
             self.standardised(log.step_ratings[rated]),
@@ -95,7 +95,7 @@ class RatesPairs(Rates[S]):
         inputs = (inputs - fixed["centre"]) / fixed["spread"]
 
         def loss(backend: "TorchBackend", weights: Weights, chosen: Ints) -> Tensor:
-            return backend.huber_loss(_head(backend, weights, inputs[chosen], items[chosen]), wanted[chosen])
+            return backend.huber_loss(_head(backend, weights, inputs[chosen], items[chosen]), targets[chosen])
 
         weights = new_layers(random, "layer", (inputs.shape[1], 32)) | new_layer(random, "output", 32, 1, gain=0.1)
         weights["item_bias"] = np.zeros((log.item_count, 1), np.float32)
@@ -125,4 +125,4 @@ class RatesPairs(Rates[S]):
 
 
 def _head(backend: Backend, weights: Weights, inputs: Floats, items: Ints) -> Tensor:
-    return (perceptron(backend, weights, backend.tensor(inputs)) + backend.rows(weights["item_bias"], items))[:, 0]
+    return (mlp(backend, weights, backend.tensor(inputs)) + backend.rows(weights["item_bias"], items))[:, 0]

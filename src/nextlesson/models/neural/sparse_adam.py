@@ -8,7 +8,7 @@ import torch
 from nextlesson.data.arrays import Floats, Ints
 from nextlesson.models.neural.backend import Tensor
 
-FADING = 0.98  # as Adam's second moment
+BETA2 = 0.98  # as Adam's second moment
 
 
 class SparseAdamTable:
@@ -28,12 +28,12 @@ class SparseAdamTable:
         taken = self._table.index_select(0, self._tensor(rows)) * self._kept(rows)
         return taken.reshape(len(rows), *self._shape[1:]).requires_grad_()
 
-    def move(self, rows: Ints, taken: Tensor, gradient: Tensor, rate: float, decay: float) -> None:
+    def update(self, rows: Ints, taken: Tensor, gradient: Tensor, rate: float, decay: float) -> None:
         at, gradient = self._tensor(rows), gradient.reshape(len(rows), -1)
         self._step += 1
-        faded = self._tensor(np.exp(math.log(FADING) * (self._step - self._step_at[rows]), dtype=np.float32))
-        fresh = torch.linalg.vector_norm(gradient, dim=1).square() * ((1 - FADING) / gradient.shape[1])
-        self._moments[at] = moments = self._moments[at] * faded + fresh
+        decayed = self._tensor(np.exp(math.log(BETA2) * (self._step - self._step_at[rows]), dtype=np.float32))
+        fresh = torch.linalg.vector_norm(gradient, dim=1).square() * ((1 - BETA2) / gradient.shape[1])
+        self._moments[at] = moments = self._moments[at] * decayed + fresh
         steps = -rate / (moments.sqrt() + 1e-8)
         self._table.index_copy_(0, at, taken.detach().reshape(len(rows), -1).addcmul_(gradient, steps[:, None]))
         self._step_at[rows], self._decay_at[rows] = self._step, self._decay

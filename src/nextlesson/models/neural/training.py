@@ -26,7 +26,7 @@ Loss = Callable[["TorchBackend", Weights, Ints], Tensor]
 WARM_UP = 0.05
 EXCLUDED = -1e4
 MAX_EXCLUDED = 2_000  # of a history's newest events, so that a crawler's costs no more than its length
-HUBER_BEND = 0.5
+HUBER_DELTA = 0.5
 USES_BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
@@ -88,8 +88,8 @@ class TorchBackend(Backend):
         """Fresh in training; the same every epoch in validation, so that its losses compare."""
         return self.random or np.random.default_rng(int(examples[0]))
 
-    def huber_loss(self, predicted: Tensor, wanted: Floats) -> Tensor:
-        return functional.smooth_l1_loss(predicted.float(), self.tensor(wanted), beta=HUBER_BEND)
+    def huber_loss(self, predicted: Tensor, targets: Floats) -> Tensor:
+        return functional.smooth_l1_loss(predicted.float(), self.tensor(targets), beta=HUBER_DELTA)
 
     def next_item_loss(
         self,
@@ -97,22 +97,22 @@ class TorchBackend(Backend):
         histories: Histories,
         answers: Ints,
         columns: Ints | None = None,
-        lifts: Floats | None = None,
+        offsets: Floats | None = None,
     ) -> Tensor:
         """Cross-entropy of a softmax over the items that each history has not taken. Overwrites `logits`.
 
-        Where the logits are for a sample, `columns` gives each item's, or -1; and `lifts` are added to the answers'.
+        Where the logits are for a sample, `columns` gives each item's, or -1; and `offsets` are added to the answers'.
         """
         columns = np.arange(logits.shape[1]) if columns is None else columns
-        lifts = np.zeros(len(answers), np.float32) if lifts is None else lifts
+        offsets = np.zeros(len(answers), np.float32) if offsets is None else offsets
         taken = _taken(histories.starts, histories.ends, histories.events.items, columns, logits.shape[1])
-        right = np.arange(len(answers)) * logits.shape[1] + columns[answers]
+        answer_at = np.arange(len(answers)) * logits.shape[1] + columns[answers]
         if self.device == CPU:
-            return _NextItemLoss.apply(logits, taken, right, lifts)  # type: ignore[no-untyped-call]
+            return _NextItemLoss.apply(logits, taken, answer_at, offsets)  # type: ignore[no-untyped-call]
         flat = (
             logits.flatten()
             .index_fill(0, self.tensor(taken), EXCLUDED)
-            .index_add(0, self.tensor(right), self.tensor(lifts))
+            .index_add(0, self.tensor(answer_at), self.tensor(offsets))
         )
         return functional.cross_entropy(flat.view(logits.shape), self.tensor(columns[answers].astype(np.int64)))
 
@@ -218,22 +218,22 @@ class _Pool(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return torch.from_numpy(context.bags.spread(gradients[0].contiguous().numpy(), context.shape)), None
+        return torch.from_numpy(context.bags.pool_gradient(gradients[0].contiguous().numpy(), context.shape)), None
 
 
 class _NextItemLoss(torch.autograd.Function):
     """One pass over the logits, where a mask, a log-softmax and their gradients would make five."""
 
     @staticmethod
-    def forward(context: Any, logits: Tensor, taken: Ints, right: Ints, lifts: Floats) -> Tensor:
+    def forward(context: Any, logits: Tensor, taken: Ints, answer_at: Ints, offsets: Floats) -> Tensor:
         logits = logits.detach().float()
         flat = logits.numpy().reshape(-1)
         flat[taken] = EXCLUDED
-        flat[right] += lifts
+        flat[answer_at] += offsets
         context.gradient = logits.softmax(dim=1)
-        chances = context.gradient.numpy().reshape(-1)
-        loss = -np.log(chances[right] + 1e-30).mean()
-        chances[right] -= 1
+        probabilities = context.gradient.numpy().reshape(-1)
+        loss = -np.log(probabilities[answer_at] + 1e-30).mean()
+        probabilities[answer_at] -= 1
         return torch.tensor(loss)
 
     @staticmethod

@@ -114,14 +114,14 @@ def shared_output(weights: Weights) -> Weights:
 
 
 @compiled
-def _logits_among(preferences: Floats, vectors: Floats, biases: Floats, items: Ints) -> Floats:
+def _logits_among(embeddings: Floats, vectors: Floats, biases: Floats, items: Ints) -> Floats:
     logits = np.full(items.shape, -1e30, np.float32)
     for row in range(len(items)):
         for place in range(items.shape[1]):
             if items[row, place] >= 0:
                 item = np.uint32(items[row, place])
                 logit = biases[item]
-                for at in range(preferences.shape[1]):
-                    logit += preferences[row, at] * vectors[item, at]
+                for at in range(embeddings.shape[1]):
+                    logit += embeddings[row, at] * vectors[item, at]
                 logits[row, place] = logit
     return logits

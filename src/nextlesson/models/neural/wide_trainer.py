@@ -24,8 +24,8 @@ BATCH, LARGEST_BATCH, STEPS_AT_LARGER_BATCH = 512, 1_024, 500
 LARGEST_ON_DEVICE = 2_048  # a step costs a GPU about the same whatever its size
 MIN_STEPS, MIN_BATCH_PER_PROCESS = 60, 32
 EPOCHS, MAX_EPOCHS, MAX_VISITS = 2, 8, 3_000_000
-SEEN_AGAIN, SEEN_LATE = 0.12, 1.2  # shares of the epochs, when the log is extended
-MAX_DRAWN = 384
+REPLAY_SHARE, NEW_SHARE = 0.12, 1.2  # shares of the epochs, when the log is extended
+MAX_NEGATIVES = 384
 ITEM_TABLES = ("items", "output", "output.bias")
 
 
@@ -62,7 +62,7 @@ class WideTrainer:
             weights["output.bias"] += _log_popularity(log, start)
         if group.size > 1:  # all processes start from the same weights, and draw their own examples
             self._random = self._random.spawn(group.size)[group.rank]
-        is_sampled = log.item_count > BATCH + MAX_DRAWN if settings.sampled is None else settings.sampled
+        is_sampled = log.item_count > BATCH + MAX_NEGATIVES if settings.sampled is None else settings.sampled
         self._loss = _sampled_loss(network, log) if is_sampled else network.loss_on(log)
         self._count = int(group.sum(len(log.steps.at)))
         decay = WEIGHT_DECAY * min(1, USUAL_EXAMPLES / self._count)
@@ -74,9 +74,9 @@ class WideTrainer:
         """Train on each history up to its new end: mostly on the new events, with a replay of the earlier ones."""
         log, group = self._log, self._log.process_group
         is_known, is_first_part = log.steps.at < ends[log.steps.rows], not group.sum(self._is_seen.sum())
-        visits = self._emphasis(is_known) * _epochs(self._count)
+        visits = self._example_weights(is_known) * _epochs(self._count)
         if not is_first_part:
-            visits *= np.where(self._is_seen, SEEN_AGAIN, SEEN_LATE)
+            visits *= np.where(self._is_seen, REPLAY_SHARE, NEW_SHARE)
         examples = np.repeat(np.arange(len(visits)), (visits + self._random.random(len(visits))).astype(np.int64))
         counts = group.all_gather(np.array([len(examples)]))
         batch = min(BATCH, max(16, math.ceil(counts.sum() / MIN_STEPS)))
@@ -91,12 +91,12 @@ class WideTrainer:
         self._is_seen = is_known
         return self._trainer.arrays() | self._fixed
 
-    def _emphasis(self, is_known: Bools) -> Floats:
+    def _example_weights(self, is_known: Bools) -> Floats:
         """Lists are judged per learner, at a history's end: so short histories and late items count more."""
         rows, places = self._log.steps.rows, self._log.steps.places
         lengths = np.bincount(rows, is_known)[rows]
-        emphasis = is_known * np.maximum(1, lengths * (lengths - places)) ** -0.15 * np.where(places > 0, 1, 0.3)
-        scaled: Floats = emphasis * (is_known.sum() / max(emphasis.sum(), 1e-9))
+        weights = is_known * np.maximum(1, lengths * (lengths - places)) ** -0.15 * np.where(places > 0, 1, 0.3)
+        scaled: Floats = weights * (is_known.sum() / max(weights.sum(), 1e-9))
         return scaled
 
 
@@ -106,7 +106,7 @@ def _sampled_loss(network: WideNetwork, log: Log) -> "Loss":
     shares = log.steps.shares(np.ones(len(answers), np.bool_), count).astype(np.float64)
     probabilities = np.sqrt(shares + 0.1 / count)  # the answers bring the popular items, so the draws lean to the rest
     probabilities /= probabilities.sum()
-    drawn, thresholds = min(MAX_DRAWN, max(1, count // 4)), probabilities.cumsum()[:-1]
+    drawn, thresholds = min(MAX_NEGATIVES, max(1, count // 4)), probabilities.cumsum()[:-1]
 
     def loss(backend: "TorchBackend", weights: Weights, chosen: Ints) -> Tensor:
         queries = network.examples(log, chosen, backend.random)
@@ -126,9 +126,9 @@ def _sampled_loss(network: WideNetwork, log: Log) -> "Loss":
         query_embedding = network.query_embedding(
             backend, own, queries, poolings._replace(members=row_of[poolings.members])
         )
-        lifts = corrections[columns[answers[chosen]]]  # its own answer is there for certain
+        offsets = corrections[columns[answers[chosen]]]  # its own answer is there for certain
         return backend.next_item_loss(
-            backend.linear(query_embedding, output, "items"), queries.histories, answers[chosen], columns, lifts
+            backend.linear(query_embedding, output, "items"), queries.histories, answers[chosen], columns, offsets
         )
 
     return loss

@@ -34,9 +34,9 @@ class NeighbourSignal(Signal):
         return _strongest(*poolings, *self._neighbours, *self._score_terms, items)
 
     def similarity(self, item: int) -> Floats:
-        offsets, members, weights = self._neighbours
+        offsets, indices, weights = self._neighbours
         similarity = np.full(self.item_count, np.nan, np.float32)
-        similarity[members[offsets[item] : offsets[item + 1]]] = weights[
+        similarity[indices[offsets[item] : offsets[item + 1]]] = weights[
             offsets[item] : offsets[item + 1], self.similarity_channel
         ]
         return similarity
@@ -61,7 +61,7 @@ def _columns(terms: Sequence[Term]) -> tuple[Ints, Ints, Floats]:
 
 @compiled
 def _add_scores(
-    offsets: Ints, members: Ints, weights: Floats,
+    offsets: Ints, indices: Ints, weights: Floats,
     neighbour_offsets: Ints, neighbours: Ints, strengths: Floats,
     poolings: Ints, channels: Ints, factors: Floats,
     blend: Floats,
@@ -69,7 +69,7 @@ def _add_scores(
     for row in range(len(offsets) - 1):
         scores = blend[row]
         for entry in range(offsets[row], offsets[row + 1]):
-            item = members[entry]
+            item = indices[entry]
             if item == len(scores):
                 continue
             for term in range(len(poolings)):
@@ -81,41 +81,39 @@ def _add_scores(
 
 @compiled
 def _strongest(
-    offsets: Ints, members: Ints, weights: Floats,
+    offsets: Ints, indices: Ints, weights: Floats,
     neighbour_offsets: Ints, neighbours: Ints, strengths: Floats,
     poolings: Ints, channels: Ints, factors: Floats,
     listed: Ints,
 ) -> tuple[Ints, Ints, Floats]:  # fmt: skip
     item_count = len(neighbour_offsets) - 1
-    voters, links = np.full(listed.shape, -1, np.int32), np.zeros(listed.shape, np.int64)
-    score_terms, place_of = np.zeros((3, *listed.shape), np.float32), np.full(item_count + 1, -1, np.int32)
+    sources, links = np.full(listed.shape, -1, np.int32), np.zeros(listed.shape, np.int64)
+    parts, place_of = np.zeros((3, *listed.shape), np.float32), np.full(item_count + 1, -1, np.int32)
     for row in range(len(listed)):
         for place, item in enumerate(listed[row]):
             place_of[item] = place  # padding lands on the spare last entry
         for entry in range(offsets[row], offsets[row + 1]):
-            voter = members[entry]
+            source = indices[entry]
             for link in range(
-                np.uint64(neighbour_offsets[voter]), np.uint64(neighbour_offsets[min(voter + 1, item_count)])
+                np.uint64(neighbour_offsets[source]), np.uint64(neighbour_offsets[min(source + 1, item_count)])
             ):
                 place = place_of[np.uint32(neighbours[link])]
                 if place >= 0:
-                    add_scores = np.float32(0)
+                    part = np.float32(0)
                     for term in range(len(poolings)):
-                        add_scores += weights[entry, poolings[term]] * factors[term] * strengths[link, channels[term]]
-                    score_terms[1, row, place] = max(
-                        score_terms[1, row, place], min(add_scores, score_terms[0, row, place])
-                    )
-                    score_terms[2, row, place] += add_scores
-                    if add_scores > score_terms[0, row, place]:
-                        score_terms[0, row, place], voters[row, place], links[row, place] = add_scores, voter, link
+                        part += weights[entry, poolings[term]] * factors[term] * strengths[link, channels[term]]
+                    parts[1, row, place] = max(parts[1, row, place], min(part, parts[0, row, place]))
+                    parts[2, row, place] += part
+                    if part > parts[0, row, place]:
+                        parts[0, row, place], sources[row, place], links[row, place] = part, source, link
         for item in listed[row]:
             place_of[item] = -1
-    return voters, links, score_terms
+    return sources, links, parts
 
 
 @compiled
 def _add_features(
-    offsets: Ints, members: Ints, weights: Floats,
+    offsets: Ints, indices: Ints, weights: Floats,
     neighbour_offsets: Ints, neighbours: Ints, strengths: Floats,
     poolings: Ints, channels: Ints, factors: Floats,
     candidates: Ints, features: Floats, first: int,
@@ -127,7 +125,7 @@ def _add_features(
         for place in range(width):
             place_of[candidates[row, place]] = place
         for entry in range(offsets[row], offsets[row + 1]):
-            item, found = members[entry], 0
+            item, found = indices[entry], 0
             if item == item_count:
                 continue
             # Unsigned indices and no branch: this scan is most of the time that `auto` spends on a long history.

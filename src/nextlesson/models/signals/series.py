@@ -26,8 +26,8 @@ class Series(Signal):
         followed = log.process_group.sum([np.count_nonzero(moves == step) for step in _STEPS]) / (
             log.process_group.sum(len(moves)) + 20
         )
-        score_terms = 0.1 * np.maximum(0, followed - 1 / max(1, log.item_count))
-        return {"votes": score_terms.astype(np.float32), "item_count": np.array([log.item_count])}
+        step_weights = 0.1 * np.maximum(0, followed - 1 / max(1, log.item_count))
+        return {"votes": step_weights.astype(np.float32), "item_count": np.array([log.item_count])}
 
     def add_scores(self, queries: Queries, poolings: Bags, blend: Floats) -> None:
         _add_scores(*poolings, self.arrays["votes"], blend)
@@ -37,27 +37,27 @@ class Series(Signal):
 
 
 @compiled
-def _add_scores(offsets: Ints, members: Ints, weights: Floats, score_terms: Floats, blend: Floats) -> None:
+def _add_scores(offsets: Ints, indices: Ints, weights: Floats, step_weights: Floats, blend: Floats) -> None:
     for row in range(len(blend)):
         for entry in range(offsets[row], offsets[row + 1]):
             for number, step in enumerate(_STEPS):
-                if members[entry] < blend.shape[1] and 0 <= members[entry] + step < blend.shape[1]:
+                if indices[entry] < blend.shape[1] and 0 <= indices[entry] + step < blend.shape[1]:
                     weight = weights[entry, NEWEST] + weights[entry, LAST_VISITED]
-                    blend[row, members[entry] + step] += score_terms[number] * weight
+                    blend[row, indices[entry] + step] += step_weights[number] * weight
 
 
 @compiled
 def _add_features(
-    offsets: Ints, members: Ints, weights: Floats, item_count: int, candidates: Ints, features: Floats, first: int
+    offsets: Ints, indices: Ints, weights: Floats, item_count: int, candidates: Ints, features: Floats, first: int
 ) -> None:
     taken_by = np.full(item_count + 2, -1)
     for row in range(len(candidates)):
         for entry in range(offsets[row], offsets[row + 1]):
-            taken_by[members[entry]] = row
+            taken_by[indices[entry]] = row
             for pooling, column in ((NEWEST, first), (LAST_VISITED, first + 3)):
                 if weights[entry, pooling] > 0:
                     for place, item in enumerate(candidates[row]):
-                        distance = np.float32(item - members[entry])
+                        distance = np.float32(item - indices[entry])
                         features[row, place, column + (distance < 0)] += 20 / (distance * distance) if distance else 0
                         features[row, place, column + 2] += math.sqrt(abs(distance))
         for place, item in enumerate(candidates[row]):

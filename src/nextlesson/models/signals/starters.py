@@ -14,8 +14,8 @@ from nextlesson.models.signals.base import Signal
 FIRST_ITEMS = 5
 NOTABLE_LIFT = 1.5
 HALF_LIFE = 0.03  # as a share of the log
-MAX_LATELY, LATELY_DOUBT = 0.6, 400.0  # a trend counts for more, the more recent newcomers it rests on
-DOUBT = 30.0  # a group's own counts weigh as much as everyone's once it has this many learners
+MAX_TREND_WEIGHT, TREND_SMOOTHING = 0.6, 400.0  # a trend counts for more, the more recent newcomers it rests on
+SMOOTHING = 30.0  # a group's own counts weigh as much as everyone's once it has this many learners
 
 
 class Starters(Signal):
@@ -25,8 +25,8 @@ class Starters(Signal):
     def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
         steps, count = log.steps, log.item_count
         is_early = steps.places < FIRST_ITEMS
-        weights = _earliness(steps)
-        always = steps.shares(weights, count) + 0.02 * steps.shares(np.ones(len(weights)), count) + 1e-9
+        weights = _start_weights(steps)
+        overall = steps.shares(weights, count) + 0.02 * steps.shares(np.ones(len(weights)), count) + 1e-9
 
         tokens = log.learners.attributes.tokens[steps.rows[is_early]]
         entries, slots = np.nonzero(tokens >= 0)
@@ -36,10 +36,10 @@ class Starters(Signal):
         groups, items = pairs // count, pairs % count
         # A group's share of an item over everyone's is (count / always + DOUBT) / (size + DOUBT). The divisor is
         # the same for all items, so only the items that the group has begun with need storing.
-        lifts = Bags.of(groups, items, np.log1p(counts / always[items] / DOUBT)[:, None], len(log.schema.tokens))
+        lifts = Bags.of(groups, items, np.log1p(counts / overall[items] / SMOOTHING)[:, None], len(log.schema.tokens))
         return {
-            "always": always,
-            "chances": _with_trend(always, steps),
+            "always": overall,
+            "chances": _with_trend(overall, steps),
             "is_common": people >= MIN_PEOPLE,
             "item_count": np.array([count]),
             **lifts._asdict(),
@@ -83,30 +83,32 @@ def _summed(keys: Ints, first: Floats, second: Floats) -> tuple[Ints, Floats, Fl
     return distinct, np.bincount(which, first).astype(np.float64), np.bincount(which, second).astype(np.float64)
 
 
-def _earliness(steps: Steps) -> Floats:
+def _start_weights(steps: Steps) -> Floats:
     weights: Floats = (steps.places < FIRST_ITEMS) / np.minimum(steps.lengths, FIRST_ITEMS) ** 0.7
     return weights
 
 
 def _with_trend(probabilities: Floats, steps: Steps) -> Floats:
-    fading = 0.5 ** (steps.ages / HALF_LIFE)
-    newcomers = float(steps.process_group.sum(fading[steps.places == 0].sum()))
-    lately = np.float32(min(MAX_LATELY, newcomers / (newcomers + LATELY_DOUBT)))
-    return (1 - lately) * probabilities + lately * steps.shares(_earliness(steps) * fading, len(probabilities))
+    decay = 0.5 ** (steps.ages / HALF_LIFE)
+    newcomers = float(steps.process_group.sum(decay[steps.places == 0].sum()))
+    trend_weight = np.float32(min(MAX_TREND_WEIGHT, newcomers / (newcomers + TREND_SMOOTHING)))
+    return (1 - trend_weight) * probabilities + trend_weight * steps.shares(
+        _start_weights(steps) * decay, len(probabilities)
+    )
 
 
 @compiled
-def _add_features(always: Floats, probabilities: Floats, candidates: Ints, features: Floats, first: int) -> None:
+def _add_features(overall: Floats, probabilities: Floats, candidates: Ints, features: Floats, first: int) -> None:
     """`probabilities` has a row for each query, or one for all."""
     for row in range(len(candidates)):
         for place, item in enumerate(candidates[row]):
-            features[row, place, first] += 1000 * always[item]
+            features[row, place, first] += 1000 * overall[item]
             features[row, place, first + 1] += 1000 * probabilities[row % len(probabilities), item]
 
 
 @compiled
 def _most_lifting(
-    tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, always: Floats, is_common: Bools, listed: Ints
+    tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, overall: Floats, is_common: Bools, listed: Ints
 ) -> Ints:
     found, best = np.full(listed.shape, -1, np.int32), np.full(listed.shape, NOTABLE_LIFT)
     for row in range(len(tokens)):
@@ -116,7 +118,7 @@ def _most_lifting(
                 continue
             usual = 1.0  # the group's mean lift, which the stored ones are not divided by
             for at in range(len(own)):
-                usual += always[own[at]] * np.expm1(lifts[at])
+                usual += overall[own[at]] * np.expm1(lifts[at])
             for place, item in enumerate(listed[row]):
                 at = min(np.searchsorted(own, item), len(own) - 1)
                 if own[at] == item and is_common[offsets[token] + at] and np.exp(lifts[at]) / usual > best[row, place]:

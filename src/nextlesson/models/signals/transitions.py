@@ -19,7 +19,7 @@ from nextlesson.models.signals.neighbours import NeighbourSignal
 # Channels, from an item to its neighbour.
 (
     NEXT,  # the share of next new items that are the neighbour
-    NEXT_LATELY,  # the same, with old events fading
+    NEXT_RECENT,  # the same, with old events fading
     NEXT_AFTER_VISIT,  # the same, from whichever item was visited last
     LEADS,  # the share of the neighbour's learners who came from this item
     LATER,  # 1 / distance, forwards
@@ -27,20 +27,20 @@ from nextlesson.models.signals.neighbours import NeighbourSignal
     COSINE,
     BOTH,  # how many learners took both; kept apart from the others
 ) = range(8)
-STANDS_OUT = 3.0  # times the next strongest vote, and popularity's, for an item to be named as the reason
+DOMINANCE = 3.0  # times the next strongest vote, and popularity's, for an item to be named as the reason
 MAX_NEIGHBOURS, MIN_NEIGHBOURS = 200, 40
 MAX_LINKS = 4_000_000  # in all, so that a large catalogue keeps fewer neighbours per item
 NEAR = 10  # the longest distance that LATER and EARLIER count
 TOGETHER = 50  # and that COSINE counts, which keeps the work linear in the events
 STEPS_PER_BLOCK = 20_000  # of the items that are counted at a time
-LATELY_HALF_LIFE = 0.1  # as a share of the log
+RECENT_HALF_LIFE = 0.1  # as a share of the log
 Counts = tuple[Ints, Ints, Floats]  # how many neighbours each item has; who they are; and their channels
 
 
 class Transitions(NeighbourSignal):
     score_terms = (
         (NEWEST, NEXT, 0.2),
-        (NEWEST, NEXT_LATELY, 0.2),
+        (NEWEST, NEXT_RECENT, 0.2),
         (LAST_VISITED, NEXT_AFTER_VISIT, 0.3),
         (RECENT, LATER, 0.2),
         (RECENT, EARLIER, 0.1),
@@ -50,7 +50,7 @@ class Transitions(NeighbourSignal):
     )
     features = (
         *((pooling, NEXT, 200) for pooling in (NEWEST, SECOND_NEWEST)),
-        (NEWEST, NEXT_LATELY, 200),
+        (NEWEST, NEXT_RECENT, 200),
         *((pooling, NEXT_AFTER_VISIT, 200) for pooling in (LAST_VISITED, SESSION)),
         *((pooling, LEADS, 200) for pooling in (NEWEST, WHOLE)),
         *((pooling, LATER, 200) for pooling in (NEWEST, RECENT, SESSION)),
@@ -65,21 +65,21 @@ class Transitions(NeighbourSignal):
         steps, count = log.steps, log.item_count
         later = np.flatnonzero(steps.places > 0)
         visited = log.histories.events.items[steps.at[later] - 1]
-        lately = 0.5 ** (steps.ages / LATELY_HALF_LIFE)
+        recency = 0.5 ** (steps.ages / RECENT_HALF_LIFE)
         by_item, by_visit = grouped(steps.items, np.arange(len(steps.items)), count), grouped(visited, later, count)
-        count_block = partial(_count, steps.items, steps.places, steps.lengths, lately, *by_item, *by_visit)
-        offsets, members, counts = _counted(log.process_group, by_item[0], count_block)
+        count_block = partial(_count, steps.items, steps.places, steps.lengths, recency, *by_item, *by_visit)
+        offsets, indices, counts = _counted(log.process_group, by_item[0], count_block)
 
         sources = row_numbers(np.diff(offsets))
         counts[:, LEADS] = counts[:, NEXT] / (
-            log.process_group.sum(np.bincount(steps.items[later], minlength=count))[members] + 2
+            log.process_group.sum(np.bincount(steps.items[later], minlength=count))[indices] + 2
         )
         # The constants shrink the shares of an item that few have taken.
-        for channel, doubt in ((NEXT, 2), (NEXT_LATELY, 1), (NEXT_AFTER_VISIT, 2), (LATER, 5), (EARLIER, 5)):
-            counts[:, channel] /= np.bincount(sources, counts[:, channel], count)[sources] + doubt
+        for channel, smoothing in ((NEXT, 2), (NEXT_RECENT, 1), (NEXT_AFTER_VISIT, 2), (LATER, 5), (EARLIER, 5)):
+            counts[:, channel] /= np.bincount(sources, counts[:, channel], count)[sources] + smoothing
         norms = np.sqrt(log.process_group.sum(np.bincount(steps.items, steps.lengths**-0.5, count)) + 1)
-        counts[:, COSINE] /= norms[sources] * norms[members]
-        links = Bags(offsets, members, np.ascontiguousarray(counts[:, :BOTH]))
+        counts[:, COSINE] /= norms[sources] * norms[indices]
+        links = Bags(offsets, indices, np.ascontiguousarray(counts[:, :BOTH]))
         return {**links._asdict(), "is_common": counts[:, BOTH] >= MIN_PEOPLE, "item_count": np.array([count])}
 
     def attribution(self, queries: Queries, items: Ints, popular: Floats | float = 0.0) -> Attribution:
@@ -87,10 +87,10 @@ class Transitions(NeighbourSignal):
         strengths = self.arrays["weights"]
         if not len(strengths):
             return super().attribution(queries, items)
-        voters, links, (best, second, total) = self.strongest(recency_bags(queries.histories, self.item_count), items)
-        stands_out = (best > STANDS_OUT * np.maximum(second, popular)) & self.arrays["is_common"][links]
+        sources, links, (best, second, total) = self.strongest(recency_bags(queries.histories, self.item_count), items)
+        is_dominant = (best > DOMINANCE * np.maximum(second, popular)) & self.arrays["is_common"][links]
         is_sequel = strengths[links, LATER] > strengths[links, EARLIER]
-        return Attribution(np.where(stands_out, voters, -1), is_sequel, np.zeros_like(stands_out), total < popular)
+        return Attribution(np.where(is_dominant, sources, -1), is_sequel, np.zeros_like(is_dominant), total < popular)
 
 
 @compiled
@@ -114,40 +114,42 @@ def _counted(process_group: ProcessGroup, loads: Ints, count_block: Callable[...
 
     most_kept = min(MAX_NEIGHBOURS, max(MIN_NEIGHBOURS, MAX_LINKS // count))
 
-    def alone(block: tuple[int, int], most: int = most_kept) -> Counts:
+    def count_local(block: tuple[int, int], most: int = most_kept) -> Counts:
         return count_block(*block, most, *nothing)
 
-    def with_others(block: tuple[int, int]) -> Counts:
+    def count_global(block: tuple[int, int]) -> Counts:
         parts = [
-            part for rank, part in enumerate(process_group.each(alone(block, count))) if rank != process_group.rank
+            part
+            for rank, part in enumerate(process_group.each(count_local(block, count)))
+            if rank != process_group.rank
         ]
-        sizes, members, sums = zip(*parts, strict=True)
-        offsets = np.array(list(map(offsets_of, sizes))) + offsets_of(np.array(list(map(len, members))))[:-1, None]
-        return count_block(*block, most_kept, offsets, np.concatenate(members), np.concatenate(sums))
+        sizes, indices, sums = zip(*parts, strict=True)
+        offsets = np.array(list(map(offsets_of, sizes))) + offsets_of(np.array(list(map(len, indices))))[:-1, None]
+        return count_block(*block, most_kept, offsets, np.concatenate(indices), np.concatenate(sums))
 
     with ThreadPoolExecutor(cores()) as pool:
-        found = list(pool.map(alone, blocks) if process_group.size == 1 else map(with_others, blocks))
-    lengths, members, counts = map(np.concatenate, zip(*found, strict=True))
-    return Bags(offsets_of(lengths), members, counts)
+        found = list(pool.map(count_local, blocks) if process_group.size == 1 else map(count_global, blocks))
+    lengths, indices, counts = map(np.concatenate, zip(*found, strict=True))
+    return Bags(offsets_of(lengths), indices, counts)
 
 
 @compiled
 def _count(
-    items: Ints, places: Ints, lengths: Ints, lately: Floats,
+    items: Ints, places: Ints, lengths: Ints, recency: Floats,
     step_offsets: Ints, steps: Ints, visit_offsets: Ints, after_visits: Ints,
     first: int, end: int, most: int, other_offsets: Ints, others: Ints, other_sums: Floats,
 ) -> Counts:  # fmt: skip
     """One item at a time, so that memory holds only the neighbours that are kept. `other...` are others' counts."""
     count = len(step_offsets) - 1
     pairs = (step_offsets[end] - step_offsets[first]) * 2 * TOGETHER + visit_offsets[end] - visit_offsets[first]
-    room, used = min((end - first) * min(count, most), pairs + len(others)), 0
-    sizes, members, kept = (
+    capacity, used = min((end - first) * min(count, most), pairs + len(others)), 0
+    sizes, indices, kept = (
         np.zeros(end - first, np.int64),
-        np.empty(room, np.int32),
-        np.empty((room, BOTH + 1), np.float32),
+        np.empty(capacity, np.int32),
+        np.empty((capacity, BOTH + 1), np.float32),
     )
-    sums, met = np.zeros((count, BOTH + 1), np.float32), np.empty(count + 1, np.int32)
-    last_met_by = np.full(count, -1, np.int32)
+    sums, seen = np.zeros((count, BOTH + 1), np.float32), np.empty(count + 1, np.int32)
+    last_seen_by = np.full(count, -1, np.int32)
     for item in range(first, end):
         found = 0
         for step in steps[step_offsets[item] : step_offsets[item + 1]]:
@@ -156,38 +158,38 @@ def _count(
                 if distance == 0:
                     continue
                 other = np.uint32(items[step + distance])
-                met[np.uint32(found)], found, last_met_by[other] = other, found + (last_met_by[other] != item), item
+                seen[np.uint32(found)], found, last_seen_by[other] = other, found + (last_seen_by[other] != item), item
                 sums[other, COSINE] += closeness
                 sums[other, BOTH] += 1
                 if abs(distance) <= NEAR:
                     sums[other, LATER if distance > 0 else EARLIER] += 1 / abs(distance)
                 if distance == 1:
                     sums[other, NEXT] += 1
-                    sums[other, NEXT_LATELY] += lately[step + 1]
+                    sums[other, NEXT_RECENT] += recency[step + 1]
         for step in after_visits[visit_offsets[item] : visit_offsets[item + 1]]:
             other = np.uint32(items[step])
-            met[found], found, last_met_by[other] = other, found + (last_met_by[other] != item), item
+            seen[found], found, last_seen_by[other] = other, found + (last_seen_by[other] != item), item
             sums[other, NEXT_AFTER_VISIT] += 1
         for offsets in other_offsets:
             for entry in range(offsets[item - first], offsets[item - first + 1]):
                 other = np.uint32(others[entry])
-                met[found], found, last_met_by[other] = other, found + (last_met_by[other] != item), item
+                seen[found], found, last_seen_by[other] = other, found + (last_seen_by[other] != item), item
                 sums[other] += other_sums[entry]
-        for neighbour in _strongest(met[:found], sums, most):
-            members[used], kept[used] = neighbour, sums[neighbour]
+        for neighbour in _strongest(seen[:found], sums, most):
+            indices[used], kept[used] = neighbour, sums[neighbour]
             used, sizes[item - first] = used + 1, sizes[item - first] + 1
-        for neighbour in met[:found]:
+        for neighbour in seen[:found]:
             sums[neighbour] = 0
-    return sizes, members[:used].copy(), kept[:used].copy()
+    return sizes, indices[:used].copy(), kept[:used].copy()
 
 
 @compiled
-def _strongest(met: Ints, sums: Floats, most: int) -> Ints:
+def _strongest(seen: Ints, sums: Floats, most: int) -> Ints:
     """In the catalogue's order. Strengths are rounded and ties go by number, so the order of adding does not show."""
-    if len(met) <= most:
-        return np.sort(met)
-    keys = np.empty(len(met), np.int64)
-    for at, neighbour in enumerate(met):
+    if len(seen) <= most:
+        return np.sort(seen)
+    keys = np.empty(len(seen), np.int64)
+    for at, neighbour in enumerate(seen):
         strength = 0.0
         for channel in range(BOTH):
             strength += sums[neighbour, channel]

@@ -15,7 +15,7 @@ from nextlesson.models.features.context import last_times
 from nextlesson.models.signals.base import Signal
 
 HALF_LIVES = (0.003, 0.02, 0.1)  # as shares of the log, so that they suit a busy platform and a quiet one
-MAX_MOMENTS = 200_000
+MAX_TIMELINE_STEPS = 200_000
 HOUR, DAY = 3_600.0, 86_400.0
 STEPS_PER_BUCKET = 32  # steps
 _SHARE_COUNT = 3 + len(HALF_LIVES)
@@ -30,50 +30,55 @@ class Trending(Signal):
     @classmethod
     def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
         steps = log.steps
-        fair = steps.lengths**-0.5  # one busy learner is not a trend
+        per_learner = steps.lengths**-0.5  # one busy learner is not a trend
         is_latest = (steps.places == steps.lengths - 1) & (steps.places > 0)
         weightings = [
-            np.ones(len(fair)),
-            fair**2,
+            np.ones(len(per_learner)),
+            per_learner**2,
             is_latest,
-            *(fair * 0.5 ** (steps.ages / life) for life in HALF_LIVES),
+            *(per_learner * 0.5 ** (steps.ages / life) for life in HALF_LIVES),
         ]
         shares = np.stack([steps.shares(weights, log.item_count) for weights in weightings], axis=1)
 
-        times, items, born = log.histories.events.times[:0], steps.items[:0], np.zeros(log.item_count)
+        times, items, first_seen = log.histories.events.times[:0], steps.items[:0], np.zeros(log.item_count)
         if log.is_timed:
-            times, stride = log.histories.events.times[steps.at], 1 + log.process_group.sum(len(fair)) // MAX_MOMENTS
-            born += log.process_group.span(times)[1]
-            np.minimum.at(born, steps.items, times)
-            born = log.process_group.all_gather(born[None]).min(axis=0)
+            times, stride = (
+                log.histories.events.times[steps.at],
+                1 + log.process_group.sum(len(per_learner)) // MAX_TIMELINE_STEPS,
+            )
+            first_seen += log.process_group.span(times)[1]
+            np.minimum.at(first_seen, steps.items, times)
+            first_seen = log.process_group.all_gather(first_seen[None]).min(axis=0)
             # Thinned and ordered by what a step is, not where it is stored, so that any split of the log agrees.
-            lots = (times.view(np.int64) + steps.items * np.int64(7_919) + steps.places) * 0x5851F42D4C957F2D >> 33
-            is_kept = lots % stride == 0
-            times, items, lots = (log.process_group.all_gather(each[is_kept]) for each in (times, steps.items, lots))
-            order = np.lexsort((items, lots, times))
+            hashes = (times.view(np.int64) + steps.items * np.int64(7_919) + steps.places) * 0x5851F42D4C957F2D >> 33
+            is_kept = hashes % stride == 0
+            times, items, hashes = (
+                log.process_group.all_gather(each[is_kept]) for each in (times, steps.items, hashes)
+            )
+            order = np.lexsort((items, hashes, times))
             times, items = times[order], items[order]
         return {
             "shares": shares,
             "times": times,
             "items": items,
-            "born": born,
+            "born": first_seen,
             "item_count": np.array([log.item_count]),
         }
 
     def add_scores(self, queries: Queries, poolings: Bags, blend: Floats) -> None:
-        _add_scores(self.moments(queries), self.arrays["times"], self.arrays["items"], self._lately, blend)
+        _add_scores(self.query_times(queries), self.arrays["times"], self.arrays["items"], self._recent_shares, blend)
 
     def add_features(self, queries: Queries, poolings: Bags, candidates: Ints, features: Floats, first: int) -> None:
-        times, items, born, shares = (self.arrays[name] for name in ("times", "items", "born", "shares"))
-        _add_features(self.moments(queries), times, items, born, shares, candidates, features, first)
+        times, items, first_seen, shares = (self.arrays[name] for name in ("times", "items", "born", "shares"))
+        _add_features(self.query_times(queries), times, items, first_seen, shares, candidates, features, first)
 
     def following(self, recent: RecentSteps) -> Self:
         shares = self.arrays["shares"].copy()
         if not len(self.arrays["times"]):
-            shares[:, 1] = recent.fading_into(shares[:, 1], HALF_LIVES[-2])
+            shares[:, 1] = recent.decayed_shares(shares[:, 1], HALF_LIVES[-2])
             return self.with_arrays({"shares": shares})
         for column, life in enumerate(HALF_LIVES, _SHARE_COUNT - len(HALF_LIVES)):
-            shares[:, column] = recent.fading_into(shares[:, column], life)
+            shares[:, column] = recent.decayed_shares(shares[:, column], life)
         times, items = (
             np.append(self.arrays["times"], recent.times),
             np.append(self.arrays["items"], recent.steps.items),
@@ -84,9 +89,9 @@ class Trending(Signal):
     def coarsened(self) -> Self:
         """On a quiet platform the timeline is one learner's sitting after another. Each stretch loses its order."""
         times, items = self.arrays["times"], self.arrays["items"]
-        stretches = np.arange(len(times)) // STEPS_PER_BUCKET
-        middles = times[np.minimum(stretches * STEPS_PER_BUCKET + STEPS_PER_BUCKET // 2, len(times) - 1)]
-        order = np.lexsort((np.random.default_rng(0).permutation(self.item_count)[items], stretches))
+        buckets = np.arange(len(times)) // STEPS_PER_BUCKET
+        middles = times[np.minimum(buckets * STEPS_PER_BUCKET + STEPS_PER_BUCKET // 2, len(times) - 1)]
+        order = np.lexsort((np.random.default_rng(0).permutation(self.item_count)[items], buckets))
         return self.with_arrays(
             {"times": middles // HOUR * HOUR, "items": items[order], "born": self.arrays["born"] // HOUR * HOUR}
         )
@@ -95,7 +100,7 @@ class Trending(Signal):
         return np.zeros(len(queries), np.bool_)
 
     @cached_property
-    def _lately(self) -> Floats:
+    def _recent_shares(self) -> Floats:
         return 0.2 * self.arrays["shares"][:, -2] if len(self.arrays["times"]) else 0.1 * self.arrays["shares"][:, 1]
 
     @cached_property
@@ -103,17 +108,17 @@ class Trending(Signal):
         """The end of the log. Answers do not depend on the clock."""
         return float(self.arrays["times"][-1]) if len(self.arrays["times"]) else 0.0
 
-    def moments(self, queries: Queries) -> Floats:
+    def query_times(self, queries: Queries) -> Floats:
         """A history with no times is taken to have just happened."""
         return last_times(queries.histories, self.now + 1)
 
 
 @compiled
-def _add_scores(moments: Floats, times: Floats, items: Ints, lately: Floats, blend: Floats) -> None:
-    for row in range(len(moments)):
-        scores, middle = blend[row], np.searchsorted(times, moments[row], side="right")
+def _add_scores(query_times: Floats, times: Floats, items: Ints, recent_shares: Floats, blend: Floats) -> None:
+    for row in range(len(query_times)):
+        scores, middle = blend[row], np.searchsorted(times, query_times[row], side="right")
         for item in range(len(scores)):
-            scores[item] += lately[item]
+            scores[item] += recent_shares[item]
         for at in range(max(0, middle - len(_KERNELS)), min(len(times), middle + len(_KERNELS))):
             distance = at - middle if at >= middle else middle - 1 - at
             scores[items[at]] += np.float32(0.2) * (_KERNELS[distance, 0] + _KERNELS[distance, 1])
@@ -121,12 +126,12 @@ def _add_scores(moments: Floats, times: Floats, items: Ints, lately: Floats, ble
 
 @compiled
 def _add_features(
-    moments: Floats, times: Floats, items: Ints, born: Floats, shares: Floats,
+    query_times: Floats, times: Floats, items: Ints, first_seen: Floats, shares: Floats,
     candidates: Ints, features: Floats, first: int,
 ) -> None:  # fmt: skip
-    around = np.zeros((len(born), 4), np.float32)
+    around = np.zeros((len(first_seen), 4), np.float32)
     timed = first + _SHARE_COUNT
-    for row in range(len(moments)):
+    for row in range(len(query_times)):
         for place, item in enumerate(candidates[row]):
             for share in range(_SHARE_COUNT if len(times) else _SHARE_COUNT - len(HALF_LIVES)):
                 features[row, place, first + share] += 1000 * shares[item, share]
@@ -134,7 +139,7 @@ def _add_features(
             continue
         for item in candidates[row]:
             around[item] = 0
-        middle = np.searchsorted(times, moments[row], side="right")
+        middle = np.searchsorted(times, query_times[row], side="right")
         for at in range(max(0, middle - len(_KERNELS)), min(len(times), middle + len(_KERNELS))):
             distance, side = (at - middle, 2) if at >= middle else (middle - 1 - at, 0)
             around[items[at], side] += _KERNELS[distance, 0]
@@ -142,6 +147,6 @@ def _add_features(
         for place, item in enumerate(candidates[row]):
             for column in range(4):
                 features[row, place, timed + column] += 200 * around[item, column]
-            age = (min(moments[row], times[-1]) - born[item]) / DAY
+            age = (min(query_times[row], times[-1]) - first_seen[item]) / DAY
             features[row, place, timed + (4 if age >= 0 else 5)] += math.sqrt(2 * abs(age))
-            features[row, place, timed + 6] += math.sqrt(2 * max(0.0, times[-1] - born[item]) / DAY)
+            features[row, place, timed + 6] += math.sqrt(2 * max(0.0, times[-1] - first_seen[item]) / DAY)
