@@ -55,23 +55,21 @@ class Backend:
 NUMPY = Backend()
 
 
-def new_layers(random: np.random.Generator, name: str, widths: Sequence[int]) -> Arrays:
-    """The weights of `hidden_layers`."""
-    layers = (new_layer(random, f"{name}{number}", *pair, gain=2**0.5) for number, pair in enumerate(pairwise(widths)))
-    return {key: array for layer in layers for key, array in layer.items()}
+def new_mlp(random: np.random.Generator, widths: Sequence[int], outputs: int, gain: float = 1.0) -> Arrays:
+    """The weights of `mlp`. `widths` are those of the input and the hidden layers; `gain` is the output layer's."""
+    layers = (new_layer(random, f"layer{number}", *pair, gain=2**0.5) for number, pair in enumerate(pairwise(widths)))
+    hidden = {key: array for layer in layers for key, array in layer.items()}
+    return hidden | new_layer(random, "output", widths[-1], outputs, gain)
 
 
-def hidden_layers(
-    backend: Backend, weights: Weights, name: str, inputs: Tensor, activation: Activation = "relu"
-) -> Tensor:
-    for number in takewhile(lambda number: f"{name}{number}" in weights, count()):
-        inputs = backend.activate(backend.linear(inputs, weights, f"{name}{number}"), activation)
+def hidden_layers(backend: Backend, weights: Weights, inputs: Tensor, activation: Activation = "relu") -> Tensor:
+    for layer in takewhile(lambda name: name in weights, (f"layer{number}" for number in count())):
+        inputs = backend.activate(backend.linear(inputs, weights, layer), activation)
     return inputs
 
 
 def mlp(backend: Backend, weights: Weights, inputs: Tensor) -> Tensor:
-    """Through the layers named "layer", then the linear one named "output"."""
-    return backend.linear(hidden_layers(backend, weights, "layer", inputs), weights, "output")
+    return backend.linear(hidden_layers(backend, weights, inputs), weights, "output")
 
 
 def new_layer(random: np.random.Generator, name: str, inputs: int, outputs: int, gain: float = 1.0) -> Arrays:

@@ -13,7 +13,7 @@ from nextlesson.models.base import Run, Settings, Tuned
 from nextlesson.models.features.matrices import as_matrix, interest_bags, right_factors
 from nextlesson.models.features.recency import RECENT, WHOLE, recency_bags
 from nextlesson.models.features.text import item_terms
-from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, new_layers, mlp
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, mlp, new_mlp
 from nextlesson.models.neural.ratings import PairRatingScorer
 
 if TYPE_CHECKING:
@@ -80,10 +80,8 @@ class _Agent:
         self._log, self._arrays, self._settings, self._random = log, arrays, settings, random
         self._prefixes = log.prefixes().histories
         state, action = 2 * arrays["described"].shape[1], arrays["items"].shape[1]
-        actor = new_layers(random, "layer", (state, HIDDEN)) | new_layer(random, "output", HIDDEN, action)
-        critic = new_layers(random, "layer", (state, HIDDEN)) | new_layer(
-            random, "output", HIDDEN, action + 1, gain=0.1
-        )
+        actor = new_mlp(random, (state, HIDDEN), action)
+        critic = new_mlp(random, (state, HIDDEN), action + 1, gain=0.1)
         self.actor, self.critic = Trainer(actor, random, 0.01), Trainer(critic, random, 0.01)
         self._targets = self.actor.arrays(), self.critic.arrays()
 

@@ -12,16 +12,7 @@ from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Tuned
 from nextlesson.models.baselines.bpr import Bpr, BprSettings
 from nextlesson.models.features.bags import Bags
-from nextlesson.models.neural.backend import (
-    NUMPY,
-    Activation,
-    Backend,
-    Tensor,
-    Weights,
-    new_layer,
-    new_layers,
-    hidden_layers,
-)
+from nextlesson.models.neural.backend import NUMPY, Activation, Backend, Tensor, Weights, hidden_layers, new_mlp
 from nextlesson.models.neural.next_item import NextItemNetwork
 from nextlesson.models.neural.ratings import PairRatingScorer
 from nextlesson.models.neural.settings import TrainingSettings
@@ -51,8 +42,7 @@ class DeepSequence(PairRatingScorer[DeepSequenceSettings], NextItemNetwork[DeepS
         if settings.start_from == "bpr":
             weights["items"][:-1] = Bpr.learn(log, BprSettings(factors=settings.embedding), run.part(0, 0))["factors"]
         inputs = cls.averages * settings.embedding + network.attribute_inputs.width
-        weights |= new_layers(random, "layer", (inputs, *settings.layers))
-        weights |= new_layer(random, "output", settings.layers[-1], log.item_count)
+        weights |= new_mlp(random, (inputs, *settings.layers), log.item_count)
         weights["output.bias"] = np.log1p(log.popularity)
         return {"is_trained": log.is_taken} | fit(
             weights, network.loss_on(log), len(log.steps.items), settings, random, run
@@ -69,7 +59,7 @@ class DeepSequence(PairRatingScorer[DeepSequenceSettings], NextItemNetwork[DeepS
         offsets, indices, weightings = paper_bags(queries.histories, len(weights["output"]))
         history = Bags(offsets, indices, np.ascontiguousarray(weightings[:, : self.averages]))
         inputs = backend.join(self.first_layer(backend, weights, queries, history))
-        return hidden_layers(backend, weights, "layer", inputs, self.settings.activation)
+        return hidden_layers(backend, weights, inputs, self.settings.activation)
 
 
 def paper_bags(histories: Histories, item_count: int) -> Bags:

@@ -8,7 +8,7 @@ from pydantic import Field
 from nextlesson.data.arrays import Arrays, Floats, Ints, normal
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Tuned
-from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, new_layers, mlp
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, mlp, new_layer, new_mlp
 from nextlesson.models.neural.deep_sequence import paper_bags
 from nextlesson.models.neural.next_item import trained_only
 from nextlesson.models.neural.pairs import score_every_item, with_negatives
@@ -50,8 +50,7 @@ class Din(PairRatingScorer[DinSettings]):
             "attention.candidate": normal(random, (ATTENTION_UNITS, width), 0.1),
             **new_layer(random, "attention.taken", width, ATTENTION_UNITS),
             **new_layer(random, "attention.output", ATTENTION_UNITS, 1, gain=0.3),
-            **new_layers(random, "layer", (2 * width, HIDDEN)),
-            **new_layer(random, "output", HIDDEN, 1, gain=0.3),
+            **new_mlp(random, (2 * width, HIDDEN), 1, gain=0.3),
         }
         weights["attention.output.bias"] += 1
         return {"is_trained": log.is_taken} | fit(weights, loss, len(answers), settings, random, run)

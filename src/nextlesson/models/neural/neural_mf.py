@@ -10,7 +10,7 @@ from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Scorer, Tuned
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.matrices import interest_bags
-from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer, new_layers, mlp
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, mlp, new_mlp
 from nextlesson.models.neural.next_item import trained_only
 from nextlesson.models.neural.pairs import score_every_item, with_negatives
 from nextlesson.models.neural.settings import TrainingSettings
@@ -54,8 +54,7 @@ class NeuralMf(Scorer[NeuralMfSettings]):
 
         width = settings.embedding
         start = normal(random, (count, width), 0.1) * log.is_taken[:, None]
-        weights = {"rows": start, "items": start.copy(), **new_layers(random, "layer", (2 * width, *settings.layers))}
-        weights |= new_layer(random, "output", settings.layers[-1], 1, gain=0.1)
+        weights = {"rows": start, "items": start.copy()} | new_mlp(random, (2 * width, *settings.layers), 1, gain=0.1)
         weights["output.bias"] += 0.1
         return {"is_trained": log.is_taken} | fit(weights, loss, len(keys), settings, random, run)
 

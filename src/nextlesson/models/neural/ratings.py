@@ -10,15 +10,7 @@ from nextlesson.batches import in_batches
 from nextlesson.data.arrays import Arrays, Floats, Ints, nested, unnested
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, S, Scorer
-from nextlesson.models.neural.backend import (
-    NUMPY,
-    Backend,
-    Tensor,
-    Weights,
-    new_layer,
-    new_layers,
-    mlp,
-)
+from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, mlp, new_mlp
 from nextlesson.models.neural.settings import TrainingSettings
 
 if TYPE_CHECKING:
@@ -97,7 +89,7 @@ class PairRatingScorer(RatingScorer[S]):
         def loss(backend: "TorchBackend", weights: Weights, chosen: Ints) -> Tensor:
             return backend.huber_loss(_head(backend, weights, inputs[chosen], items[chosen]), targets[chosen])
 
-        weights = new_layers(random, "layer", (inputs.shape[1], 32)) | new_layer(random, "output", 32, 1, gain=0.1)
+        weights = new_mlp(random, (inputs.shape[1], 32), 1, gain=0.1)
         weights["item_bias"] = np.zeros((log.item_count, 1), np.float32)
         return fixed | fit(
             weights, loss, len(rated), TrainingSettings(batch=512, most_epochs=20, patience=2), random, run
