@@ -91,6 +91,7 @@ class Scorer(ABC, Generic[S]):
 
     settings_type: ClassVar[type[Settings]] = Settings
     reads_text: ClassVar[bool] = False  # it ranks an item with no events from its text alone
+    reads_history: ClassVar[bool] = True
 
     def __init__(self, settings: S, arrays: Arrays, schema: AttributeSchema, device: str = "cpu") -> None:
         self.settings, self.arrays, self.schema, self.device = settings, arrays, schema, device
@@ -132,7 +133,7 @@ class Scorer(ABC, Generic[S]):
 
     def uses_history(self, queries: Queries) -> Bools:
         """For each query, whether its history shapes its scores."""
-        return queries.histories.lengths > 0
+        return (queries.histories.lengths > 0) & self.reads_history
 
     @property
     def uses_attributes(self) -> bool:

@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from nextlesson.data.arrays import Arrays, Bools, Floats
+from nextlesson.data.arrays import Arrays, Floats
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Scorer, Settings
 
 
 class Popular(Scorer[Settings]):
+    reads_history = False
+
     @classmethod
     def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
         return {"popularity": log.popularity}
 
     def score(self, queries: Queries) -> Floats:
         return np.tile(self.arrays["popularity"], (len(queries), 1))
-
-    def uses_history(self, queries: Queries) -> Bools:
-        return np.zeros(len(queries), np.bool_)

@@ -20,15 +20,13 @@ if TYPE_CHECKING:
 class NextItemNetwork(Scorer[S]):
     """The table `items` has one row more than there are items: the default embedding of an empty history."""
 
+    uses_attributes = True
+
     @abstractmethod
     def logits(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor: ...
 
     def score(self, queries: Queries) -> Floats:
         return softmax(self.logits(NUMPY, self.arrays, queries))
-
-    @property
-    def uses_attributes(self) -> bool:
-        return True
 
     @property
     def item_vectors(self) -> Floats:

@@ -20,6 +20,8 @@ SMOOTHING = 30.0  # a group's own counts weigh as much as everyone's once it has
 
 class Starters(Signal):
     feature_count = 2
+    reads_history = False
+    uses_attributes = True
 
     @classmethod
     def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
@@ -69,13 +71,6 @@ class Starters(Signal):
             self.arrays["is_common"],
             items,
         )
-
-    def uses_history(self, queries: Queries) -> Bools:
-        return np.zeros(len(queries), np.bool_)
-
-    @property
-    def uses_attributes(self) -> bool:
-        return True
 
 
 def _summed(keys: Ints, first: Floats, second: Floats) -> tuple[Ints, Floats, Floats]:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Arrays, Bools, Floats, Ints
+from nextlesson.data.arrays import Arrays, Floats, Ints
 from nextlesson.data.log import Log, Queries, RecentSteps
 from nextlesson.models.base import Run, Settings
 from nextlesson.models.features.bags import Bags
@@ -26,6 +26,7 @@ _KERNELS = np.stack([(_DISTANCES < 200) * 3 / (3 + _DISTANCES) / 13, np.exp(-_DI
 
 class Trending(Signal):
     feature_count = _SHARE_COUNT + 7
+    reads_history = False
 
     @classmethod
     def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
@@ -95,9 +96,6 @@ class Trending(Signal):
         return self.with_arrays(
             {"times": middles // HOUR * HOUR, "items": items[order], "born": self.arrays["born"] // HOUR * HOUR}
         )
-
-    def uses_history(self, queries: Queries) -> Bools:
-        return np.zeros(len(queries), np.bool_)
 
     @cached_property
     def _recent_shares(self) -> Floats:
