@@ -18,6 +18,11 @@ from nextlesson.models.neural.wide_sequence import WideSequence
 from nextlesson.models.neural.wide_trainer import WarmStart, WideTrainer
 
 
+def _learn_signals(log: Log, names: Collection[str], run: Run) -> Arrays:
+    learnt = (nested(name, SIGNALS[name].learn(log, Settings(), run)) for name in names)
+    return {name: array for arrays in learnt for name, array in arrays.items()}
+
+
 def learn(
     log: Log, run: Run, settings: WideSettings, without: Collection[str], is_narrowed: bool,
     scorer_of: Callable[[Arrays], AnyScorer],
@@ -26,21 +31,15 @@ def learn(
     checkpoint from before it, to build the ranker's training set.
     """
     splits, quiet = validation_splits(log, run.random()), Run(run.seed)  # only the caller's thread reports progress
-    ends = [
-        *(np.min([each.ends for each in splits[number:]], axis=0) for number in range(len(splits))),
-        log.histories.ends,
-    ]
+    ends = [np.min([each.ends for each in splits[number:]], axis=0) for number in range(len(splits))]
+    ends.append(log.histories.ends)
     folds = run.random().spawn(1)[0].integers(ranker.ENSEMBLE_SIZE, size=len(log.histories))
     done, batches = np.linspace(0.6, 1, len(ends)), list[FeatureBatch]()
 
-    def signals_of(known: Log, names: Collection[str]) -> Arrays:
-        learnt = (nested(name, SIGNALS[name].learn(known, Settings(), quiet)) for name in names if name not in without)
-        return {name: array for arrays in learnt for name, array in arrays.items()}
-
     def first_stage(known: Log, network: Arrays) -> Arrays:
-        arrays = content.result() | signals_of(known, [name for name in SIGNALS if name != "content"])
+        signals = _learn_signals(known, [name for name in SIGNALS if name not in ("content", *without)], quiet)
         fixed = {"popularity": known.popularity, "is_narrowed": np.array([is_narrowed]), "trust": np.zeros(1)}
-        return arrays | nested("network", network) | fixed
+        return content.result() | signals | nested("network", network) | fixed
 
     def score_split(split: ValidationSplit, network: Arrays) -> Arrays:
         arrays = first_stage(log.until(split.ends), network)
@@ -64,7 +63,8 @@ def learn(
         return arrays | {"quality": np.array(astuple(quality)[:4]), "judged_events": events}
 
     with log.process_group.side_executor() as side:
-        content = side.submit(signals_of, log, ["content"])  # the same for every split, and done while PyTorch loads
+        # The same for every split, and done while PyTorch loads.
+        content = side.submit(_learn_signals, log, {"content"}.difference(without), quiet)
         trainer, scored = WideTrainer(WideSequence, log, settings, run, ends[0]), []
         network = trainer.train_until(ends[0], run.part(0, done[0]))
         with half_of_the_cores():
@@ -83,12 +83,8 @@ def warm_start(log: Log, run: Run, settings: WideSettings, earlier: Arrays, star
     """The network learns the new events, and the signals are counted again. The ranker and the quality are kept."""
     arrays = {name: array for name, array in earlier.items() if name.partition("/")[0] not in ("network", *SIGNALS)}
     with log.process_group.side_executor() as side:
-        counted = {
-            name: side.submit(SIGNALS[name].learn, log, Settings(), run) for name in SIGNALS if unnested(name, earlier)
-        }
+        signals = side.submit(_learn_signals, log, [name for name in SIGNALS if unnested(name, earlier)], run)
         trainer = WideTrainer(WideSequence, log, settings, run, start)
         with half_of_the_cores():
             arrays |= nested("network", trainer.train_until(log.histories.ends, run))
-    for name, signal in counted.items():
-        arrays |= nested(name, signal.result())
-    return arrays | {"popularity": log.popularity}
+    return arrays | signals.result() | {"popularity": log.popularity}

@@ -1,8 +1,7 @@
 """Gradient descent on PyTorch, for any forward pass that is written against `Backend`."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -158,42 +157,33 @@ class Trainer:
             self.step(loss, chosen, peak_rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
             run.progress(label, done)
 
-    def with_early_stopping(self, loss: Loss, count: int, schedule: TrainingSettings, run: Run) -> Arrays:
-        """Early stopping on a tenth of the examples. Returns the best epoch's weights, and `losses` by epoch."""
-        batch, rate, most_epochs = schedule.batch, schedule.learning_rate, schedule.most_epochs
-        shuffled = self.random.permutation(count)
-        held_out, examples = shuffled[: count // 10], shuffled[count // 10 :]
-        # A small log would otherwise make too few updates in an epoch to show any progress.
-        passes = math.ceil(20 * batch / max(1, len(examples)))
-        losses: list[tuple[float, float]] = []
-        best, best_epoch = self.arrays(), 0
-        for epoch in range(most_epochs if count else 0):
-            batches = [
-                each for _ in range(min(passes, 20)) for each in _batches(self.random.permutation(examples), batch)
-            ]
-            training = float(np.mean([float(self.step(loss, chosen, rate)) for chosen in batches]))
-            losses.append((training, self._mean(loss, held_out, batch) if len(held_out) else training))
-            run.progress(f"Training, epoch {epoch + 1}", (epoch + 1) / most_epochs)
-            if not epoch or losses[epoch][1] < losses[best_epoch][1]:
-                best, best_epoch = self.arrays(), epoch
-            elif epoch - best_epoch >= schedule.patience:
-                break
-        return {**best, "losses": np.array(losses, np.float32).reshape(-1, 2)}
-
-    def _mean(self, loss: Loss, examples: Ints, batch: int) -> float:
-        with torch.no_grad(), precision(CPU):
-            sums = [
-                float(loss(TorchBackend(None), self.weights, each)) * len(each) for each in _batches(examples, batch)
-            ]
-        return sum(sums) / len(examples)
-
 
 def fit(
-    weights: Arrays, loss: Loss, count: int, schedule: TrainingSettings, random: np.random.Generator, run: Run
+    weights: Arrays, loss: Loss, count: int, settings: TrainingSettings, random: np.random.Generator, run: Run
 ) -> Arrays:
-    return Trainer(weights, random, schedule.weight_decay, schedule.optimiser).with_early_stopping(
-        loss, count, schedule, run
-    )
+    """Early stopping on a tenth of the examples. Returns the best epoch's weights, and `losses` by epoch."""
+    trainer, batch = Trainer(weights, random, settings.weight_decay, settings.optimiser), settings.batch
+    held_out, examples = np.split(random.permutation(count), [count // 10])
+    # A small log would otherwise make too few updates in an epoch to show any progress.
+    passes = min(20, math.ceil(20 * batch / max(1, len(examples))))
+    losses: list[tuple[float, float]] = []
+    best, best_epoch = trainer.arrays(), 0
+    for epoch in range(settings.most_epochs if count else 0):
+        batches = [each for _ in range(passes) for each in _batches(random.permutation(examples), batch)]
+        training = float(np.mean([float(trainer.step(loss, chosen, settings.learning_rate)) for chosen in batches]))
+        losses.append((training, _mean_loss(loss, trainer.weights, held_out, batch) if len(held_out) else training))
+        run.progress(f"Training, epoch {epoch + 1}", (epoch + 1) / settings.most_epochs)
+        if not epoch or losses[epoch][1] < losses[best_epoch][1]:
+            best, best_epoch = trainer.arrays(), epoch
+        elif epoch - best_epoch >= settings.patience:
+            break
+    return {**best, "losses": np.array(losses, np.float32).reshape(-1, 2)}
+
+
+def _mean_loss(loss: Loss, weights: Weights, examples: Ints, batch: int) -> float:
+    with torch.no_grad(), precision(CPU):
+        total = sum(float(loss(TorchBackend(None), weights, each)) * len(each) for each in _batches(examples, batch))
+    return total / len(examples)
 
 
 def gradients_of(loss: Tensor, tensors: list[Tensor]) -> list[Tensor]:
@@ -204,10 +194,8 @@ def _batches(examples: Ints, size: int) -> list[Ints]:
     return np.array_split(examples, math.ceil(len(examples) / size)) if len(examples) else []
 
 
-@contextmanager
-def precision(device: str) -> Iterator[None]:
-    with torch.autocast("cpu", torch.bfloat16, enabled=USES_BFLOAT16 and device == CPU):
-        yield
+def precision(device: str) -> torch.autocast:
+    return torch.autocast("cpu", torch.bfloat16, enabled=USES_BFLOAT16 and device == CPU)
 
 
 class _Pool(torch.autograd.Function):
