@@ -10,18 +10,8 @@ import polars as pl
 from nextlesson.data.arrays import Bools, Floats, Ints
 
 TEXT_COLUMNS = ("title", "description")
-RESERVED_COLUMNS = (
-    "item",
-    *TEXT_COLUMNS,
-    "url",
-    "hidden",
-    "opens",
-    "closes",
-    "audience",
-    "parent",
-    "availability",
-    "listed_after",
-)
+_ELIGIBILITY_COLUMNS = ("hidden", "opens", "closes", "audience")
+RESERVED_COLUMNS = ("item", *TEXT_COLUMNS, "url", *_ELIGIBILITY_COLUMNS, "parent", "availability", "listed_after")
 
 
 def updated_rows(table: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:

@@ -65,9 +65,7 @@ def histories_of(
     events: pl.DataFrame, learners: pl.Series, catalogue: Catalogue, weights: Mapping[str, float]
 ) -> Histories:
     """A history for each of `learners`, from events that are in order. Other learners and items are left out."""
-    numbered = events.with_columns(
-        learner=positions(events["learner"], learners), item=positions(events["item"], catalogue.ids)
-    )
+    numbered = events.with_columns(positions(events["learner"], learners), positions(events["item"], catalogue.ids))
     grouped = numbered.drop_nulls(["learner", "item"]).sort("learner", maintain_order=True)
     return Histories.of(
         lengths=np.bincount(grouped["learner"].to_numpy(), minlength=len(learners)),

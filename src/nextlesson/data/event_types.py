@@ -28,41 +28,20 @@ EventType = pl.Enum(EVENT_TYPES)
 OUTCOMES = ("complete", "pass", "fail")
 
 _SPELLINGS = {
-    "view": ("viewed", "watched", "read", "opened", "accessed", "vu", "visto"),
-    "like": ("liked",),
-    "bookmark": ("bookmarked",),
-    "comment": ("commented", "comment created"),
-    "follow": ("followed",),
-    "enrol": (
-        "enroll",
-        "enrolled",
-        "enrolment",
-        "enrollment",
-        "registered",
-        "not started",
-        "assigned",
-        "booked",
-        "inscrit",
-        "inscrito",
-    ),
-    "start": ("started", "in progress", "inprogress", "incomplete", "not completed", "active", "en cours", "en curso"),
-    "complete": ("completed", "completion", "finished", "done", "attended", "certified", "terminé", "completado"),
-    "pass": ("passed", "réussi", "aprobado"),
-    "fail": ("failed", "not passed"),
-    "rate": ("rated", "rating"),
-    "withdraw": (
-        "withdrew",
-        "withdrawn",
-        "withdrawal",
-        "dropped",
-        "unenrolled",
-        "cancelled",
-        "canceled",
-        "no show",
-        "abandonné",
-    ),
+    "view": "viewed, watched, read, opened, accessed, vu, visto",
+    "like": "liked",
+    "bookmark": "bookmarked",
+    "comment": "commented, comment created",
+    "follow": "followed",
+    "enrol": "enroll, enrolled, enrolment, enrollment, registered, not started, assigned, booked, inscrit, inscrito",
+    "start": "started, in progress, inprogress, incomplete, not completed, active, en cours, en curso",
+    "complete": "completed, completion, finished, done, attended, certified, terminé, completado",
+    "pass": "passed, réussi, aprobado",
+    "fail": "failed, not passed",
+    "rate": "rated, rating",
+    "withdraw": "withdrew, withdrawn, withdrawal, dropped, unenrolled, cancelled, canceled, no show, abandonné",
 }
-_TYPE_OF = {spelling: name for name, others in _SPELLINGS.items() for spelling in (name, *others)}
+_TYPE_OF = {spelling: name for name, others in _SPELLINGS.items() for spelling in (name, *others.split(", "))}
 
 
 def event_type(spelling: str) -> str | None:

@@ -61,9 +61,8 @@ class RecentSteps:
     def decayed_shares(self, shares: Floats, half_life: float) -> Floats:
         """Older shares of the items, with these steps added and all of it faded. One busy learner is not a trend."""
         steps, kept = self.steps, np.float32(0.5 ** (self.growth / half_life))
-        return kept * shares + (1 - kept) * steps.shares(
-            steps.lengths**-0.5 * 0.5 ** (steps.ages / half_life), len(shares)
-        )
+        weights = steps.lengths**-0.5 * 0.5 ** (steps.ages / half_life)
+        return kept * shares + (1 - kept) * steps.shares(weights, len(shares))
 
 
 @dataclass(frozen=True)
@@ -71,9 +70,7 @@ class Log:
     learners: Queries
     catalogue: Catalogue
     schema: AttributeSchema
-    process_group: ProcessGroup = (
-        SINGLE_PROCESS  # with several members this is one's share, and the properties are those of the whole log
-    )
+    process_group: ProcessGroup = SINGLE_PROCESS  # on a cluster this log is a shard, and its statistics are global
 
     @property
     def histories(self) -> Histories:

@@ -37,12 +37,9 @@ class Quality:
             return 'There are too few events to measure the quality against "most popular".'
         times = f" ({self.ndcg / self.popular_ndcg:.1f}x)" if self.popular_ndcg else ""
         times = times if abs(self.ndcg - self.popular_ndcg) > self.margin else " (no clear difference)"
-        return (
-            f'NDCG@{K} is {self.ndcg:.3f}, against {self.popular_ndcg:.3f} for "most popular"{times}, '
-            f"on {self.questions:,} held-out choices."
-            + self.serves_popular
-            * ' The lists are "most popular" until a larger log supports better ones.'
-        )
+        scores = f'NDCG@{K} is {self.ndcg:.3f}, against {self.popular_ndcg:.3f} for "most popular"{times}'
+        note = ' The lists are "most popular" until a larger log supports better ones.' if self.serves_popular else ""
+        return f"{scores}, on {self.questions:,} held-out choices.{note}"
 
 
 def hits(items: Ints, answers: Ints) -> Bools:

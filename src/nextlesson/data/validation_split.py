@@ -46,9 +46,8 @@ class _Splitter:
         """The end of the log, asked step by step as a live service is, and all at once as a nightly list is."""
         histories, steps = self.log.histories, self.steps
         rows, at = histories.flat()
-        is_early = histories.events.times[at] <= self.log.process_group.quantiles(
-            histories.events.times, 1 - LATE_SHARE
-        )
+        cut = self.log.process_group.quantiles(histories.events.times, 1 - LATE_SHARE)
+        is_early = histories.events.times[at] <= cut
         ends = histories.starts + np.bincount(rows[is_early], minlength=len(histories))
         is_late = steps.at >= ends[steps.rows]
         is_late &= self._draw(is_late) < 1
@@ -61,21 +60,16 @@ class _Splitter:
         steps = self.steps
         draw = self._draw(steps.places > 0)
         is_whole = draw < WHOLE_SHARE
-        is_tail = (
-            ~is_whole & (draw < WHOLE_SHARE + TAIL_SHARE) & (steps.places == steps.lengths - 1) & (steps.places > 0)
-        )
+        is_last = (steps.places == steps.lengths - 1) & (steps.places > 0)
+        is_tail = is_last & ~is_whole & (draw < WHOLE_SHARE + TAIL_SHARE)
         tails, firsts = np.flatnonzero(is_tail), np.flatnonzero(is_whole & (steps.places == 0))
         ends = self.log.histories.ends.copy()
         for cut in (tails, firsts):
             ends[steps.rows[cut]] = steps.at[cut]
-        return ValidationSplit(
-            ends,
-            self._queries(
-                (tails, steps.at[tails], 1, np.ones(len(tails))),
-                (firsts, steps.at[firsts], MAX_ANSWERS, np.ones(len(firsts))),
-                self._step_by_step(is_whole & (steps.places > 0)),
-            ),
-        )
+        last_items = (tails, steps.at[tails], 1, np.ones(len(tails)))
+        newcomers = (firsts, steps.at[firsts], MAX_ANSWERS, np.ones(len(firsts)))
+        next_items = self._step_by_step(is_whole & (steps.places > 0))
+        return ValidationSplit(ends, self._queries(last_items, newcomers, next_items))
 
     def _draw(self, is_eligible: Bools) -> Floats:
         """For each step, its learner's random number: from 0 to 1, or to more where there are too many to ask all."""

@@ -63,18 +63,15 @@ def evaluate_model(test_set: TestSet, name: str, changes: Mapping[str, Any] | No
     items = recommend(scorer, index, batch, test_set.request).items
     ranked = time.perf_counter()
 
-    by_query, learners = (
-        list_metrics(items, test_set.answers, test_set.request.k, batch.allowed_items),
-        test_set.learners,
-    )
-    metrics = {metric: mean_of(values, learners) for metric, values in by_query.items()}
-    metrics |= catalogue_metrics(items, test_set.log.popularity)
+    by_query = list_metrics(items, test_set.answers, test_set.request.k, batch.allowed_items)
+    metrics = {metric: mean_of(values, test_set.learners) for metric, values in by_query.items()}
+    metrics |= catalogue_metrics(items, log.popularity)
     rows, rated, ratings = _rated(test_set)
     if scorer.predicts_ratings and len(rows):
         # An item that the model has never heard of gets the mean, so every model is scored on the same ratings.
-        predicted, is_known = np.full(len(rows), np.nanmean(test_set.log.step_ratings)), rated >= 0
+        predicted, is_known = np.full(len(rows), np.nanmean(log.step_ratings)), rated >= 0
         predicted[is_known] = scorer.rate(batch.queries[rows[is_known]], rated[is_known])
-        metrics |= rating_metrics(predicted - ratings, learners[rows])
+        metrics |= rating_metrics(predicted - ratings, test_set.learners[rows])
     empty = int((items[:, 0] == NONE).sum())
     return Result(name, metrics, by_query, items, empty, trained - started, ranked - trained, scorer)
 
@@ -91,11 +88,8 @@ def _rating_baselines(test_set: TestSet) -> dict[str, dict[str, Estimate]]:
         return {}
     counts, mean = np.bincount(known_items, minlength=test_set.log.item_count), known.mean(dtype=np.float64)
     item_means = np.where(counts > 0, np.bincount(known_items, known, len(counts)) / counts.clip(min=1), mean)
-    predictions = {
-        "global mean": mean,
-        "median": np.median(known),
-        "item mean": np.where(items >= 0, item_means[items.clip(min=0)], mean),
-    }
+    by_item = np.where(items >= 0, item_means[items.clip(min=0)], mean)
+    predictions = {"global mean": mean, "median": np.median(known), "item mean": by_item}
     return {
         name: rating_metrics(predicted - ratings, test_set.learners[rows]) for name, predicted in predictions.items()
     }

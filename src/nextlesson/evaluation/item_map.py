@@ -39,13 +39,8 @@ def item_map(scorer: AnyScorer, index: CatalogueIndex, most: int = MAX_ITEMS) ->
     cosines = np.nan_to_num([found[shown] for item in shown if (found := scorer.similarity(item)) is not None])
     np.fill_diagonal(cosines, -np.inf)
     nearest = np.argsort(-cosines, axis=1)[:, : min(NEIGHBOURS, len(shown) - 1)]
-    return [
-        MapPoint(
-            index.catalogue.titles[int(item)],
-            x=round(float(plane[at, 0]), 3),
-            y=round(float(plane[at, 1]), 3),
-            size=round(float(sizes[at]), 2),
-            neighbours=[(int(other), round(float(cosines[at, other]), 2)) for other in nearest[at]],
-        )
-        for at, item in enumerate(shown)
-    ]
+    points = []
+    for at, (title, (x, y)) in enumerate(zip(index.catalogue.titles.gather(shown), plane.tolist(), strict=True)):
+        neighbours = [(int(other), round(float(cosines[at, other]), 2)) for other in nearest[at]]
+        points.append(MapPoint(title, round(x, 3), round(y, 3), round(float(sizes[at]), 2), neighbours))
+    return points

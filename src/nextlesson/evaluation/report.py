@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from nextlesson.data.arrays import NONE, Floats
+from nextlesson.data.arrays import NONE
 from nextlesson.evaluation.item_map import item_map
 from nextlesson.evaluation.metrics import Result
 from nextlesson.evaluation.test_set import UNKNOWN, TestSet
@@ -49,11 +49,7 @@ def write_report(path: StrPath, test_set: TestSet, results: Sequence[Result], pr
         context,
         ranked=sorted(results, key=lambda each: -each.metrics["ndcg"].value),
         scale=max(each.metrics["ndcg"].high or each.metrics["ndcg"].value for each in results) or 1,
-        curves=[
-            _curve(each.model, losses)
-            for each in results
-            if len(losses := each.scorer.arrays.get("losses", np.zeros(0)))
-        ],
+        curves=[_curve(each) for each in results if len(each.scorer.arrays.get("losses", ()))],
         map_model=mapped and mapped[0],
         points=[asdict(point) for point in mapped[1]] if mapped else [],
         samples=_samples(test_set, primary),
@@ -62,13 +58,13 @@ def write_report(path: StrPath, test_set: TestSet, results: Sequence[Result], pr
         file.write(page.encode())
 
 
-def _curve(model: str, losses: Floats) -> Curve:
+def _curve(result: Result) -> Curve:
+    losses = result.scorer.arrays["losses"]
     lowest, highest = float(losses.min()), float(losses.max())
     heights = 100 - 100 * (losses - lowest) / max(highest - lowest, 1e-9)
-    training, validation = (
-        list(zip(np.linspace(0, 100, len(losses)).tolist(), line, strict=True)) for line in heights.T.tolist()
-    )
-    return Curve(model, training, validation, int(losses[:, 1].argmin()), lowest, highest)
+    xs = np.linspace(0, 100, len(losses)).tolist()
+    training, validation = (list(zip(xs, ys, strict=True)) for ys in heights.T.tolist())
+    return Curve(result.model, training, validation, int(losses[:, 1].argmin()), lowest, highest)
 
 
 def _samples(test_set: TestSet, primary: Result) -> list[Sample]:
@@ -81,12 +77,7 @@ def _samples(test_set: TestSet, primary: Result) -> list[Sample]:
         taken = histories.events.items[histories[row : row + 1].first_touches()[1]]
         answers = [item for item in test_set.answers[row].tolist() if item != NONE]
         listed = [item for item in primary.items[row, :SHOWN_ITEMS].tolist() if item != NONE]
-        samples.append(
-            Sample(
-                history=titles.gather(taken[-SHOWN_HISTORY:]).to_list(),
-                earlier=max(0, len(taken) - SHOWN_HISTORY),
-                answers=["(an item that came later)" if item == UNKNOWN else titles[item] for item in answers],
-                items=[(titles[item], item in answers) for item in listed],
-            )
-        )
+        history, earlier = titles.gather(taken[-SHOWN_HISTORY:]).to_list(), max(0, len(taken) - SHOWN_HISTORY)
+        answer_titles = ["(an item that came later)" if item == UNKNOWN else titles[item] for item in answers]
+        samples.append(Sample(history, earlier, answer_titles, [(titles[item], item in answers) for item in listed]))
     return samples

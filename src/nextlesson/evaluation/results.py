@@ -123,19 +123,14 @@ class Evaluation:
         }
 
     def _details(self, result: Result) -> dict[str, Any]:
+        bounded = {name: each for name, each in result.metrics.items() if each.high is not None}
         return {
-            "intervals": {
-                self._label(name): [each.low, each.high]
-                for name, each in result.metrics.items()
-                if each.high is not None
-            },
+            "intervals": {self._label(name): [each.low, each.high] for name, each in bounded.items()},
             "vs_popular": asdict(self.versus_popular(result)) | {"outcome": self.outcome(result)},
-            "slices": [
-                {"by": group.by, "name": group.name, "learners": group.learners}
-                | {
-                    self._label("ndcg"): (found := self.in_slice(result, group)).value,
-                    "interval": [found.low, found.high],
-                }
-                for group in self.slices
-            ],
+            "slices": [self._slice_figures(result, group) for group in self.slices],
         }
+
+    def _slice_figures(self, result: Result, group: Slice) -> dict[str, Any]:
+        ndcg = self.in_slice(result, group)
+        figures = {self._label("ndcg"): ndcg.value, "interval": [ndcg.low, ndcg.high]}
+        return {"by": group.by, "name": group.name, "learners": group.learners, **figures}

@@ -15,6 +15,7 @@ MAX_ANSWERS = 5
 HELD_OUT_SHARE = 0.2
 _PAIR = ["learner", "item"]
 _N = pl.col("n")  # an event's number in the whole log
+_PLACE = pl.int_range(pl.len()).over("learner")  # a row's number among its learner's
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def _future(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generat
 def _replay(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
     cut = len(events) * 9 // 10
     later = steps.filter(cut <= _N)
-    drawn = later.filter(pl.int_range(pl.len()).over("learner") == pl.lit(_checksums(later)) % pl.len().over("learner"))
+    drawn = later.filter(_PLACE == pl.lit(_checksums(later)) % pl.len().over("learner"))
     return Split(events[:cut], events, drawn.with_columns(query=_N, stop=_N))
 
 
@@ -97,7 +98,7 @@ def _without_learners(events: pl.DataFrame, their_steps: pl.DataFrame) -> Split:
 
 
 def _first_few(steps: pl.DataFrame, stop: int) -> pl.DataFrame:
-    few = steps.filter(pl.int_range(pl.len()).over("learner") < MAX_ANSWERS)
+    few = steps.filter(_PLACE < MAX_ANSWERS)
     return few.with_columns(query=_N.first().over("learner"), stop=stop)
 
 
@@ -175,20 +176,16 @@ def choose_protocol(data: Dataset, name: str | None) -> str:
 def split(data: Dataset, name: str, seed: int) -> tuple[Dataset, Split]:
     """What a model may learn from, and the split that it comes from."""
     events = data.events.with_row_index("n").cast({"n": pl.Int64})
-    steps = (
-        events.group_by(_PAIR, maintain_order=True)
-        .agg(_N.first(), pl.col("rating").drop_nulls().last())
-        .with_columns(place=pl.int_range(pl.len()).over("learner"))
-    )
+    steps = events.group_by(_PAIR, maintain_order=True).agg(_N.first(), pl.col("rating").drop_nulls().last())
+    steps = steps.with_columns(place=_PLACE)
     found = PROTOCOLS[name].split(events, steps, np.random.default_rng(seed))
     if found.training.is_empty() or found.answers.is_empty():
         lack = "to ask about" if found.answers.is_empty() else "to learn from"
         raise InputError(f"The protocol {name!r} leaves nothing {lack} in this log. Try another, or a longer log.")
     training = replace(data, events=found.training.drop("n"))
     if found.new_items is not None:
-        table = Catalogue.of(data.items, data.events["item"])
-        opens = table.column("opens").set(
-            table.ids.is_in(found.new_items.implode()), str(found.training["time"].max() or 0)
-        )
-        training = replace(training, items=table.table.with_columns(opens))
+        catalogue = Catalogue.of(data.items, data.events["item"])
+        is_new = catalogue.ids.is_in(found.new_items.implode())
+        opens = catalogue.column("opens").set(is_new, str(found.training["time"].max() or 0))
+        training = replace(training, items=catalogue.table.with_columns(opens))
     return training, found

@@ -42,9 +42,8 @@ def make_test_set(
     training, found = split(data, protocol, seed)
     log = training.encoded()
     index = index_of(training, log, training.learner_table(), text_model)
-    rows = found.answers.sort("query", "n").with_columns(
-        pl.col("query").rank("dense") - 1, place=pl.int_range(pl.len()).over("query")
-    )
+    rows = found.answers.sort("query", "n")
+    rows = rows.with_columns(pl.col("query").rank("dense") - 1, place=pl.int_range(pl.len()).over("query"))
     at = rows["query"].to_numpy(), rows["place"].to_numpy()
     shape = (at[0].max() + 1, at[1].max() + 1)
     answers, ratings = np.full(shape, NONE), np.full(shape, np.nan)
@@ -74,10 +73,8 @@ def make_test_set(
             drawn = random.choice(log.item_count, min(log.item_count, count + end - start), replace=False)
             others = drawn[~np.isin(drawn, full.events.items[start:end])][:count]
             candidates[row, 1 : 1 + len(others)] = others
-    queries, segments = (
-        Queries(histories, log.schema.encode(query_table)),
-        index.rules.audiences.encode(query_table).tokens,
-    )
+    queries = Queries(histories, log.schema.encode(query_table))
+    segments = index.rules.audiences.encode(query_table).tokens
     excluded = ~index.is_new if PROTOCOLS[protocol].ranks_new_items_only else None
     batch, request = LearnerBatch(queries, segments, (), candidates), Request(k, unavailable, excluded, None, variety)
     return TestSet(training, log, index, query_table, batch, request, answers, ratings)

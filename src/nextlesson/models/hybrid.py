@@ -18,12 +18,9 @@ SEED_INTEREST = np.log(2)  # a seed counts in the profile as one view would
 
 
 class HybridSettings(SvdSettings):
-    standard_from: Annotated[int, Tuned((1, 3, 5, 10))] = Field(
-        default=5, ge=0
-    )  # items taken by a learner who is not new
-    seeds: Annotated[int, Tuned((1, 2, 3, 5, 8))] = Field(
-        default=5, ge=1
-    )  # popular items that open a new learner's list
+    # A learner is new until they have taken `standard_from` items. Their list opens with `seeds` popular items.
+    standard_from: Annotated[int, Tuned((1, 3, 5, 10))] = Field(default=5, ge=0)
+    seeds: Annotated[int, Tuned((1, 2, 3, 5, 8))] = Field(default=5, ge=1)
     collaborative: Literal["svd", "neural-mf"] = "svd"
     popularity_weight: Annotated[float | None, Tuned((None, 0.05, 0.2, 0.5))] = Field(default=None, ge=0, le=1)
 

@@ -72,9 +72,8 @@ class CandidateGenerator:
         self._retrievers, self._queries = retrievers, queries
         self._poolings = recency_bags(queries.histories, count := retrievers.network.item_count)
         self._probabilities = None if retrievers.is_narrowed else retrievers.network.score(queries)
-        self.blend: Floats = (
-            np.zeros((len(queries), count), np.float32) if self._probabilities is None else self._probabilities.copy()
-        )
+        shape = len(queries), count
+        self.blend: Floats = np.zeros(shape, np.float32) if self._probabilities is None else self._probabilities.copy()
         for signal in retrievers.signals.values():
             signal.add_scores(queries, self._poolings, self.blend)
 
@@ -112,9 +111,8 @@ class CandidateGenerator:
         np.log(features, out=features)
 
         context = context_of(self._queries.histories, self._retrievers.network.arrays["rating_scale"])
-        return features, np.concatenate(
-            [context, features[:, :1, BLEND] / 2, *self._staleness()], axis=1, dtype=np.float32
-        )
+        top_score = features[:, :1, BLEND] / 2
+        return features, np.concatenate([context, top_score, *self._staleness()], axis=1, dtype=np.float32)
 
     def _staleness(self) -> list[Floats]:
         """How long before the end of the log the learner was last seen, and whether it was after the end."""

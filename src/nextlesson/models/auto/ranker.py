@@ -91,9 +91,8 @@ def learn(examples: Examples, run: Run) -> Arrays:
         added = _forward(backend, _precomputed(backend, trained, fixed, _SEPARATE), batch, context[chosen])
         scores = (base[:, :, None] + added).transpose(1, 2)
         targets = answers / answers.sum(axis=2, keepdims=True) * (1 - _SEPARATE[examples.folds[chosen], :, None])
-        cross_entropy = -(scores.log_softmax(2) * backend.tensor(targets)).sum() / (
-            len(chosen) * (ENSEMBLE_SIZE - 1) / ENSEMBLE_SIZE
-        )
+        per_member = len(chosen) * (ENSEMBLE_SIZE - 1) / ENSEMBLE_SIZE
+        cross_entropy = -(scores.log_softmax(2) * backend.tensor(targets)).sum() / per_member
         return (
             cross_entropy
             + PENALTY / usable * backend.join([each.flatten() for each in trained.values()]).square().sum()

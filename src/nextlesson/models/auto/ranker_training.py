@@ -57,9 +57,8 @@ def fit_ranker(
     parts = in_batches(lambda rows: ranker.out_of_fold_corrections(arrays, examples, rows), len(answers), SHORTLIST)
     corrections = np.concatenate(list(parts)) * has_history[:, None]
     # One member tests worse than the ensemble will, so a near tie goes to the ranker.
-    trust = max(
-        TRUST_LEVELS, key=lambda each: _ndcg(examples, each * corrections, answers) @ weights * (1 + 0.04 * each)
-    )
+    ndcgs = {each: _ndcg(examples, each * corrections, answers) @ weights for each in TRUST_LEVELS}
+    trust = max(TRUST_LEVELS, key=lambda each: ndcgs[each] * (1 + 0.04 * each))
     return nested("ranker", arrays) | {"trust": np.array([trust])}
 
 

@@ -38,14 +38,8 @@ class Auto(Scorer[AutoSettings]):
     def learn(cls, log: Log, settings: AutoSettings, run: Run) -> Arrays:
         is_large = log.item_count > LARGE_CATALOGUE and "transitions" not in settings.without
         is_narrowed = is_large if settings.narrowed is None else settings.narrowed
-        return fitting.learn(
-            log,
-            run,
-            settings,
-            settings.without,
-            is_narrowed,
-            lambda arrays: cls(settings, arrays, log.schema, run.device),
-        )
+        scorer_of = partial(cls, settings, schema=log.schema, device=run.device)
+        return fitting.learn(log, run, settings, settings.without, is_narrowed, scorer_of)
 
     def score(self, queries: Queries) -> Floats:
         return self.retrieve(queries).scores

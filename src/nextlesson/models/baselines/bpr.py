@@ -34,7 +34,7 @@ class Bpr(Scorer[BprSettings]):
         for epoch in range(settings.epochs):
             order, negatives = random.permutation(len(rows)), random.integers(log.item_count, size=len(rows))
             triples = np.column_stack([rows[order], taken.members[order], negatives])
-            _epoch(triples, *taken[:2], learners, factors, bias, settings.learning_rate, settings.penalty)
+            _epoch(triples, taken, learners, factors, bias, settings.learning_rate, settings.penalty)
             run.progress("Ranking pairs", (epoch + 1) / settings.epochs)
         factors *= is_known[:, None]
 
@@ -62,18 +62,11 @@ def _profiles(histories: Histories) -> Bags:
 
 @compiled
 def _epoch(
-    triples: Ints,
-    offsets: Ints,
-    taken: Ints,
-    learners: Floats,
-    factors: Floats,
-    bias: Floats,
-    rate: float,
-    penalty: float,
+    triples: Ints, taken: Bags, learners: Floats, factors: Floats, bias: Floats, rate: float, penalty: float
 ) -> None:
     for at in range(len(triples)):
         row, positive, negative = triples[at, 0], triples[at, 1], triples[at, 2]
-        own = taken[offsets[row] : offsets[row + 1]]
+        own = taken.members[taken.offsets[row] : taken.offsets[row + 1]]
         if own[min(np.searchsorted(own, negative), len(own) - 1)] == negative:
             continue
         learner, positive_row, negative_row = learners[row], factors[positive], factors[negative]

@@ -32,10 +32,8 @@ def term_weights(catalogue: Catalogue, *, tags_only: bool = False) -> pl.DataFra
     terms: dict[str, pl.Expr] = {name: words_of(pl.lit(text)) for name, text in texts.items()}
     if catalogue.feature_columns:
         terms["tags"] = pl.concat_list([_tags(number, name) for number, name in enumerate(catalogue.feature_columns)])
-    fields = (
-        catalogue.table.select(row=pl.int_range(pl.len()), field=pl.lit(name), term=found)
-        for name, found in terms.items()
-    )
+    row = pl.int_range(pl.len())
+    fields = (catalogue.table.select(row=row, field=pl.lit(name), term=found) for name, found in terms.items())
     weight, share = pl.col("weight"), pl.col("field").replace_strict(_SHARES, return_dtype=pl.Float64)
     return (
         pl.concat(field.filter(pl.col("term").list.len() > 0).explode("term") for field in fields)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from nextlesson.models.neural.training import TorchBackend
 
 DROPOUT = 0.4
+Error = Callable[["TorchBackend", Tensor, Bags, Bags], Tensor]  # of the output, given whole rows and dropped entries
 
 
 class AutoRecSettings(TrainingSettings):
@@ -72,13 +73,7 @@ def _reconstruct(backend: Backend, weights: Weights, rows: Bags) -> Tensor:
     return backend.linear(hidden - 0.5, weights, "decoder")
 
 
-def _train(
-    matrix: Bags,
-    item_count: int,
-    error: Callable[["TorchBackend", Tensor, Bags, Bags], Tensor],
-    settings: AutoRecSettings,
-    run: Run,
-) -> Arrays:
+def _train(matrix: Bags, item_count: int, error: Error, settings: AutoRecSettings, run: Run) -> Arrays:
     from nextlesson.models.neural.training import fit
 
     random, learners = run.random(), np.flatnonzero(np.diff(matrix.offsets))
@@ -91,9 +86,8 @@ def _train(
         mean = error(backend, output, whole, whole.where(is_dropped)) / len(chosen)
         if backend.random is None:
             return mean
-        return mean + settings.penalty / 2 / len(learners) * sum(
-            weights[name].square().sum() for name in ("encoder", "decoder")
-        )
+        squares = sum(weights[name].square().sum() for name in ("encoder", "decoder"))
+        return mean + settings.penalty / 2 / len(learners) * squares
 
     weights = new_layer(random, "decoder", settings.hidden, item_count, gain=0.1)
     weights["encoder"] = normal(random, (item_count, settings.hidden), 0.05)

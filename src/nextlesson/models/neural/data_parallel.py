@@ -18,9 +18,8 @@ class DataParallelTrainer(Trainer):
         process_group: ProcessGroup, sparse: Collection[str],
     ) -> None:  # fmt: skip
         """A loss reaches the tables named in `sparse` through `TorchBackend.take`."""
-        super().__init__(
-            {name: each for name, each in arrays.items() if name not in sparse}, random, decay, device=device
-        )
+        dense = {name: array for name, array in arrays.items() if name not in sparse}
+        super().__init__(dense, random, decay, device=device)
         self._group, self._tables = process_group, {name: SparseAdamTable(arrays[name], device) for name in sparse}
 
     def arrays(self) -> Arrays:

@@ -87,12 +87,9 @@ class _Agent:
 
         ratings = log.step_ratings
         given = ratings[~np.isnan(ratings)]
-        is_graded = len(given) and given.max() > given.min()
-        self._reward_scale = (
-            np.nan_to_num(0.5 + (ratings - given.min()) / np.ptp(given) / 2, nan=1)
-            if is_graded
-            else np.ones(len(ratings))
-        )
+        self._reward_scale = np.ones(len(ratings))
+        if len(given) and given.max() > given.min():
+            self._reward_scale = np.nan_to_num(0.5 + (ratings - given.min()) / np.ptp(given) / 2, nan=1)
         # The replay buffer keeps a step's number in place of its two states.
         self._steps, self._rewards = np.zeros(BUFFER, np.int64), np.zeros(BUFFER, np.float32)
         self._actions, self._filled = np.zeros((BUFFER, action), np.float32), 0
@@ -104,9 +101,8 @@ class _Agent:
         actions = _unit(actions + normal(self._random, actions.shape, self._settings.noise / actions.shape[1] ** 0.5))
         slots = (round_number * BATCH + np.arange(BATCH)) % BUFFER
         self._steps[slots], self._actions[slots] = steps, actions
-        self._rewards[slots] = self._reward_scale[steps] * (
-            actions * self._arrays["items"][self._log.steps.items[steps]]
-        ).sum(axis=1)
+        taken = self._arrays["items"][self._log.steps.items[steps]]
+        self._rewards[slots] = self._reward_scale[steps] * (actions * taken).sum(axis=1)
         self._filled = min(BUFFER, self._filled + BATCH)
 
     def improve(self, rate: float) -> None:
@@ -125,10 +121,8 @@ class _Agent:
         def actor_loss(backend: "TorchBackend", weights: Weights, _: Ints) -> Tensor:
             return -_q_value(backend, self.critic.weights, states, _act(backend, weights, states)).mean()
 
-        for trainer, loss, target in (
-            (self.critic, critic_loss, target_critic),
-            (self.actor, actor_loss, target_actor),
-        ):
+        updates = (self.critic, critic_loss, target_critic), (self.actor, actor_loss, target_actor)
+        for trainer, loss, target in updates:
             trainer.step(loss, slots, rate)
             for name, array in trainer.arrays().items():
                 target[name] += TARGET_RATE * (array - target[name])
@@ -136,9 +130,8 @@ class _Agent:
 
 def _states(histories: Histories, arrays: Arrays) -> Floats:
     poolings = recency_bags(histories, len(arrays["items"]))
-    return poolings._replace(weights=np.ascontiguousarray(poolings.weights[:, [RECENT, WHOLE]])).pooled(
-        arrays["described"]
-    )
+    weights = np.ascontiguousarray(poolings.weights[:, [RECENT, WHOLE]])
+    return poolings._replace(weights=weights).pooled(arrays["described"])
 
 
 def _act(backend: Backend, weights: Weights, states: Floats) -> Tensor:

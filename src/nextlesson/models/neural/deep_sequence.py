@@ -18,13 +18,12 @@ from nextlesson.models.neural.ratings import PairRatingScorer
 from nextlesson.models.neural.settings import TrainingSettings
 
 MAX_ITEMS = 200  # of a longer history only the newest are read, which keeps training linear in the events
+Widths = tuple[PositiveInt, ...]
 
 
 class DeepSequenceSettings(TrainingSettings):
     embedding: Annotated[int, Tuned((16, 32, 64, 128))] = Field(default=32, ge=1, le=1024)
-    layers: Annotated[tuple[PositiveInt, ...], Tuned(((64, 32, 16), (128, 64), (128,)))] = Field(
-        default=(64, 32, 16), min_length=1
-    )
+    layers: Annotated[Widths, Tuned(((64, 32, 16), (128, 64), (128,)))] = Field(default=(64, 32, 16), min_length=1)
     activation: Annotated[Activation, Tuned(get_args(Activation))] = "relu"
     start_from: Annotated[Literal["random", "bpr"], Tuned(("random", "bpr"))] = "random"
 
@@ -44,9 +43,8 @@ class DeepSequence(PairRatingScorer[DeepSequenceSettings], NextItemNetwork[DeepS
         inputs = cls.averages * settings.embedding + network.attribute_inputs.width
         weights |= new_mlp(random, (inputs, *settings.layers), log.item_count)
         weights["output.bias"] = np.log1p(log.popularity)
-        return {"is_trained": log.is_taken} | fit(
-            weights, network.loss_on(log), len(log.steps.items), settings, random, run
-        )
+        trained = fit(weights, network.loss_on(log), len(log.steps.items), settings, random, run)
+        return {"is_trained": log.is_taken} | trained
 
     def logits(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor:
         return backend.linear(self._last_layer(backend, weights, queries), weights, "output")

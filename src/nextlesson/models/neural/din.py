@@ -87,9 +87,8 @@ def _interest(backend: Backend, weights: Weights, queries: Queries, items: Ints)
     probes = taken[:, None] * weights["attention.product"][:, None] + weights["attention.candidate"][:, None]
     units = (probes.reshape(count, -1, width) @ candidate.swapaxes(1, 2)).reshape(count, ATTENTION_UNITS, length, -1)
     units = backend.activate(units + backend.linear(taken, weights, "attention.taken").swapaxes(1, 2)[:, :, :, None])
-    attention = (
-        weights["attention.output"] @ units.reshape(count, ATTENTION_UNITS, -1) + weights["attention.output.bias"]
-    )
+    attention = weights["attention.output"] @ units.reshape(count, ATTENTION_UNITS, -1)
+    attention = attention + weights["attention.output.bias"]
     return attention.reshape(count, length, -1).swapaxes(1, 2) @ (taken * backend.tensor(mask)[:, :, None]), candidate
 
 
@@ -98,6 +97,5 @@ def _padded(queries: Queries, item_count: int) -> tuple[Ints, Floats]:
     bags = paper_bags(queries.histories, item_count)
     lengths = np.diff(bags.offsets).clip(max=MAX_ITEMS)[:, None]
     places = np.arange(lengths.max())
-    return bags.members.take(bags.offsets[:-1, None] + places, mode="clip"), ((places < lengths) / lengths**0.5).astype(
-        np.float32
-    )
+    mask = (places < lengths) / lengths**0.5
+    return bags.members.take(bags.offsets[:-1, None] + places, mode="clip"), mask.astype(np.float32)

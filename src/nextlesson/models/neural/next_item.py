@@ -43,13 +43,11 @@ class NextItemNetwork(Scorer[S]):
         return {"items": items, "attributes": normal(random, self.attribute_inputs.table_shape, 0.1)}
 
     def first_layer(self, backend: Backend, weights: Weights, queries: Queries, history: Bags) -> list[Tensor]:
-        if not self.schema.attributes:
-            return [backend.pool(weights["items"], history)]
-        return [
-            backend.pool(weights["items"], history),
-            backend.pool(weights["attributes"], self.attribute_inputs.bags(queries.attributes)),
-            backend.tensor(self.attribute_inputs.plain(queries.attributes)),
-        ]
+        parts = [backend.pool(weights["items"], history)]
+        if self.schema.attributes:
+            parts.append(backend.pool(weights["attributes"], self.attribute_inputs.bags(queries.attributes)))
+            parts.append(backend.tensor(self.attribute_inputs.plain(queries.attributes)))
+        return parts
 
     def loss_on(self, log: Log) -> "Loss":
         """Every step of the log is an example."""

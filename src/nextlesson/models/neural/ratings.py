@@ -76,11 +76,8 @@ class PairRatingScorer(RatingScorer[S]):
 
         random = run.random()
         rated = random.permutation(np.flatnonzero(~np.isnan(log.step_ratings)))[:MAX_EXAMPLES]
-        queries, items, targets = (
-            log.prefixes()[rated],
-            log.steps.items[rated],
-            self.standardised(log.step_ratings[rated]),
-        )
+        queries, items = log.prefixes()[rated], log.steps.items[rated]
+        targets = self.standardised(log.step_ratings[rated])
         parts = (slice(start, start + 2048) for start in range(0, len(rated), 2048))
         inputs = np.concatenate([self._inputs(queries[part], items[part]) for part in parts])
         fixed = {"centre": inputs.mean(axis=0), "spread": 3 * inputs.std(axis=0) + 0.1}
@@ -91,15 +88,13 @@ class PairRatingScorer(RatingScorer[S]):
 
         weights = new_mlp(random, (inputs.shape[1], 32), 1, gain=0.1)
         weights["item_bias"] = np.zeros((log.item_count, 1), np.float32)
-        return fixed | fit(
-            weights, loss, len(rated), TrainingSettings(batch=512, most_epochs=20, patience=2), random, run
-        )
+        settings = TrainingSettings(batch=512, most_epochs=20, patience=2)
+        return fixed | fit(weights, loss, len(rated), settings, random, run)
 
     def rate_standardised(self, queries: Queries, items: Ints) -> Floats:
         weights = self.rating_weights
-        ratings: Floats = _head(
-            NUMPY, weights, (self._inputs(queries, items) - weights["centre"]) / weights["spread"], items
-        )
+        inputs = (self._inputs(queries, items) - weights["centre"]) / weights["spread"]
+        ratings: Floats = _head(NUMPY, weights, inputs, items)
         return ratings
 
     def _inputs(self, queries: Queries, items: Ints) -> Floats:
@@ -109,10 +104,8 @@ class PairRatingScorer(RatingScorer[S]):
         ratings = np.full(at.shape, np.nan, np.float32)
         is_own = at >= histories.starts[:, None]
         ratings[is_own] = self.standardised(histories.events.ratings[at[is_own]])
-        means = [
-            np.nansum(ratings[:, :last], axis=1) / ((~np.isnan(ratings[:, :last])).sum(axis=1) + 1)
-            for last in RECENT_EVENTS
-        ]
+        windows = (ratings[:, :last] for last in RECENT_EVENTS)
+        means = [np.nansum(window, axis=1) / ((~np.isnan(window)).sum(axis=1) + 1) for window in windows]
         return np.column_stack([self.pair_vectors(queries, items), *means]).astype(np.float32)
 
 

@@ -91,13 +91,9 @@ class TorchBackend(Backend):
         return functional.smooth_l1_loss(predicted.float(), self.tensor(targets), beta=HUBER_DELTA)
 
     def next_item_loss(
-        self,
-        logits: Tensor,
-        histories: Histories,
-        answers: Ints,
-        columns: Ints | None = None,
-        offsets: Floats | None = None,
-    ) -> Tensor:
+        self, logits: Tensor, histories: Histories, answers: Ints,
+        columns: Ints | None = None, offsets: Floats | None = None,
+    ) -> Tensor:  # fmt: skip
         """Cross-entropy of a softmax over the items that each history has not taken. Overwrites `logits`.
 
         Where the logits are for a sample, `columns` gives each item's, or -1; and `offsets` are added to the answers'.
@@ -108,11 +104,8 @@ class TorchBackend(Backend):
         answer_at = np.arange(len(answers)) * logits.shape[1] + columns[answers]
         if self.device == CPU:
             return _NextItemLoss.apply(logits, taken, answer_at, offsets)  # type: ignore[no-untyped-call]
-        flat = (
-            logits.flatten()
-            .index_fill(0, self.tensor(taken), EXCLUDED)
-            .index_add(0, self.tensor(answer_at), self.tensor(offsets))
-        )
+        masked = logits.flatten().index_fill(0, self.tensor(taken), EXCLUDED)
+        flat = masked.index_add(0, self.tensor(answer_at), self.tensor(offsets))
         return functional.cross_entropy(flat.view(logits.shape), self.tensor(columns[answers].astype(np.int64)))
 
 

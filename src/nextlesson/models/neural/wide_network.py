@@ -49,12 +49,10 @@ class WideNetwork(NextItemNetwork[WideSettings]):
         return len(self.arrays["output"])
 
     def logits(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor:
-        query_embedding = self.query_embedding(
-            backend, weights, queries, recency_bags(queries.histories, len(weights["output"]))
-        )
-        return backend.linear(
-            query_embedding, self._shared_output if weights is self.arrays else shared_output(weights), "items"
-        )
+        poolings = recency_bags(queries.histories, len(weights["output"]))
+        embedding = self.query_embedding(backend, weights, queries, poolings)
+        output = self._shared_output if weights is self.arrays else shared_output(weights)
+        return backend.linear(embedding, output, "items")
 
     def query_embedding(self, backend: Backend, weights: Weights, queries: Queries, poolings: Bags) -> Tensor:
         """A point in the space of the items. The members of `poolings` are rows of `weights["items"]`."""
@@ -62,10 +60,8 @@ class WideNetwork(NextItemNetwork[WideSettings]):
         context = backend.tensor(context_of(queries.histories, self.arrays["rating_scale"]) / 2)
         inputs = backend.dropout(backend.join([*parts, context]), DROPOUT)
         hidden = backend.activate(backend.linear(inputs, weights, "hidden"))
-        query_embedding = backend.linear(
-            backend.join([hidden, backend.tensor(self._time_buckets(queries))]), weights, "wish"
-        )
-        return query_embedding + backend.linear(inputs, weights, "skip")
+        with_time = backend.join([hidden, backend.tensor(self._time_buckets(queries))])
+        return backend.linear(with_time, weights, "wish") + backend.linear(inputs, weights, "skip")
 
     def new_weights(self, log: Log, random: np.random.Generator) -> Arrays:
         """It starts out wishing for what is like the recent items, which would take half the training to learn."""
@@ -78,9 +74,8 @@ class WideNetwork(NextItemNetwork[WideSettings]):
             "output": normal(random, (log.item_count, WIDTH), 0.02),
             "output.bias": np.zeros(log.item_count, np.float32),
         }
-        weights["skip"][:, : len(POOLINGS) * WIDTH] += np.kron(
-            _INITIAL_POOLING_WEIGHTS, np.eye(WIDTH, dtype=np.float32)
-        )
+        weighted_sum = np.kron(_INITIAL_POOLING_WEIGHTS, np.eye(WIDTH, dtype=np.float32))
+        weights["skip"][:, : len(POOLINGS) * WIDTH] += weighted_sum
         return weights
 
     @cached_property
@@ -107,10 +102,8 @@ class WideNetwork(NextItemNetwork[WideSettings]):
 
 def shared_output(weights: Weights) -> Weights:
     """Sharing the embeddings with the output lets a rare item learn from both of its roles."""
-    return {
-        "items": weights["output"] + weights["items"][: len(weights["output"])],
-        "items.bias": weights["output.bias"],
-    }
+    output = weights["output"]
+    return {"items": output + weights["items"][: len(output)], "items.bias": weights["output.bias"]}
 
 
 @compiled

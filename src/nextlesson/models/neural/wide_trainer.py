@@ -85,9 +85,8 @@ class WideTrainer:
         batch = max(batch, MIN_BATCH_PER_PROCESS * group.size) if group.size > 1 else batch
         steps = min(math.ceil(counts.sum() / batch), counts.min())  # the same for all processes
         rate = PEAK_RATE if is_first_part else self._later_rate
-        self._trainer.one_cycle(
-            self._loss, _spread_out(examples, self._random), steps, rate, run, "Training the network"
-        )
+        shuffled = _spread_out(examples, self._random)
+        self._trainer.one_cycle(self._loss, shuffled, steps, rate, run, "Training the network")
         self._is_seen = is_known
         return self._trainer.arrays() | self._fixed
 
@@ -123,13 +122,10 @@ def _sampled_loss(network: WideNetwork, log: Log) -> "Loss":
         expected = drawn * probabilities[candidates] + len(chosen) * shares[candidates]
         corrections = np.log(-np.expm1(-expected)).astype(np.float32)
         output = shared_output(own | {"output.bias": own["output.bias"] - backend.tensor(corrections)})
-        query_embedding = network.query_embedding(
-            backend, own, queries, poolings._replace(members=row_of[poolings.members])
-        )
+        embedding = network.query_embedding(backend, own, queries, poolings._replace(members=row_of[poolings.members]))
         offsets = corrections[columns[answers[chosen]]]  # its own answer is there for certain
-        return backend.next_item_loss(
-            backend.linear(query_embedding, output, "items"), queries.histories, answers[chosen], columns, offsets
-        )
+        logits = backend.linear(embedding, output, "items")
+        return backend.next_item_loss(logits, queries.histories, answers[chosen], columns, offsets)
 
     return loss
 
@@ -147,11 +143,8 @@ def _time_buckets(log: Log, start: WarmStart | None) -> Floats:
     """A network keeps its dates, since it has learnt what each means; only the last moves on."""
     times = log.histories.events.times
     if start is None:
-        return (
-            np.unique(log.process_group.quantiles(times, np.linspace(0, 1, TIME_BUCKETS)))
-            if log.is_timed
-            else np.zeros(0)
-        )
+        shares = np.linspace(0, 1, TIME_BUCKETS)
+        return np.unique(log.process_group.quantiles(times, shares)) if log.is_timed else np.zeros(0)
     time_buckets: Floats = start.arrays["eras"].copy()
     time_buckets[-1:] = np.maximum(time_buckets[-1:], times.max())
     return time_buckets

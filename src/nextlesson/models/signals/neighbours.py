@@ -35,10 +35,8 @@ class NeighbourSignal(Signal):
 
     def similarity(self, item: int) -> Floats:
         offsets, indices, weights = self._neighbours
-        similarity = np.full(self.item_count, np.nan, np.float32)
-        similarity[indices[offsets[item] : offsets[item + 1]]] = weights[
-            offsets[item] : offsets[item + 1], self.similarity_channel
-        ]
+        similarity, links = np.full(self.item_count, np.nan, np.float32), slice(offsets[item], offsets[item + 1])
+        similarity[indices[links]] = weights[links, self.similarity_channel]
         return similarity
 
     @cached_property
@@ -94,9 +92,8 @@ def _strongest(
             place_of[item] = place  # padding lands on the spare last entry
         for entry in range(offsets[row], offsets[row + 1]):
             source = indices[entry]
-            for link in range(
-                np.uint64(neighbour_offsets[source]), np.uint64(neighbour_offsets[min(source + 1, item_count)])
-            ):
+            end = neighbour_offsets[min(source + 1, item_count)]
+            for link in range(np.uint64(neighbour_offsets[source]), np.uint64(end)):
                 place = place_of[np.uint32(neighbours[link])]
                 if place >= 0:
                     part = np.float32(0)

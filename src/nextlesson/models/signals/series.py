@@ -23,9 +23,8 @@ class Series(Signal):
         """Its votes are as strong as this log shows the order to be followed, beyond what chance would give."""
         steps = log.steps
         moves = np.diff(steps.items)[steps.places[1:] > 0]
-        followed = log.process_group.sum([np.count_nonzero(moves == step) for step in _STEPS]) / (
-            log.process_group.sum(len(moves)) + 20
-        )
+        counts = log.process_group.sum([np.count_nonzero(moves == step) for step in _STEPS])
+        followed = counts / (log.process_group.sum(len(moves)) + 20)
         step_weights = 0.1 * np.maximum(0, followed - 1 / max(1, log.item_count))
         return {"votes": step_weights.astype(np.float32), "item_count": np.array([log.item_count])}
 

@@ -64,13 +64,8 @@ class Starters(Signal):
         _add_features(self.arrays["always"], probabilities, candidates, features, first)
 
     def group_attribution(self, queries: Queries, items: Ints) -> Ints:
-        return _most_lifting(
-            queries.attributes.tokens,
-            *Bags.from_arrays(self.arrays),
-            self.arrays["always"],
-            self.arrays["is_common"],
-            items,
-        )
+        lifts, overall, is_common = Bags.from_arrays(self.arrays), self.arrays["always"], self.arrays["is_common"]
+        return _most_lifting(queries.attributes.tokens, *lifts, overall, is_common, items)
 
 
 def _summed(keys: Ints, first: Floats, second: Floats) -> tuple[Ints, Floats, Floats]:

@@ -71,9 +71,8 @@ class Transitions(NeighbourSignal):
         offsets, indices, counts = _counted(log.process_group, by_item[0], count_block)
 
         sources = row_numbers(np.diff(offsets))
-        counts[:, LEADS] = counts[:, NEXT] / (
-            log.process_group.sum(np.bincount(steps.items[later], minlength=count))[indices] + 2
-        )
+        arrivals = log.process_group.sum(np.bincount(steps.items[later], minlength=count))
+        counts[:, LEADS] = counts[:, NEXT] / (arrivals[indices] + 2)
         # The constants shrink the shares of an item that few have taken.
         for channel, smoothing in ((NEXT, 2), (NEXT_RECENT, 1), (NEXT_AFTER_VISIT, 2), (LATER, 5), (EARLIER, 5)):
             counts[:, channel] /= np.bincount(sources, counts[:, channel], count)[sources] + smoothing
@@ -143,11 +142,8 @@ def _count(
     count = len(step_offsets) - 1
     pairs = (step_offsets[end] - step_offsets[first]) * 2 * TOGETHER + visit_offsets[end] - visit_offsets[first]
     capacity, used = min((end - first) * min(count, most), pairs + len(others)), 0
-    sizes, indices, kept = (
-        np.zeros(end - first, np.int64),
-        np.empty(capacity, np.int32),
-        np.empty((capacity, BOTH + 1), np.float32),
-    )
+    sizes = np.zeros(end - first, np.int64)
+    indices, kept = np.empty(capacity, np.int32), np.empty((capacity, BOTH + 1), np.float32)
     sums, seen = np.zeros((count, BOTH + 1), np.float32), np.empty(count + 1, np.int32)
     last_seen_by = np.full(count, -1, np.int32)
     for item in range(first, end):

@@ -33,12 +33,8 @@ class Trending(Signal):
         steps = log.steps
         per_learner = steps.lengths**-0.5  # one busy learner is not a trend
         is_latest = (steps.places == steps.lengths - 1) & (steps.places > 0)
-        weightings = [
-            np.ones(len(per_learner)),
-            per_learner**2,
-            is_latest,
-            *(per_learner * 0.5 ** (steps.ages / life) for life in HALF_LIVES),
-        ]
+        decayed = (per_learner * 0.5 ** (steps.ages / life) for life in HALF_LIVES)
+        weightings = [np.ones(len(per_learner)), per_learner**2, is_latest, *decayed]
         shares = np.stack([steps.shares(weights, log.item_count) for weights in weightings], axis=1)
 
         times, items, first_seen = log.histories.events.times[:0], steps.items[:0], np.zeros(log.item_count)
@@ -58,13 +54,8 @@ class Trending(Signal):
             )
             order = np.lexsort((items, hashes, times))
             times, items = times[order], items[order]
-        return {
-            "shares": shares,
-            "times": times,
-            "items": items,
-            "born": first_seen,
-            "item_count": np.array([log.item_count]),
-        }
+        timeline = {"times": times, "items": items, "born": first_seen}
+        return {"shares": shares, **timeline, "item_count": np.array([log.item_count])}
 
     def add_scores(self, queries: Queries, poolings: Bags, blend: Floats) -> None:
         _add_scores(self.query_times(queries), self.arrays["times"], self.arrays["items"], self._recent_shares, blend)
@@ -80,10 +71,8 @@ class Trending(Signal):
             return self.with_arrays({"shares": shares})
         for column, life in enumerate(HALF_LIVES, _SHARE_COUNT - len(HALF_LIVES)):
             shares[:, column] = recent.decayed_shares(shares[:, column], life)
-        times, items = (
-            np.append(self.arrays["times"], recent.times),
-            np.append(self.arrays["items"], recent.steps.items),
-        )
+        times = np.append(self.arrays["times"], recent.times)
+        items = np.append(self.arrays["items"], recent.steps.items)
         order = np.argsort(times, kind="stable")
         return self.with_arrays({"shares": shares, "times": times[order], "items": items[order]})
 
@@ -93,9 +82,8 @@ class Trending(Signal):
         buckets = np.arange(len(times)) // STEPS_PER_BUCKET
         middles = times[np.minimum(buckets * STEPS_PER_BUCKET + STEPS_PER_BUCKET // 2, len(times) - 1)]
         order = np.lexsort((np.random.default_rng(0).permutation(self.item_count)[items], buckets))
-        return self.with_arrays(
-            {"times": middles // HOUR * HOUR, "items": items[order], "born": self.arrays["born"] // HOUR * HOUR}
-        )
+        first_seen = self.arrays["born"] // HOUR * HOUR
+        return self.with_arrays({"times": middles // HOUR * HOUR, "items": items[order], "born": first_seen})
 
     @cached_property
     def _recent_shares(self) -> Floats:
