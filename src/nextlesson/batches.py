@@ -12,6 +12,7 @@ from nextlesson.compiled import cores
 T = TypeVar("T")
 MAX_QUERIES_PER_BATCH = 256
 MAX_SCORES_PER_BATCH = 4_000_000
+_thread_pools = cache(ThreadpoolController)
 
 
 def in_batches(work: Callable[[slice], T], query_count: int, item_count: int) -> Iterator[T]:
@@ -22,8 +23,3 @@ def in_batches(work: Callable[[slice], T], query_count: int, item_count: int) ->
         return
     with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores()) as pool:
         yield from pool.map(work, (slice(start, start + size) for start in range(0, query_count, size)))
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()

@@ -94,6 +94,5 @@ class _Splitter:
         ahead = np.arange(MAX_ANSWERS)
         is_answer = ahead < np.minimum(answer_counts, steps.lengths[targets] - steps.places[targets])[:, None]
         answers = np.where(is_answer, steps.items.take(targets[:, None] + ahead, mode="clip"), NONE)
-        return ValidationQueries(
-            steps.rows[targets], self.log.learners.before(steps.rows[targets], ends), answers, weights
-        )
+        rows = steps.rows[targets]
+        return ValidationQueries(rows, self.log.learners.before(rows, ends), answers, weights)

@@ -90,6 +90,4 @@ def _rating_baselines(test_set: TestSet) -> dict[str, dict[str, Estimate]]:
     item_means = np.where(counts > 0, np.bincount(known_items, known, len(counts)) / counts.clip(min=1), mean)
     by_item = np.where(items >= 0, item_means[items.clip(min=0)], mean)
     predictions = {"global mean": mean, "median": np.median(known), "item mean": by_item}
-    return {
-        name: rating_metrics(predicted - ratings, test_set.learners[rows]) for name, predicted in predictions.items()
-    }
+    return {name: rating_metrics(value - ratings, test_set.learners[rows]) for name, value in predictions.items()}

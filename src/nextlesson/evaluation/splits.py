@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -53,7 +54,7 @@ def _future(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generat
 def _replay(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
     cut = len(events) * 9 // 10
     later = steps.filter(cut <= _N)
-    drawn = later.filter(_PLACE == pl.lit(_checksums(later)) % pl.len().over("learner"))
+    drawn = later.filter(pl.lit(_checksums(later)) % pl.len().over("learner") == _PLACE)
     return Split(events[:cut], events, drawn.with_columns(query=_N, stop=_N))
 
 
@@ -61,13 +62,10 @@ def _cold(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator
     return _without_learners(events, steps.filter(_checksums(steps) % 5 == 0))
 
 
-def _few_cold(count: int) -> Callable[[pl.DataFrame, pl.DataFrame, np.random.Generator], Split]:
-    def split(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
-        learners = steps["learner"].unique(maintain_order=True)
-        drawn = learners.gather(random.permutation(len(learners))[:count]).to_frame()
-        return _without_learners(events, steps.join(drawn, on="learner", how="semi", maintain_order="left"))
-
-    return split
+def _few_cold(count: int, events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
+    learners = steps["learner"].unique(maintain_order=True)
+    drawn = learners.gather(random.permutation(len(learners))[:count]).to_frame()
+    return _without_learners(events, steps.join(drawn, on="learner", how="semi", maintain_order="left"))
 
 
 def _prefixes(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
@@ -107,7 +105,7 @@ def _checksums(steps: pl.DataFrame) -> pl.Series:
     return pl.Series([zlib.crc32(learner.encode()) for learner in steps["learner"].to_list()], dtype=pl.Int64)
 
 
-_FROM_THE_PAPERS = "This is one of the papers' own protocols, and they flatter: "
+_PAPER_NOTE = "This is one of the papers' own protocols, and they flatter: "
 PROTOCOLS = {
     "replay": Protocol(
         _replay,
@@ -142,20 +140,19 @@ PROTOCOLS = {
     "prefixes": Protocol(
         _prefixes,
         "A random fifth of all steps were hidden, and each was asked from the history before it.",
-        _FROM_THE_PAPERS + "models see what the same learner took afterwards.",
+        _PAPER_NOTE + "models see what the same learner took afterwards.",
     ),
     "sampled": Protocol(
         _sampled,
         "A random fifth of each learner's items were hidden, and each was ranked among 80 untouched ones.",
-        _FROM_THE_PAPERS
-        + "81 items are far easier than the catalogue, and models see what the learner took afterwards.",
+        _PAPER_NOTE + "81 items are far easier than the catalogue, and models see what the learner took afterwards.",
         sampled_items=80,
     ),
     **{
         f"cold-{count}": Protocol(
-            _few_cold(count),
+            partial(_few_cold, count),
             f"{count} random learners were hidden whole, and models were asked for their first five items.",
-            _FROM_THE_PAPERS + "with so few learners, a lucky draw can pass for a good model.",
+            _PAPER_NOTE + "with so few learners, a lucky draw can pass for a good model.",
         )
         for count in (25, 50)
     },

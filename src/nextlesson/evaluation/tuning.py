@@ -30,13 +30,9 @@ class _OutOfTimeError(Exception):
 
 
 def tune(
-    data: Dataset,
-    model: str,
-    seconds: float,
-    protocol: str | None = None,
-    seed: int = 0,
-    progress: Progress | None = None,
-) -> Tuning:
+    data: Dataset, model: str, seconds: float,
+    protocol: str | None = None, seed: int = 0, progress: Progress | None = None,
+) -> Tuning:  # fmt: skip
     started, run, protocol = time.monotonic(), new_run(data, seed, progress), choose_protocol(data, protocol)
     fields = scorer_type(model).settings_type.model_fields
     space = {name: mark.choices for name, field in fields.items() for mark in field.metadata if isinstance(mark, Tuned)}

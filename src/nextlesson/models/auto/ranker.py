@@ -27,10 +27,8 @@ EPOCHS = 7
 MAX_STEPS = 250
 ALWAYS_SAMPLED, SAMPLED = 6, 16  # of an example's candidates: how many of the first, and in all, a step sees
 _MEMBER_OF_UNIT = np.repeat(np.eye(ENSEMBLE_SIZE, dtype=np.float32), UNITS_PER_MEMBER, axis=0)
-_SEPARATE, _AVERAGED = (
-    np.eye(ENSEMBLE_SIZE, dtype=np.float32),
-    np.full((ENSEMBLE_SIZE, 1), 1 / ENSEMBLE_SIZE, np.float32),
-)
+_SEPARATE = np.eye(ENSEMBLE_SIZE, dtype=np.float32)
+_AVERAGED = np.full((ENSEMBLE_SIZE, 1), 1 / ENSEMBLE_SIZE, np.float32)
 _FEATURE_SCALE = 1 / 1.5
 
 
@@ -93,10 +91,8 @@ def learn(examples: Examples, run: Run) -> Arrays:
         targets = answers / answers.sum(axis=2, keepdims=True) * (1 - _SEPARATE[examples.folds[chosen], :, None])
         per_member = len(chosen) * (ENSEMBLE_SIZE - 1) / ENSEMBLE_SIZE
         cross_entropy = -(scores.log_softmax(2) * backend.tensor(targets)).sum() / per_member
-        return (
-            cross_entropy
-            + PENALTY / usable * backend.join([each.flatten() for each in trained.values()]).square().sum()
-        )
+        squares = backend.join([each.flatten() for each in trained.values()]).square().sum()
+        return cross_entropy + PENALTY / usable * squares
 
     trainer = Trainer(_new_weights(features.shape[2], context.shape[1], random), random, decay=0)
     drawn = random.choice(len(weights), min(EPOCHS * usable, MAX_STEPS * BATCH), p=weights / weights.sum())

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, vstack
 from nextlesson.data.arrays import Arrays, Floats
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Scorer, Settings, Tuned
-from nextlesson.models.features.matrices import as_matrix, interest_bags, matrix_arrays, stored_matrix
+from nextlesson.models.features.matrices import SparseMatrix, as_matrix, interest_bags, matrix_arrays, stored_matrix
 
 MAX_CELLS = 4_000_000  # of similarities at once
 
@@ -51,11 +51,11 @@ class Knn(Scorer[KnnSettings]):
         return np.where(found > 0, found, np.nan)
 
     @cached_property
-    def _matrix(self) -> "csr_array[np.float32]":
+    def _matrix(self) -> SparseMatrix:
         return stored_matrix(self.arrays)
 
 
-def similarities(rows: "csr_array[np.float32]", others: "csr_array[np.float32]", kind: str) -> Floats:
+def similarities(rows: SparseMatrix, others: SparseMatrix, kind: str) -> Floats:
     """Pearson's correlation is the cosine of centred rows; it is worked out without centring, to stay sparse."""
     products = (others @ rows.T).T.toarray()
     squares: list[Floats] = [matrix.multiply(matrix).sum(axis=1) for matrix in (rows, others)]
@@ -68,9 +68,7 @@ def similarities(rows: "csr_array[np.float32]", others: "csr_array[np.float32]",
     return found
 
 
-def _nearest(
-    rows: "csr_array[np.float32]", others: "csr_array[np.float32]", count: int, settings: KnnSettings
-) -> "csr_array[np.float32]":
+def _nearest(rows: SparseMatrix, others: SparseMatrix, count: int, settings: KnnSettings) -> SparseMatrix:
     """Each row's similarity to its nearest others."""
     step, count = max(1, MAX_CELLS // others.shape[0]), min(count, others.shape[0])
     blocks = []
@@ -79,5 +77,5 @@ def _nearest(
         nearest = np.argpartition(-block, count - 1, axis=1)[:, :count]
         kept = np.take_along_axis(block, nearest, axis=1).clip(min=0)
         blocks.append(csr_array((kept.ravel(), nearest.ravel(), np.arange(len(block) + 1) * count), block.shape))
-    similar: csr_array[np.float32] = vstack(blocks, format="csr").astype(np.float32)
+    similar: SparseMatrix = vstack(blocks, format="csr").astype(np.float32)
     return similar

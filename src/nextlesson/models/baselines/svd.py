@@ -54,11 +54,8 @@ class Svd(Scorer[SvdSettings]):
 
     def attribution(self, queries: Queries, items: Ints) -> Attribution:
         """A score is a sum over the history, so each taken item's part in it is exact."""
-        own, (projection, factors) = (
-            interest_bags(queries.histories),
-            (self.arrays[name] for name in ("inward", "factors")),
-        )
-        sources = _top_contributors(*own, projection, factors, items)
+        own = interest_bags(queries.histories)
+        sources = _top_contributors(*own, self.arrays["inward"], self.arrays["factors"], items)
         return Attribution(sources, np.zeros(items.shape, np.bool_), sources >= 0, np.zeros(items.shape, np.bool_))
 
     @property

@@ -4,12 +4,11 @@ import logging
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from nextlesson.data.arrays import Arrays, Floats
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Scorer, Settings
-from nextlesson.models.features.matrices import as_matrix, interest_bags, matrix_arrays, stored_matrix
+from nextlesson.models.features.matrices import SparseMatrix, as_matrix, interest_bags, matrix_arrays, stored_matrix
 from nextlesson.models.features.text import item_terms
 
 logger = logging.getLogger(__name__)
@@ -32,15 +31,15 @@ class Tfidf(Scorer[Settings]):
         cosines: Floats = self._cosines(self._terms[[item]])[0]
         return cosines
 
-    def _cosines(self, profiles: "csr_array[np.float32]") -> Floats:
+    def _cosines(self, profiles: SparseMatrix) -> Floats:
         norms = np.sqrt(profiles.multiply(profiles).sum(axis=1)).clip(min=1e-9)
         cosines = (profiles @ self._items_by_term).toarray() / norms[:, None]
         return np.where(cosines > 0, cosines, np.float32(np.nan))
 
     @cached_property
-    def _terms(self) -> "csr_array[np.float32]":
+    def _terms(self) -> SparseMatrix:
         return stored_matrix(self.arrays)
 
     @cached_property
-    def _items_by_term(self) -> "csr_array[np.float32]":
+    def _items_by_term(self) -> SparseMatrix:
         return self._terms.T.tocsr()

@@ -51,9 +51,8 @@ class Bags(NamedTuple):
 
     def pool_gradient(self, gradient: Floats, table_shape: tuple[int, int]) -> Floats:
         """The transpose of `pooled`: from the gradient of its result to that of its table."""
-        return _pool_gradient(
-            *self, gradient.reshape(len(gradient), self.weights.shape[1], table_shape[1]), table_shape[0]
-        )
+        rows, width = table_shape
+        return _pool_gradient(*self, gradient.reshape(len(gradient), self.weights.shape[1], width), rows)
 
 
 # Unsigned indices, and no slices: each slice would cost two atomic counts, which is more than its arithmetic.

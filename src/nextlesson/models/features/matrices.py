@@ -1,6 +1,6 @@
 """Histories as a matrix of learners by items, and its factors."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from nextlesson.models.features.bags import Bags
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+SparseMatrix: TypeAlias = "csr_array[np.float32]"
 _LARGEST_DENSE_SIDE = 200
 
 
@@ -20,13 +21,13 @@ def interest_bags(histories: Histories) -> Bags:
     return Bags.of(rows, items, interest[:, None], len(histories))
 
 
-def as_matrix(bags: Bags, columns: int) -> "csr_array[np.float32]":
+def as_matrix(bags: Bags, columns: int) -> SparseMatrix:
     from scipy.sparse import csr_array  # slow to import, and only training needs it
 
     return csr_array((bags.weights[:, 0], bags.members, bags.offsets), (len(bags.offsets) - 1, columns), np.float32)
 
 
-def right_factors(matrix: "csr_array[np.float32]", rank: int, random: np.random.Generator) -> Floats:
+def right_factors(matrix: SparseMatrix, rank: int, random: np.random.Generator) -> Floats:
     """V of the truncated SVD, a row per column of the matrix.
 
     The rank is at most half of what the matrix allows: at full rank it gives back its input and predicts nothing.
@@ -60,11 +61,11 @@ def blend(first: Floats, second: Floats, first_weight: float) -> Floats:
     return np.where(np.isnan(first) & np.isnan(second), np.float32(np.nan), blended)
 
 
-def matrix_arrays(matrix: "csr_array[np.float32]") -> Arrays:
+def matrix_arrays(matrix: SparseMatrix) -> Arrays:
     """For a model file; `stored_matrix` is the way back."""
     bags = Bags(matrix.indptr, matrix.indices, matrix.data[:, None])
     return {**bags._asdict(), "columns": np.array([matrix.shape[1]])}
 
 
-def stored_matrix(arrays: Arrays) -> "csr_array[np.float32]":
+def stored_matrix(arrays: Arrays) -> SparseMatrix:
     return as_matrix(Bags.from_arrays(arrays), arrays["columns"].item())

@@ -56,10 +56,8 @@ class Din(PairRatingScorer[DinSettings]):
         return {"is_trained": log.is_taken} | fit(weights, loss, len(answers), settings, random, run)
 
     def score(self, queries: Queries) -> Floats:
-        def score(rows: Ints, items: Ints) -> Tensor:
-            return _logits(NUMPY, self.arrays, queries[rows], items)
-
-        return score_every_item(score, len(queries), len(self.arrays["item_bias"]))
+        shape = len(queries), len(self.arrays["item_bias"])
+        return score_every_item(lambda rows, items: _logits(NUMPY, self.arrays, queries[rows], items), *shape)
 
     def pair_vectors(self, queries: Queries, items: Ints) -> Floats:
         interest, candidate = _interest(NUMPY, self.arrays, queries, items[:, None])

@@ -62,10 +62,8 @@ class NeuralMf(Scorer[NeuralMfSettings]):
         return self.score_profiles(interest_bags(queries.histories))
 
     def score_profiles(self, profiles: Bags) -> Floats:
-        def score(rows: Ints, items: Ints) -> Tensor:
-            return _forward(NUMPY, self.arrays, profiles.take(rows), items)
-
-        scores = score_every_item(score, len(profiles.offsets) - 1, len(self.arrays["items"]))
+        shape = len(profiles.offsets) - 1, len(self.arrays["items"])
+        scores = score_every_item(lambda rows, items: _forward(NUMPY, self.arrays, profiles.take(rows), items), *shape)
         scores[np.diff(profiles.offsets) == 0] = np.nan
         return scores
 

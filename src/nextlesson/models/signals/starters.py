@@ -82,9 +82,8 @@ def _with_trend(probabilities: Floats, steps: Steps) -> Floats:
     decay = 0.5 ** (steps.ages / HALF_LIFE)
     newcomers = float(steps.process_group.sum(decay[steps.places == 0].sum()))
     trend_weight = np.float32(min(MAX_TREND_WEIGHT, newcomers / (newcomers + TREND_SMOOTHING)))
-    return (1 - trend_weight) * probabilities + trend_weight * steps.shares(
-        _start_weights(steps) * decay, len(probabilities)
-    )
+    trend = steps.shares(_start_weights(steps) * decay, len(probabilities))
+    return (1 - trend_weight) * probabilities + trend_weight * trend
 
 
 @compiled

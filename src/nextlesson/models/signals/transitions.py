@@ -17,16 +17,14 @@ from nextlesson.models.features.recency import LAST_VISITED, NEWEST, RECENT, SEC
 from nextlesson.models.signals.neighbours import NeighbourSignal
 
 # Channels, from an item to its neighbour.
-(
-    NEXT,  # the share of next new items that are the neighbour
-    NEXT_RECENT,  # the same, with old events fading
-    NEXT_AFTER_VISIT,  # the same, from whichever item was visited last
-    LEADS,  # the share of the neighbour's learners who came from this item
-    LATER,  # 1 / distance, forwards
-    EARLIER,  # 1 / distance, backwards
-    COSINE,
-    BOTH,  # how many learners took both; kept apart from the others
-) = range(8)
+NEXT = 0  # the share of next new items that are the neighbour
+NEXT_RECENT = 1  # the same, with old events decayed
+NEXT_AFTER_VISIT = 2  # the same, from whichever item was visited last
+LEADS = 3  # the share of the neighbour's learners who came from this item
+LATER = 4  # 1 / distance, forwards
+EARLIER = 5  # 1 / distance, backwards
+COSINE = 6
+BOTH = 7  # how many learners took both; kept apart from the others
 DOMINANCE = 3.0  # times the next strongest vote, and popularity's, for an item to be named as the reason
 MAX_NEIGHBOURS, MIN_NEIGHBOURS = 200, 40
 MAX_LINKS = 4_000_000  # in all, so that a large catalogue keeps fewer neighbours per item
@@ -110,19 +108,14 @@ def _counted(process_group: ProcessGroup, loads: Ints, count_block: Callable[...
     count, loads = len(loads) - 1, process_group.sum(loads) // (STEPS_PER_BLOCK * process_group.size)
     blocks = list(pairwise([*np.unique(loads[:-1], return_index=True)[1].tolist(), count]))
     nothing = np.zeros((0, 1), np.int64), np.zeros(0, np.int32), np.zeros((0, BOTH + 1), np.float32)
-
     most_kept = min(MAX_NEIGHBOURS, max(MIN_NEIGHBOURS, MAX_LINKS // count))
 
     def count_local(block: tuple[int, int], most: int = most_kept) -> Counts:
         return count_block(*block, most, *nothing)
 
     def count_global(block: tuple[int, int]) -> Counts:
-        parts = [
-            part
-            for rank, part in enumerate(process_group.each(count_local(block, count)))
-            if rank != process_group.rank
-        ]
-        sizes, indices, sums = zip(*parts, strict=True)
+        parts = enumerate(process_group.each(count_local(block, count)))
+        sizes, indices, sums = zip(*(part for rank, part in parts if rank != process_group.rank), strict=True)
         offsets = np.array(list(map(offsets_of, sizes))) + offsets_of(np.array(list(map(len, indices))))[:-1, None]
         return count_block(*block, most_kept, offsets, np.concatenate(indices), np.concatenate(sums))
 

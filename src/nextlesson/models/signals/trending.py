@@ -39,19 +39,15 @@ class Trending(Signal):
 
         times, items, first_seen = log.histories.events.times[:0], steps.items[:0], np.zeros(log.item_count)
         if log.is_timed:
-            times, stride = (
-                log.histories.events.times[steps.at],
-                1 + log.process_group.sum(len(per_learner)) // MAX_TIMELINE_STEPS,
-            )
+            times = log.histories.events.times[steps.at]
+            stride = 1 + log.process_group.sum(len(times)) // MAX_TIMELINE_STEPS
             first_seen += log.process_group.span(times)[1]
             np.minimum.at(first_seen, steps.items, times)
             first_seen = log.process_group.all_gather(first_seen[None]).min(axis=0)
             # Thinned and ordered by what a step is, not where it is stored, so that any split of the log agrees.
             hashes = (times.view(np.int64) + steps.items * np.int64(7_919) + steps.places) * 0x5851F42D4C957F2D >> 33
-            is_kept = hashes % stride == 0
-            times, items, hashes = (
-                log.process_group.all_gather(each[is_kept]) for each in (times, steps.items, hashes)
-            )
+            kept = [each[hashes % stride == 0] for each in (times, steps.items, hashes)]
+            times, items, hashes = map(log.process_group.all_gather, kept)
             order = np.lexsort((items, hashes, times))
             times, items = times[order], items[order]
         timeline = {"times": times, "items": items, "born": first_seen}
