@@ -9,16 +9,16 @@ from nextlesson.models.base import Run, Settings
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.recency import LAST_VISITED, SESSION
 from nextlesson.models.features.text import item_terms
-from nextlesson.models.signals.neighbours import NeighbourSignal
+from nextlesson.models.signals.neighbours import NeighbourSignal, terms_of
 
 MAX_NEIGHBOURS = 50
 MAX_ITEMS_PER_TERM = 2_000  # a commoner term says little, and would make the search quadratic
 
 
 class Content(NeighbourSignal):
-    score_terms = ((LAST_VISITED, 0, 0.01),)
-    features = ((LAST_VISITED, 0, 10), (SESSION, 0, 10))
-    feature_count = len(features)
+    score_terms = terms_of((LAST_VISITED, 0, 0.01))
+    features = terms_of((LAST_VISITED, 0, 10), (SESSION, 0, 10))
+    feature_count = len(features[0])
     similarity_channel = 0
 
     @classmethod

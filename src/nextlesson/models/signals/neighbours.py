@@ -1,6 +1,5 @@
 """Signals that keep a short list of neighbours for each item, and read a history through them."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar
 
@@ -12,26 +11,31 @@ from nextlesson.data.log import Queries
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.signals.base import Signal
 
-Term = tuple[int, int, float]
-"""A view of the history, a channel of the neighbours, and a factor for the sum of their products."""
+Terms = tuple[Ints, Ints, Floats]
+
+
+def terms_of(*terms: tuple[int, int, float]) -> Terms:
+    """Each term is a pooling of the history, a channel of the neighbours, and a factor for their dot product."""
+    poolings, channels, factors = zip(*terms, strict=True)
+    return np.array(poolings, np.uint8), np.array(channels, np.uint8), np.array(factors, np.float32)
 
 
 class NeighbourSignal(Signal):
     """Its arrays are `Bags` with a bag of neighbours per item, and a column of weights per channel."""
 
-    score_terms: ClassVar[Sequence[Term]]
-    features: ClassVar[Sequence[Term]]
+    score_terms: ClassVar[Terms]
+    features: ClassVar[Terms]
     similarity_channel: ClassVar[int]  # the channel that says how alike two items are
 
     def add_scores(self, queries: Queries, poolings: Bags, blend: Floats) -> None:
-        _add_scores(*poolings, *self._neighbours, *self._score_terms, blend)
+        _add_scores(*poolings, *self._neighbours, *self.score_terms, blend)
 
     def add_features(self, queries: Queries, poolings: Bags, candidates: Ints, features: Floats, first: int) -> None:
-        _add_features(*poolings, *self._neighbours, *self._features, candidates, features, first)
+        _add_features(*poolings, *self._neighbours, *self.features, candidates, features, first)
 
     def strongest(self, poolings: Bags, items: Ints) -> tuple[Ints, Ints, Floats]:
         """For each listed item: the taken item that voted most for it; their link; and that vote, the next, and all."""
-        return _strongest(*poolings, *self._neighbours, *self._score_terms, items)
+        return _strongest(*poolings, *self._neighbours, *self.score_terms, items)
 
     def similarity(self, item: int) -> Floats:
         offsets, indices, weights = self._neighbours
@@ -42,19 +46,6 @@ class NeighbourSignal(Signal):
     @cached_property
     def _neighbours(self) -> Bags:
         return Bags.from_arrays(self.arrays)
-
-    @cached_property
-    def _score_terms(self) -> tuple[Ints, Ints, Floats]:
-        return _columns(self.score_terms)
-
-    @cached_property
-    def _features(self) -> tuple[Ints, Ints, Floats]:
-        return _columns(self.features)
-
-
-def _columns(terms: Sequence[Term]) -> tuple[Ints, Ints, Floats]:
-    poolings, channels, factors = zip(*terms, strict=True)
-    return np.array(poolings, np.uint8), np.array(channels, np.uint8), np.array(factors, np.float32)
 
 
 @compiled

@@ -14,7 +14,7 @@ from nextlesson.data.process_group import ProcessGroup
 from nextlesson.models.base import MIN_PEOPLE, Attribution, Run, Settings
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.recency import LAST_VISITED, NEWEST, RECENT, SECOND_NEWEST, SESSION, WHOLE, recency_bags
-from nextlesson.models.signals.neighbours import NeighbourSignal
+from nextlesson.models.signals.neighbours import NeighbourSignal, terms_of
 
 # Channels, from an item to its neighbour.
 NEXT = 0  # the share of next new items that are the neighbour
@@ -36,7 +36,7 @@ Counts = tuple[Ints, Ints, Floats]  # how many neighbours each item has; who the
 
 
 class Transitions(NeighbourSignal):
-    score_terms = (
+    score_terms = terms_of(
         (NEWEST, NEXT, 0.2),
         (NEWEST, NEXT_RECENT, 0.2),
         (LAST_VISITED, NEXT_AFTER_VISIT, 0.3),
@@ -46,7 +46,7 @@ class Transitions(NeighbourSignal):
         (WHOLE, COSINE, 0.004),
         (WHOLE, LEADS, 0.02),
     )
-    features = (
+    features = terms_of(
         *((pooling, NEXT, 200) for pooling in (NEWEST, SECOND_NEWEST)),
         (NEWEST, NEXT_RECENT, 200),
         *((pooling, NEXT_AFTER_VISIT, 200) for pooling in (LAST_VISITED, SESSION)),
@@ -55,7 +55,7 @@ class Transitions(NeighbourSignal):
         *((pooling, EARLIER, 200) for pooling in (NEWEST, RECENT)),
         *((pooling, COSINE, 50) for pooling in (LAST_VISITED, RECENT, SESSION, WHOLE)),
     )
-    feature_count = len(features)
+    feature_count = len(features[0])
     similarity_channel = COSINE
 
     @classmethod
