@@ -1,4 +1,4 @@
-"""The one way in which loops are compiled."""
+"""Compiling loops with numba."""
 
 import os
 import sys

@@ -14,7 +14,7 @@ OWNER_ONLY = 0o600  # for files that hold people's histories
 
 
 def check_writable(path: StrPath) -> None:
-    """Refuse a hopeless destination before the slow work that would fill it."""
+    """Fail early, before slow work, if the file cannot be written."""
     target = Path(path)
     if target.is_dir():
         raise InputError(f"{target} is a folder. Give the name of a file to write.")

@@ -1,4 +1,4 @@
-"""Array types, and the helpers that work on rows of uneven length."""
+"""Array types, and the helpers that work on ragged arrays."""
 
 from typing import Any
 

@@ -70,14 +70,14 @@ class Catalogue:
         return list(zip(self.ids.to_list(), self.titles.to_list(), self.urls.to_list(), strict=True))
 
     def with_hidden(self, other: pl.DataFrame | None) -> "Catalogue":
-        """Also hiding the items that another items table hides."""
+        """A copy that also hides the items that `other` marks as hidden."""
         if other is None or "hidden" not in other.columns:
             return self
         is_hidden = self.ids.is_in(other.filter(hidden="true")["item"].implode())
         return Catalogue(self.table.with_columns(hidden=self.column("hidden").set(is_hidden, "true")))
 
     def updated(self, listed: pl.DataFrame) -> "Catalogue":
-        """With these items added at the end or changed. Items keep their numbers."""
+        """A copy with these items changed, or added at the end. Items keep their numbers."""
         before = listed.select("item", listed_after=pl.col("item").shift()).join(self.table, on="item", how="anti")
         return Catalogue(updated_rows(updated_rows(self.table, listed), before))
 
@@ -105,7 +105,7 @@ class Catalogue:
         return np.append(stated.fill_null(pl.int_range(-1, len(self) - 1, eager=True)).to_numpy(), -1)
 
     def column(self, name: str) -> pl.Series:
-        """Null throughout if the table lacks it."""
+        """The column, or nulls if the table lacks it."""
         return self.table.get_column(name, default=pl.Series(name, [None] * len(self), pl.String)).rechunk()
 
     @property

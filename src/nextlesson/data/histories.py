@@ -22,7 +22,7 @@ class Events:
     types: Ints
     weights: Floats
     ratings: Floats  # NaN where there is none
-    is_first: Bools  # the learner's first touch of this item
+    is_first: Bools  # the learner's first event on this item
 
     def __getitem__(self, at: Ints) -> "Events":
         return Events(*(column[at] for column in vars(self).values()))
@@ -70,7 +70,7 @@ class Histories:
         return row_numbers(self.lengths), spans(self.starts, self.ends)
 
     def first_touches(self) -> tuple[Ints, Ints]:
-        """As `flat`, for the events at which a learner meets an item for the first time."""
+        """As `flat`, for each learner's first event on each item."""
         rows, at = self.flat()
         is_first = self.events.is_first[at]
         return rows[is_first], at[is_first]

@@ -1,4 +1,4 @@
-"""What scorers are trained on and asked with. No ids: learners and items are row numbers."""
+"""The training data and the queries of scorers. No ids: learners and items are row numbers."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +15,7 @@ from nextlesson.data.process_group import SINGLE_PROCESS, ProcessGroup
 
 @dataclass(frozen=True)
 class Queries:
-    """A batch of people to answer. Each carries its own history and attributes."""
+    """A batch of learners to score, each with a history and attributes."""
 
     histories: Histories
     attributes: AttributeValues
@@ -59,7 +59,7 @@ class RecentSteps:
     growth: float  # their number, as a share of the training log's
 
     def decayed_shares(self, shares: Floats, half_life: float) -> Floats:
-        """Older shares of the items, with these steps added and all of it faded. One busy learner is not a trend."""
+        """Decay the items' shares and add these steps, down-weighting busy learners so that none makes a trend."""
         steps, kept = self.steps, np.float32(0.5 ** (self.growth / half_life))
         weights = steps.lengths**-0.5 * 0.5 ** (steps.ages / half_life)
         return kept * shares + (1 - kept) * steps.shares(weights, len(shares))

@@ -1,4 +1,4 @@
-"""Those who train one model together, each on the log of their own learners. On one machine, a team of one."""
+"""The processes that train one model, each on its shard of the learners. On one machine there is only one."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -10,35 +10,35 @@ from numpy.typing import ArrayLike, NDArray
 from nextlesson.data.arrays import Floats
 
 T = TypeVar("T")
-QUANTILE_SAMPLE = 10_000  # times that each member shares for a quantile
+QUANTILE_SAMPLE = 10_000  # values that each process sends to estimate a quantile
 
 
 class ProcessGroup:
-    """Every member must make the same calls in the same order, from one thread. A cluster overrides the first two."""
+    """Every process must make the same calls in the same order, from one thread. A cluster overrides `each`, `sum`."""
 
     size, rank = 1, 0
 
     def each(self, own: T) -> Iterator[T]:
-        """Every member's part in turn, so that no one has to hold them all."""
+        """Every process's value in turn, so that no process has to hold them all."""
         yield own
 
     def sum(self, own: ArrayLike) -> NDArray[Any]:
         return np.asarray(own)
 
     def side_executor(self) -> Executor:
-        """Where jobs run, in order, beside the caller's own work. With several members they cannot leave its thread."""
+        """Runs jobs in order on a second thread, or inline with several processes, whose calls must keep in step."""
         return ThreadPoolExecutor(1) if self.size == 1 else _InlineExecutor()
 
     def all_gather(self, own: NDArray[Any]) -> NDArray[Any]:
         return own if self.size == 1 else np.concatenate(list(self.each(own)))
 
     def span(self, values: Floats) -> tuple[float, float]:
-        """The least and the greatest. NaN if any is."""
+        """The minimum and maximum over all processes. NaN if any value is."""
         ends = self.all_gather(np.array([values.min(), values.max()] if len(values) else [], np.float64))
         return (float(ends.min()), float(ends.max())) if len(ends) else (np.nan, np.nan)
 
     def quantiles(self, values: Floats, shares: ArrayLike) -> Floats:
-        """Exact for one member; for several, from an evenly spaced sample of each one's values."""
+        """Exact for one process; for several, from an evenly spaced sample of each one's values."""
         if self.size > 1:
             step = 1 + int(self.sum(len(values))) // (QUANTILE_SAMPLE * self.size)
             values = np.append(self.all_gather(np.sort(values)[::step]), self.span(values))

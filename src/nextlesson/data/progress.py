@@ -1,4 +1,4 @@
-"""Where a learner stands with an item, after all their events on it."""
+"""A learner's progress on an item, after all their events on it."""
 
 import numpy as np
 

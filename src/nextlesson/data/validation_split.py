@@ -1,4 +1,4 @@
-"""Parts of a log that are held out in training, as queries like those that a model meets in use."""
+"""Parts of a log that are held out in training, as validation queries that resemble real requests."""
 
 from dataclasses import dataclass
 
@@ -43,7 +43,7 @@ class _Splitter:
         self.share = min(1, max(MIN_SHARE, MAX_ITEMS / log.item_count)) / log.process_group.size  # of the limits
 
     def in_time(self) -> ValidationSplit:
-        """The end of the log, asked step by step as a live service is, and all at once as a nightly list is."""
+        """Hold out the end of the log. Query it step by step, like a live service, and at once, like a nightly list."""
         histories, steps = self.log.histories, self.steps
         rows, at = histories.flat()
         cut = self.log.process_group.quantiles(histories.events.times, 1 - LATE_SHARE)
@@ -56,7 +56,7 @@ class _Splitter:
         return ValidationSplit(ends, self._queries(self._step_by_step(is_late), nightly))
 
     def in_histories(self) -> ValidationSplit:
-        """Most learners' newest item; and a few learners whole, asked as newcomers and along their way."""
+        """Hold out most learners' last item, and all of a few learners' items: queried as newcomers, then by step."""
         steps = self.steps
         draw = self._draw(steps.places > 0)
         is_whole = draw < WHOLE_SHARE
@@ -72,7 +72,7 @@ class _Splitter:
         return ValidationSplit(ends, self._queries(last_items, newcomers, next_items))
 
     def _draw(self, is_eligible: Bools) -> Floats:
-        """For each step, its learner's random number: from 0 to 1, or to more where there are too many to ask all."""
+        """For each step, its learner's random number: below 1 if sampled, which all are unless there are too many."""
         learners = np.count_nonzero(np.bincount(self.steps.rows[is_eligible]))
         draws: Floats = self.random.random(len(self.log.histories)) * max(1, learners / (self.share * MAX_LEARNERS))
         return draws[self.steps.rows]
@@ -84,7 +84,7 @@ class _Splitter:
         return targets, self.steps.at[targets], 1, np.minimum(held_out[targets], MAX_PER_LEARNER) ** -0.5
 
     def _queries(self, *kinds: tuple[Ints, Ints, int, Floats]) -> ValidationQueries:
-        """Each kind gives the steps to ask about, where their histories end, how many answers count, and weights."""
+        """Each kind gives the target steps, where their histories end, how many answers count, and weights."""
         steps = self.steps
         targets, ends, weights = (np.concatenate([kind[part] for kind in kinds]) for part in (0, 1, 3))
         answer_counts = np.concatenate([np.full(len(kind[0]), kind[2]) for kind in kinds])

@@ -34,7 +34,7 @@ def evaluate(
     text_model: str | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
-    """Compare models with "most popular" on a part of the log that is hidden from them.
+    """Compare models with "most popular" on a held-out part of the log.
 
     `models` may be "all". `settings` maps a model's name to its settings. The protocol is `replay` where the log has
     times, else `last`.

@@ -1,4 +1,4 @@
-"""From lists and answers to figures with intervals."""
+"""Ranking and rating metrics, with confidence intervals."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class Result:
 
 
 def mean_of(values: Floats, learners: Ints, lowest: float = 0.0, highest: float = 1.0) -> Estimate:
-    """A learner's questions are not independent, so each learner counts as one draw."""
+    """A learner's queries are not independent, so the standard error is clustered by learner."""
     mean, count = float(values.mean()), len(np.unique(learners))
     if count < 2:
         return Estimate(mean)
@@ -47,7 +47,7 @@ def mean_of(values: Floats, learners: Ints, lowest: float = 0.0, highest: float 
 
 
 def list_metrics(items: Ints, answers: Ints, k: int, candidates: Ints | None = None) -> dict[str, Floats]:
-    """Each metric for each question. An empty or short list simply finds less."""
+    """Each metric for each query. An empty or short list simply finds less."""
     is_hit, relevant = hits(items, answers), (answers != NONE).sum(axis=1)
     found = is_hit.sum(axis=1)
     metrics = {

@@ -1,4 +1,4 @@
-"""Groups of questions that are worth a figure of their own."""
+"""Groups of test queries, by history length and by attribute, that are reported separately."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class Slice:
     by: str
     name: str
     learners: int
-    mask: Bools  # by question
+    mask: Bools  # by query
 
 
 def slices_of(test_set: TestSet) -> list[Slice]:

@@ -1,4 +1,4 @@
-"""The ways to split a log into what a model may learn from and what it is asked."""
+"""The protocols that split a log into training data and a test set."""
 
 import zlib
 from collections.abc import Callable
@@ -22,7 +22,7 @@ _PLACE = pl.int_range(pl.len()).over("learner")  # a row's number among its lear
 @dataclass(frozen=True)
 class Split:
     training: pl.DataFrame  # events
-    visible: pl.DataFrame  # the events that may appear in a question's history
+    visible: pl.DataFrame  # the events that may appear in a query's history
     # A row per answer: `query`, `learner`, `item`, `rating`, and `stop`, the event before which the history ends.
     answers: pl.DataFrame
     new_items: pl.Series | None = None  # they open only when the training data ends
@@ -30,7 +30,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Protocol:
-    # From the numbered events and their steps: each learner's first touch of each item, with its final rating.
+    # From the numbered events and their steps: each learner's first event on each item, with its final rating.
     split: Callable[[pl.DataFrame, pl.DataFrame, np.random.Generator], Split]
     description: str
     caveat: str = ""
@@ -101,7 +101,7 @@ def _first_few(steps: pl.DataFrame, stop: int) -> pl.DataFrame:
 
 
 def _checksums(steps: pl.DataFrame) -> pl.Series:
-    """A draw per learner that needs no seed, and stays the same when the log grows."""
+    """A hash per learner that needs no seed, and stays the same when the log grows."""
     return pl.Series([zlib.crc32(learner.encode()) for learner in steps["learner"].to_list()], dtype=pl.Int64)
 
 
@@ -121,12 +121,10 @@ PROTOCOLS = {
     ),
     "last": Protocol(
         _last,
-        "Each learner's last new item was hidden, and models were asked for it.",
+        "Each learner's last new item was held out, and models were asked for it.",
         "This protocol flatters: models see what other learners did later on.",
     ),
-    "cold": Protocol(
-        _cold, "A fifth of the learners were hidden whole, and models were asked for their first five items."
-    ),
+    "cold": Protocol(_cold, "A fifth of the learners were held out, and models were asked for their first five items."),
     "new-items": Protocol(
         _new_items,
         "A fifth of the items lost all their events. Each time a learner took one, it was ranked among those items.",
@@ -139,19 +137,19 @@ PROTOCOLS = {
     ),
     "prefixes": Protocol(
         _prefixes,
-        "A random fifth of all steps were hidden, and each was asked from the history before it.",
+        "A random fifth of all steps were held out, and each was asked from the history before it.",
         _PAPER_NOTE + "models see what the same learner took afterwards.",
     ),
     "sampled": Protocol(
         _sampled,
-        "A random fifth of each learner's items were hidden, and each was ranked among 80 untouched ones.",
+        "A random fifth of each learner's items were held out, and each was ranked among 80 untouched ones.",
         _PAPER_NOTE + "81 items are far easier than the catalogue, and models see what the learner took afterwards.",
         sampled_items=80,
     ),
     **{
         f"cold-{count}": Protocol(
             partial(_few_cold, count),
-            f"{count} random learners were hidden whole, and models were asked for their first five items.",
+            f"{count} random learners were held out, and models were asked for their first five items.",
             _PAPER_NOTE + "with so few learners, a lucky draw can pass for a good model.",
         )
         for count in (25, 50)
@@ -171,7 +169,7 @@ def choose_protocol(data: Dataset, name: str | None) -> str:
 
 
 def split(data: Dataset, name: str, seed: int) -> tuple[Dataset, Split]:
-    """What a model may learn from, and the split that it comes from."""
+    """The training data, and the split that it comes from."""
     events = data.events.with_row_index("n").cast({"n": pl.Int64})
     steps = events.group_by(_PAIR, maintain_order=True).agg(_N.first(), pl.col("rating").drop_nulls().last())
     steps = steps.with_columns(place=_PLACE)

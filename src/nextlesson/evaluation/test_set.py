@@ -1,4 +1,4 @@
-"""A split as arrays: the queries to put to a model, and the answers to compare its lists with."""
+"""A split as arrays: the test queries, and the held-out items (answers) that lists are compared with."""
 
 import time
 from dataclasses import dataclass

@@ -42,9 +42,9 @@ def tune(
         import optuna
     except ImportError:
         raise InputError("Tuning needs Optuna. Install nextlesson with the extra [tune].") from None
-    # What `evaluate` would hide stays out of the search, so that it can still judge the result.
+    # The test set of `evaluate` stays out of the search, so that it can still test the result.
     rest = split(data, protocol, seed)[0]
-    # `cold` always hides the same learners, who are gone by now; a second draw needs other ids.
+    # `cold` always holds out the same learners, who are gone by now; a second draw needs other ids.
     test_set = make_test_set(_renamed(rest) if protocol == "cold" else rest, protocol, seed)
     scores: dict[tuple[Any, ...], float] = {}
 

@@ -78,11 +78,11 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Attribution:
-    """For each listed item, what its score is owed to."""
+    """For each listed item, what explains its score."""
 
     items: Ints  # the one item of the history that stands out, or -1
     is_sequel: Bools  # learners take the two in this order, as opposed to merely together
-    is_alike: Bools  # it is their likeness that counts
+    is_alike: Bools  # the score comes from their similarity
     is_popular: Bools  # the history adds little to the item's popularity
 
 
@@ -106,17 +106,17 @@ class Scorer(ABC, Generic[S]):
 
     @abstractmethod
     def score(self, queries: Queries) -> Floats:
-        """A new float32 array of queries by items. NaN means "no opinion"."""
+        """A new float32 array of queries by items. NaN where the model has no score."""
 
     def retrieve(self, queries: Queries) -> Candidates:
         return Candidates(self.score(queries))
 
     def following(self, recent: RecentSteps) -> Self:
-        """With its trends brought up to date. Nothing is refitted."""
+        """A copy whose trends include the recent steps. Nothing is refitted."""
         return self
 
     def coarsened(self) -> Self:
-        """Without any array in which single events can be told apart."""
+        """A copy with coarser event times, so that no learner's session can be recovered from it."""
         return self
 
     def with_arrays(self, changed: Arrays) -> Self:
@@ -162,7 +162,7 @@ class Scorer(ABC, Generic[S]):
         return None
 
     def similarity(self, item: int) -> Floats | None:
-        """How like `item` every item is: NaN where there is no telling, None if the model has no such notion."""
+        """Every item's similarity to `item`: NaN where unknown, and None if the model has no similarity."""
         vectors = self.item_vectors
         if vectors is None:
             return None

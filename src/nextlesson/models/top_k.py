@@ -89,7 +89,7 @@ def _top(scores: Floats, items: Ints, scratch: Ints) -> None:
 
 @compiled
 def _threshold(scores: Floats, wanted: int) -> np.float32:
-    """A value that at least `wanted` scores reach, if so many are eligible, and not many more."""
+    """A lower bound on the `wanted` best scores that few other scores reach."""
     lowest = np.float32(np.finfo(np.float32).min)
     lanes = 2 * wanted + 28
     if len(scores) < 2 * lanes or lanes > 512:

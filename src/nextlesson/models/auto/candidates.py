@@ -115,7 +115,7 @@ class CandidateGenerator:
         return features, np.concatenate([context, top_score, *self._staleness()], axis=1, dtype=np.float32)
 
     def _staleness(self) -> list[Floats]:
-        """How long before the end of the log the learner was last seen, and whether it was after the end."""
+        """Context features: the time from the learner's last event to the log's end, and whether it is negative."""
         trending = self._retrievers.signals.get("trending")
         if not isinstance(trending, Trending) or not len(self._retrievers.network.arrays["eras"]):
             return []

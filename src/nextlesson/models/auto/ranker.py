@@ -1,4 +1,4 @@
-"""A small network that corrects the blend's order of the candidates, in the light of the learner's context.
+"""A small network that re-ranks the candidates: it corrects their blended scores, given the learner's context.
 
 It is an ensemble. Each member trains without one fold of the learners, so every example can also test a member
 that has never seen it; answers use the members' average.
@@ -25,7 +25,7 @@ PENALTY = 35.0  # per example, so thin data leaves the ranker close to the blend
 PEAK_RATE = 0.025
 EPOCHS = 7
 MAX_STEPS = 250
-ALWAYS_SAMPLED, SAMPLED = 6, 16  # of an example's candidates: how many of the first, and in all, a step sees
+ALWAYS_SAMPLED, SAMPLED = 6, 16  # candidates per example in a training step: the first few, and the total
 _MEMBER_OF_UNIT = np.repeat(np.eye(ENSEMBLE_SIZE, dtype=np.float32), UNITS_PER_MEMBER, axis=0)
 _SEPARATE = np.eye(ENSEMBLE_SIZE, dtype=np.float32)
 _AVERAGED = np.full((ENSEMBLE_SIZE, 1), 1 / ENSEMBLE_SIZE, np.float32)
@@ -102,7 +102,7 @@ def learn(examples: Examples, run: Run) -> Arrays:
 
 
 def _sample_candidates(is_answer: Bools, random: np.random.Generator) -> tuple[Ints, Floats]:
-    """The answers, the leaders, and a draw of the rest, whose logits are lifted to stand for all of the rest."""
+    """Sampled softmax: the answers, the top candidates, and a sample of the rest with offsets that correct for it."""
     width = is_answer.shape[1]
     is_fixed = is_answer | (np.arange(width) < (ALWAYS_SAMPLED if width > SAMPLED else width))
     places = np.argsort(random.random(is_fixed.shape, np.float32) - is_fixed, axis=1)[:, :SAMPLED]
@@ -123,7 +123,7 @@ def _new_weights(features: int, context: int, random: np.random.Generator) -> Ar
 
 
 def _precomputed(backend: Backend, weights: Weights, fixed: Arrays, combination: Floats) -> Weights:
-    """All that does not depend on the query. `combination` says how to combine the members."""
+    """The parts of the forward pass that do not depend on the query. `combination` says how to combine the members."""
     input_weights = weights["hidden"] * _FEATURE_SCALE
     return {
         **fixed,
@@ -136,7 +136,7 @@ def _precomputed(backend: Backend, weights: Weights, fixed: Arrays, combination:
 
 
 def _forward(backend: Backend, prepared: Weights, features: Floats, context: Floats) -> Tensor:
-    """The context shifts each hidden unit and sets how much it counts."""
+    """The context gives each hidden unit a bias and a gate."""
     inputs = backend.tensor(features)
     standardised = backend.tensor((context - prepared["context_centre"]) / prepared["context_spread"])
     hidden = backend.product(inputs, prepared["input"])

@@ -1,4 +1,4 @@
-"""The ranker's training set, from candidates for held-out queries; and how far to trust the trained ranker."""
+"""The ranker's training set, from candidates for held-out queries; and the weight of the ranker's correction."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -53,7 +53,7 @@ class Svd(Scorer[SvdSettings]):
         return scores
 
     def attribution(self, queries: Queries, items: Ints) -> Attribution:
-        """A score is a sum over the history, so each taken item's part in it is exact."""
+        """A score is a sum over the history, so each taken item's contribution is exact."""
         own = interest_bags(queries.histories)
         sources = _top_contributors(*own, self.arrays["inward"], self.arrays["factors"], items)
         return Attribution(sources, np.zeros(items.shape, np.bool_), sources >= 0, np.zeros(items.shape, np.bool_))

@@ -9,7 +9,7 @@ from nextlesson.data.arrays import Arrays, Bools, Floats, Ints, offsets_of, row_
 
 
 class Bags(NamedTuple):
-    """Bag `b` holds `members[offsets[b]:offsets[b + 1]]`. Each column of `weights` is one way to weight them."""
+    """Bag `b` holds `members[offsets[b]:offsets[b + 1]]`. `weights` has a column for each pooling."""
 
     offsets: Ints
     members: Ints
@@ -39,13 +39,13 @@ class Bags(NamedTuple):
         return Bags.of(self.rows[is_kept], self.members[is_kept], self.weights[is_kept], len(self.offsets) - 1)
 
     def dense(self, columns: int) -> Floats:
-        """The first weighting, as a matrix."""
+        """The first column of weights, as a matrix."""
         matrix = np.zeros((len(self.offsets) - 1, columns), np.float32)
         matrix[self.rows, self.members] = self.weights[:, 0]
         return matrix
 
     def pooled(self, table: Floats) -> Floats:
-        """For each bag and each weighting, the weighted sum of the members' rows of `table`, side by side."""
+        """For each bag and each pooling, the weighted sum of its rows of `table`, side by side."""
         bags, width = len(self.offsets) - 1, self.weights.shape[1] * table.shape[1]
         return _pool(*self, table).reshape(bags, width)
 
@@ -55,7 +55,7 @@ class Bags(NamedTuple):
         return _pool_gradient(*self, gradient.reshape(len(gradient), self.weights.shape[1], width), rows)
 
 
-# Unsigned indices, and no slices: each slice would cost two atomic counts, which is more than its arithmetic.
+# Unsigned indices, and no slices: each slice would cost two atomic reference counts, which is more than its arithmetic.
 @compiled
 def _pool(offsets: Ints, indices: Ints, weights: Floats, table: Floats) -> Floats:
     pooled = np.zeros((len(offsets) - 1, weights.shape[1], table.shape[1]), np.float32)

@@ -1,4 +1,4 @@
-"""A few numbers on where a learner stands: how far along, at what pace, and how the last item went."""
+"""Context features of a history: its length, its pace, and the type and rating of its last event."""
 
 import math
 

@@ -52,7 +52,7 @@ def right_factors(matrix: SparseMatrix, rank: int, random: np.random.Generator) 
 
 
 def blend(first: Floats, second: Floats, first_weight: float) -> Floats:
-    """A weighted sum, after scaling each row's best score to 1. NaN only where neither has an opinion."""
+    """A weighted sum, after scaling each row's best score to 1. NaN only where both are NaN."""
 
     def scaled(scores: Floats) -> Floats:
         return np.nan_to_num(scores / np.fmax.reduce(scores, axis=1, initial=1e-9, keepdims=True))
@@ -62,7 +62,7 @@ def blend(first: Floats, second: Floats, first_weight: float) -> Floats:
 
 
 def matrix_arrays(matrix: SparseMatrix) -> Arrays:
-    """For a model file; `stored_matrix` is the way back."""
+    """For a model file; `stored_matrix` is the inverse."""
     bags = Bags(matrix.indptr, matrix.indices, matrix.data[:, None])
     return {**bags._asdict(), "columns": np.array([matrix.shape[1]])}
 

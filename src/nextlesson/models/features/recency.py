@@ -1,4 +1,4 @@
-"""A history seen in several ways at once, from its newest item alone to the whole of it."""
+"""Several poolings of a history, from its newest item alone to all of its items."""
 
 import math
 
@@ -9,7 +9,7 @@ from nextlesson.data.arrays import Bools, Floats, Ints
 from nextlesson.data.histories import Histories
 from nextlesson.models.features.bags import Bags
 
-POOLINGS = ("newest", "second newest", "last visited", "recent", "sitting", "whole")
+POOLINGS = ("newest", "second newest", "last visited", "recent", "session", "whole")
 NEWEST, SECOND_NEWEST, LAST_VISITED, RECENT, SESSION, WHOLE = range(len(POOLINGS))
 MAX_EVENTS = 200
 MAX_ITEMS = 40

@@ -27,7 +27,7 @@ def term_bags(weights: pl.DataFrame, item_count: int) -> tuple[Bags, int]:
 
 
 def term_weights(catalogue: Catalogue, *, tags_only: bool = False) -> pl.DataFrame:
-    """`row`, `field`, `term`, its `item_frequency` and its `weight`. Each field has a set share of an item's length."""
+    """Columns `row`, `field`, `term`, `item_frequency` and `weight`. Each field has a set share of an item's norm."""
     texts = {name: catalogue.column("" if tags_only else name) for name in TEXT_COLUMNS}
     terms: dict[str, pl.Expr] = {name: words_of(pl.lit(text)) for name, text in texts.items()}
     if catalogue.feature_columns:

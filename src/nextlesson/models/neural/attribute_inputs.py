@@ -15,7 +15,7 @@ ATTRIBUTE_DROPOUT = 0.1
 class AttributeInputs:
     """Large and many-valued categories are averaged embeddings, small ones are one-hot, and numbers go in as they are.
 
-    Every attribute has its own sign for "missing".
+    Every attribute has its own indicator for "missing".
     """
 
     def __init__(self, schema: AttributeSchema) -> None:
@@ -38,7 +38,7 @@ class AttributeInputs:
         self.width = int(self._is_embedded.sum()) * EMBEDDING_WIDTH + len(one_hot) + 2 * len(schema.numbers)
 
     def bags(self, values: AttributeValues) -> Bags:
-        """One weighting per embedded attribute, which averages its values."""
+        """One pooling per embedded attribute, which averages its values."""
         return Bags(*_averaged(values.tokens, self._field_of_slot, self._slot_weights, self._token_count))
 
     def with_dropout(self, values: AttributeValues, random: np.random.Generator) -> AttributeValues:

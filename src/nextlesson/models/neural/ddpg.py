@@ -1,4 +1,4 @@
-"""Tag-aware DDPG: an actor points among the items, a critic judges it, and the log plays the environment."""
+"""Tag-aware DDPG: the actor outputs an item vector, the critic scores it, and the log is the environment."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -95,7 +95,7 @@ class _Agent:
         self._actions, self._filled = np.zeros((BUFFER, action), np.float32), 0
 
     def explore(self, round_number: int) -> None:
-        """Act, with noise, at some moments of the log, and remember the rewards."""
+        """Take noisy actions at random steps of the log, and add them to the replay buffer."""
         steps = self._random.integers(len(self._prefixes), size=BATCH)
         actions = _act(NUMPY, self.actor.arrays(), _states(self._prefixes[steps], self._arrays))
         actions = _unit(actions + normal(self._random, actions.shape, self._settings.noise / actions.shape[1] ** 0.5))
@@ -139,7 +139,7 @@ def _act(backend: Backend, weights: Weights, states: Floats) -> Tensor:
 
 
 def _q_value(backend: Backend, weights: Weights, states: Floats, actions: Tensor) -> Tensor:
-    """The state's own value, plus how well the action lines up with a direction that the state suggests."""
+    """The state's value, plus the dot product of the action with a vector computed from the state."""
     outputs = mlp(backend, weights, backend.tensor(states))
     return outputs[:, 0] + (outputs[:, 1:] * actions).sum(-1)
 

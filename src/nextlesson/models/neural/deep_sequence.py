@@ -30,7 +30,7 @@ class DeepSequenceSettings(TrainingSettings):
 
 class DeepSequence(PairRatingScorer[DeepSequenceSettings], NextItemNetwork[DeepSequenceSettings]):
     settings_type = DeepSequenceSettings
-    averages = 2  # how many of `paper_bags`' weightings it reads
+    averages = 2  # how many of `paper_bags`' poolings it reads
 
     @classmethod
     def learn_ranking(cls, log: Log, settings: DeepSequenceSettings, run: Run) -> Arrays:
@@ -61,7 +61,7 @@ class DeepSequence(PairRatingScorer[DeepSequenceSettings], NextItemNetwork[DeepS
 
 
 def paper_bags(histories: Histories, item_count: int) -> Bags:
-    """Two weightings: the average (equation 5), and the average weighted by order (equations 6 and 7).
+    """Two poolings: the average (equation 5), and the average weighted by order (equations 6 and 7).
 
     A bag holds no padding, which is all that the paper's mask achieves.
     """

@@ -1,4 +1,4 @@
-"""For networks that judge one learner and one item at a time."""
+"""For networks that score one pair of learner and item at a time."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ MAX_PAIRS = 20_000  # at once, to stay in the cache
 
 
 def with_negatives(answers: Ints, item_count: int, random: np.random.Generator) -> Ints:
-    """A row per answer: the answer, then other items drawn at random."""
+    """A row per answer: the answer, then random negatives."""
     shifts = random.integers(1, max(2, item_count), (len(answers), NEGATIVES_PER_ANSWER))
     return np.column_stack([answers, (answers[:, None] + shifts) % item_count])
 

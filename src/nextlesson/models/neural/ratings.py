@@ -66,7 +66,7 @@ class RatingScorer(Scorer[S]):
 
 
 class PairRatingScorer(RatingScorer[S]):
-    """Rates through a small head on the frozen model's view of a learner and an item."""
+    """Predicts ratings with a small head on the frozen model's vectors for a learner and an item."""
 
     @abstractmethod
     def pair_vectors(self, queries: Queries, items: Ints) -> Floats: ...
@@ -98,7 +98,7 @@ class PairRatingScorer(RatingScorer[S]):
         return ratings
 
     def _inputs(self, queries: Queries, items: Ints) -> Floats:
-        """Beside the pair: how generous the learner has been over the last few events."""
+        """The pair's vectors, and the learner's mean rating over their last few events."""
         histories = queries.histories
         at = histories.ends[:, None] - 1 - np.arange(max(RECENT_EVENTS))
         ratings = np.full(at.shape, np.nan, np.float32)

@@ -1,4 +1,4 @@
-"""Tables of which one step of training touches only a few rows."""
+"""Sparse Adam, for embedding tables of which a training step uses only a few rows."""
 
 import math
 
@@ -12,9 +12,9 @@ BETA2 = 0.98  # as Adam's second moment
 
 
 class SparseAdamTable:
-    """Adam moves every row at every step. This moves a row when it is touched, by about what Adam would have in all.
+    """Adam updates every row at every step. This updates a row only when it is used, by about the same total.
 
-    It keeps one second moment per row and no momentum, and catches up on weight decay at the next touch.
+    It keeps one second moment per row and no momentum, and catches up on weight decay at the row's next use.
     """
 
     def __init__(self, array: Floats, device: str) -> None:

@@ -24,7 +24,7 @@ Loss = Callable[["TorchBackend", Weights, Ints], Tensor]
 
 WARM_UP = 0.05
 EXCLUDED = -1e4
-MAX_EXCLUDED = 2_000  # of a history's newest events, so that a crawler's costs no more than its length
+MAX_EXCLUDED = 2_000  # of a history's newest events, which keeps the cost of a very long history linear
 HUBER_DELTA = 0.5
 USES_BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
@@ -49,7 +49,7 @@ class TorchBackend(Backend):
         return sums.index_add(0, self.tensor(bags.rows), weighted).flatten(1)
 
     def take(self, table: str, rows: Ints) -> Tensor:
-        """Distinct rows of a `SparseAdamTable`, which this step will then move."""
+        """Distinct rows of a `SparseAdamTable`, which this step will then update."""
         self.taken[table] = rows, self._tables[table].take(rows)
         return self.taken[table][1]
 
@@ -96,7 +96,7 @@ class TorchBackend(Backend):
     ) -> Tensor:  # fmt: skip
         """Cross-entropy of a softmax over the items that each history has not taken. Overwrites `logits`.
 
-        Where the logits are for a sample, `columns` gives each item's, or -1; and `offsets` are added to the answers'.
+        For a sampled softmax, `columns` gives each item's column, or -1. `offsets` are added to the answers' logits.
         """
         columns = np.arange(logits.shape[1]) if columns is None else columns
         offsets = np.zeros(len(answers), np.float32) if offsets is None else offsets

@@ -1,4 +1,4 @@
-"""The paper's network, widened: more views of the history, its context and its date, and a linear path to the items."""
+"""The paper's network, widened: more poolings of the history, context and time features, and a skip connection."""
 
 from functools import cached_property
 
@@ -19,8 +19,8 @@ WIDTH = 64
 HIDDEN = 64
 DROPOUT = 0.2
 MIN_FOR_DEVICE = 16  # queries; fewer are done before they would have been copied
-_POOLING_SCALES = np.array([1, 1, 1, 0.7, 0.4, 1], np.float32)  # brings the views' sums to a similar size
-_INITIAL_POOLING_WEIGHTS = np.array([1, 0.2, 1, 1, 1, 0.3], np.float32)  # of each view, before any training
+_POOLING_SCALES = np.array([1, 1, 1, 0.7, 0.4, 1], np.float32)  # brings the poolings' sums to a similar size
+_INITIAL_POOLING_WEIGHTS = np.array([1, 0.2, 1, 1, 1, 0.3], np.float32)  # in the skip connection
 
 
 class WideSettings(Settings):
@@ -38,7 +38,7 @@ class WideNetwork(NextItemNetwork[WideSettings]):
         return probabilities
 
     def score_among(self, queries: Queries, poolings: Bags, items: Ints) -> Floats:
-        """Each query's chances over its own row of items, which is padded with -1. No other item is looked at."""
+        """Each query's probabilities over its own row of items, which is padded with -1. No other item is scored."""
         query_embedding = self.query_embedding(NUMPY, self.arrays, queries, poolings)
         output = self._shared_output
         logits = _logits_among(query_embedding, output["items"], output["items.bias"], np.ascontiguousarray(items))
@@ -55,7 +55,7 @@ class WideNetwork(NextItemNetwork[WideSettings]):
         return backend.linear(embedding, output, "items")
 
     def query_embedding(self, backend: Backend, weights: Weights, queries: Queries, poolings: Bags) -> Tensor:
-        """A point in the space of the items. The members of `poolings` are rows of `weights["items"]`."""
+        """A vector in the item embeddings' space. `poolings` indexes rows of `weights["items"]`."""
         parts = self.first_layer(backend, weights, queries, Bags(*poolings[:2], poolings.weights * _POOLING_SCALES))
         context = backend.tensor(context_of(queries.histories, self.arrays["rating_scale"]) / 2)
         inputs = backend.dropout(backend.join([*parts, context]), DROPOUT)
@@ -64,7 +64,7 @@ class WideNetwork(NextItemNetwork[WideSettings]):
         return backend.linear(with_time, weights, "wish") + backend.linear(inputs, weights, "skip")
 
     def new_weights(self, log: Log, random: np.random.Generator) -> Arrays:
-        """It starts out wishing for what is like the recent items, which would take half the training to learn."""
+        """The query embedding starts as a sum of the recent items, which would take half the training to learn."""
         inputs = len(POOLINGS) * WIDTH + self.attribute_inputs.width + CONTEXT_WIDTH
         weights = {
             **self.new_embeddings(log, WIDTH, 0.1, random),
@@ -90,7 +90,7 @@ class WideNetwork(NextItemNetwork[WideSettings]):
         return shared_output(self.arrays)
 
     def _time_buckets(self, queries: Queries) -> Floats:
-        """When the last event happened, shared between the two nearest of a few dates across the log."""
+        """The last event's time, interpolated between the two nearest time buckets."""
         dates = self.arrays["eras"]
         if not len(dates):
             return np.zeros((len(queries), 0), np.float32)

@@ -91,7 +91,7 @@ class WideTrainer:
         return self._trainer.arrays() | self._fixed
 
     def _example_weights(self, is_known: Bools) -> Floats:
-        """Lists are judged per learner, at a history's end: so short histories and late items count more."""
+        """Lists are evaluated per learner, at a history's end: so short histories and late items count more."""
         rows, places = self._log.steps.rows, self._log.steps.places
         lengths = np.bincount(rows, is_known)[rows]
         weights = is_known * np.maximum(1, lengths * (lengths - places)) ** -0.15 * np.where(places > 0, 1, 0.3)
@@ -100,7 +100,7 @@ class WideTrainer:
 
 
 def _sampled_loss(network: WideNetwork, log: Log) -> "Loss":
-    """A softmax over the batch's answers and some drawn items, each corrected for its chance of being among them."""
+    """A softmax over the batch's answers and sampled negatives, each corrected for its probability of being sampled."""
     count, answers = log.item_count, log.steps.items
     shares = log.steps.shares(np.ones(len(answers), np.bool_), count).astype(np.float64)
     probabilities = np.sqrt(shares + 0.1 / count)  # the answers bring the popular items, so the draws lean to the rest
@@ -123,7 +123,7 @@ def _sampled_loss(network: WideNetwork, log: Log) -> "Loss":
         corrections = np.log(-np.expm1(-expected)).astype(np.float32)
         output = shared_output(own | {"output.bias": own["output.bias"] - backend.tensor(corrections)})
         embedding = network.query_embedding(backend, own, queries, poolings._replace(members=row_of[poolings.members]))
-        offsets = corrections[columns[answers[chosen]]]  # its own answer is there for certain
+        offsets = corrections[columns[answers[chosen]]]  # an example's own answer is always present, so needs none
         logits = backend.linear(embedding, output, "items")
         return backend.next_item_loss(logits, queries.histories, answers[chosen], columns, offsets)
 
@@ -140,7 +140,7 @@ def _log_popularity(log: Log, ends: Ints) -> Floats:
 
 
 def _time_buckets(log: Log, start: WarmStart | None) -> Floats:
-    """A network keeps its dates, since it has learnt what each means; only the last moves on."""
+    """A network keeps its time buckets, since it has learnt what each means. Only the last moves forward."""
     times = log.histories.events.times
     if start is None:
         shares = np.linspace(0, 1, TIME_BUCKETS)

@@ -1,4 +1,4 @@
-"""Scorers that can also serve `auto`: they add to its mix of candidates, and describe each candidate to its ranker."""
+"""Scorers that `auto` also uses: each adds to its blend of scores, and gives its ranker features."""
 
 from abc import abstractmethod
 from typing import ClassVar
@@ -19,7 +19,7 @@ class Signal(Scorer[Settings]):
 
     @abstractmethod
     def add_scores(self, queries: Queries, poolings: Bags, blend: Floats) -> None:
-        """Add to each item's score something like the chance, on this evidence, that it comes next."""
+        """Add to each item's score this signal's rough probability that it comes next."""
 
     @abstractmethod
     def add_features(self, queries: Queries, poolings: Bags, candidates: Ints, features: Floats, first: int) -> None:

@@ -1,4 +1,4 @@
-"""Items whose titles, descriptions and tags are like those that the learner has just been to."""
+"""Items whose titles, descriptions and tags are similar to those of the learner's latest items."""
 
 import numpy as np
 

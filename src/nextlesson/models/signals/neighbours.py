@@ -1,4 +1,4 @@
-"""Signals that keep a short list of neighbours for each item, and read a history through them."""
+"""Signals that keep a short list of neighbours for each item, and score the neighbours of a history's items."""
 
 from functools import cached_property
 from typing import ClassVar
@@ -34,7 +34,7 @@ class NeighbourSignal(Signal):
         _add_features(*poolings, *self._neighbours, *self.features, candidates, features, first)
 
     def strongest(self, poolings: Bags, items: Ints) -> tuple[Ints, Ints, Floats]:
-        """For each listed item: the taken item that voted most for it; their link; and that vote, the next, and all."""
+        """For each listed item: the taken item that adds most to its score; their link; the top two parts and total."""
         return _strongest(*poolings, *self._neighbours, *self.score_terms, items)
 
     def similarity(self, item: int) -> Floats:

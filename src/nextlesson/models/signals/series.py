@@ -20,7 +20,7 @@ class Series(Signal):
 
     @classmethod
     def learn(cls, log: Log, settings: Settings, run: Run) -> Arrays:
-        """Its votes are as strong as this log shows the order to be followed, beyond what chance would give."""
+        """Each step's weight is how often this log follows the catalogue's order, beyond chance."""
         steps = log.steps
         moves = np.diff(steps.items)[steps.places[1:] > 0]
         counts = log.process_group.sum([np.count_nonzero(moves == step) for step in _STEPS])

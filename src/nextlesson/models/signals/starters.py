@@ -1,4 +1,4 @@
-"""What newcomers begin with: always, lately, and among people with the same attributes."""
+"""What newcomers begin with: overall, recently, and among people with the same attributes."""
 
 from typing import Self
 
@@ -36,8 +36,8 @@ class Starters(Signal):
         own = _summed(keys, weights[is_early][entries], np.ones(len(keys)))
         pairs, counts, people = _summed(*map(log.process_group.all_gather, own))
         groups, items = pairs // count, pairs % count
-        # A group's share of an item over everyone's is (count / always + DOUBT) / (size + DOUBT). The divisor is
-        # the same for all items, so only the items that the group has begun with need storing.
+        # A group's share of an item over everyone's is (count / overall + SMOOTHING) / (size + SMOOTHING). The
+        # divisor is the same for all items, so only the items that the group has begun with need storing.
         lifts = Bags.of(groups, items, np.log1p(counts / overall[items] / SMOOTHING)[:, None], len(log.schema.tokens))
         return {
             "always": overall,
@@ -51,7 +51,7 @@ class Starters(Signal):
         return self.with_arrays({"chances": _with_trend(self.arrays["chances"], recent.steps)})
 
     def score(self, queries: Queries) -> Floats:
-        """The chance of each item being among a newcomer's first."""
+        """The probability of each item being among a newcomer's first."""
         probabilities = np.tile(self.arrays["chances"], (len(queries), 1))
         _lift(queries.attributes.tokens, *Bags.from_arrays(self.arrays), probabilities)
         return probabilities

@@ -25,7 +25,7 @@ LATER = 4  # 1 / distance, forwards
 EARLIER = 5  # 1 / distance, backwards
 COSINE = 6
 BOTH = 7  # how many learners took both; kept apart from the others
-DOMINANCE = 3.0  # times the next strongest vote, and popularity's, for an item to be named as the reason
+DOMINANCE = 3.0  # an item is the reason if it adds this many times more than any other item, and than popularity
 MAX_NEIGHBOURS, MIN_NEIGHBOURS = 200, 40
 MAX_LINKS = 4_000_000  # in all, so that a large catalogue keeps fewer neighbours per item
 NEAR = 10  # the longest distance that LATER and EARLIER count
@@ -104,7 +104,7 @@ def grouped(keys: Ints, values: Ints, count: int) -> tuple[Ints, Ints]:
 
 
 def _counted(process_group: ProcessGroup, loads: Ints, count_block: Callable[..., Counts]) -> Bags:
-    """Blocks of items side by side. In a team, each block is summed over the members before it is cut short."""
+    """Count blocks of items in parallel. On a cluster, each block is summed over the shards before it is pruned."""
     count, loads = len(loads) - 1, process_group.sum(loads) // (STEPS_PER_BLOCK * process_group.size)
     blocks = list(pairwise([*np.unique(loads[:-1], return_index=True)[1].tolist(), count]))
     nothing = np.zeros((0, 1), np.int64), np.zeros(0, np.int32), np.zeros((0, BOTH + 1), np.float32)
@@ -131,7 +131,7 @@ def _count(
     step_offsets: Ints, steps: Ints, visit_offsets: Ints, after_visits: Ints,
     first: int, end: int, most: int, other_offsets: Ints, others: Ints, other_sums: Floats,
 ) -> Counts:  # fmt: skip
-    """One item at a time, so that memory holds only the neighbours that are kept. `other...` are others' counts."""
+    """One item at a time, so that memory holds only the neighbours that are kept. `other...` come from other shards."""
     count = len(step_offsets) - 1
     pairs = (step_offsets[end] - step_offsets[first]) * 2 * TOGETHER + visit_offsets[end] - visit_offsets[first]
     capacity, used = min((end - first) * min(count, most), pairs + len(others)), 0

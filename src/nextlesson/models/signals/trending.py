@@ -1,4 +1,4 @@
-"""What others were taking: over the whole log, lately, and around the time of the learner's last event."""
+"""What others were taking: over the whole log, recently, and around the time of the learner's last event."""
 
 import math
 from functools import cached_property
@@ -17,10 +17,10 @@ from nextlesson.models.signals.base import Signal
 HALF_LIVES = (0.003, 0.02, 0.1)  # as shares of the log, so that they suit a busy platform and a quiet one
 MAX_TIMELINE_STEPS = 200_000
 HOUR, DAY = 3_600.0, 86_400.0
-STEPS_PER_BUCKET = 32  # steps
+STEPS_PER_BUCKET = 32
 _SHARE_COUNT = 3 + len(HALF_LIVES)
 _DISTANCES = np.arange(1200)
-# How much a step counts by its distance from a moment: the very near, and the broad surroundings. Each sums to about 1.
+# A step's weight by its distance from the query's time: a narrow kernel and a wide one. Each sums to about 1.
 _KERNELS = np.stack([(_DISTANCES < 200) * 3 / (3 + _DISTANCES) / 13, np.exp(-_DISTANCES / 400) / 400], 1, dtype="f")
 
 
@@ -44,7 +44,7 @@ class Trending(Signal):
             first_seen += log.process_group.span(times)[1]
             np.minimum.at(first_seen, steps.items, times)
             first_seen = log.process_group.all_gather(first_seen[None]).min(axis=0)
-            # Thinned and ordered by what a step is, not where it is stored, so that any split of the log agrees.
+            # Sampled and ordered by a hash of each step, so that the result does not depend on the sharding.
             hashes = (times.view(np.int64) + steps.items * np.int64(7_919) + steps.places) * 0x5851F42D4C957F2D >> 33
             kept = [each[hashes % stride == 0] for each in (times, steps.items, hashes)]
             times, items, hashes = map(log.process_group.all_gather, kept)
@@ -73,7 +73,7 @@ class Trending(Signal):
         return self.with_arrays({"shares": shares, "times": times[order], "items": items[order]})
 
     def coarsened(self) -> Self:
-        """On a quiet platform the timeline is one learner's sitting after another. Each stretch loses its order."""
+        """On a quiet platform the timeline shows each learner's session, so each time bucket is shuffled."""
         times, items = self.arrays["times"], self.arrays["items"]
         buckets = np.arange(len(times)) // STEPS_PER_BUCKET
         middles = times[np.minimum(buckets * STEPS_PER_BUCKET + STEPS_PER_BUCKET // 2, len(times) - 1)]
