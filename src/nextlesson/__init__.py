@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 
-
 # Loaded on first use, so that `nextlesson --help` does not wait for the numerical libraries.
 _MODULES = {
     "Dataset": "data.dataset",

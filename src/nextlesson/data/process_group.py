@@ -14,7 +14,7 @@ QUANTILE_SAMPLE = 10_000  # values that each process sends to estimate a quantil
 
 
 class ProcessGroup:
-    """Every process must make the same calls in the same order, from one thread. A cluster overrides `each`, `sum`."""
+    """All processes must make the same calls, in order, from one thread. A cluster overrides `each` and `sum`."""
 
     size, rank = 1, 0
 

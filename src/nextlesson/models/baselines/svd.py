@@ -47,7 +47,7 @@ class Svd(Scorer[SvdSettings]):
 
     def score_profiles(self, profiles: Bags) -> Floats:
         """A row of U S V' is that row of the matrix times V V', so an unseen history folds in with no refit."""
-        embeddings = profiles.pooled(self.arrays["inward"])
+        embeddings = profiles.pooled(self.arrays["inward"])  # the stored name of `projection`
         scores: Floats = embeddings @ self.arrays["factors"].T
         scores[~embeddings.any(axis=1)] = np.nan
         return scores

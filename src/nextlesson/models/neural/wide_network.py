@@ -69,7 +69,7 @@ class WideNetwork(NextItemNetwork[WideSettings]):
         weights = {
             **self.new_embeddings(log, WIDTH, 0.1, random),
             **new_layer(random, "hidden", inputs, HIDDEN),
-            **new_layer(random, "wish", HIDDEN + len(self.arrays["eras"]), WIDTH, gain=0.5),
+            **new_layer(random, "wish", HIDDEN + len(self.arrays["eras"]), WIDTH, gain=0.5),  # the query embedding
             **new_layer(random, "skip", inputs, WIDTH, gain=0.5),
             "output": normal(random, (log.item_count, WIDTH), 0.02),
             "output.bias": np.zeros(log.item_count, np.float32),

@@ -50,7 +50,7 @@ class WideTrainer:
         warm, group = start if isinstance(start, WarmStart) else None, log.process_group
         self._log, self._device, self._random = log, run.device, run.random()
         self._fixed: Arrays = {
-            "eras": _time_buckets(log, warm),
+            "eras": _time_buckets(log, warm),  # the buckets' times
             "rating_scale": warm.arrays["rating_scale"] if warm else log.rating_scale,
             "is_trained": log.is_taken,
         }

@@ -41,7 +41,7 @@ class Starters(Signal):
         lifts = Bags.of(groups, items, np.log1p(counts / overall[items] / SMOOTHING)[:, None], len(log.schema.tokens))
         return {
             "always": overall,
-            "chances": _with_trend(overall, steps),
+            "chances": _with_trend(overall, steps),  # probabilities
             "is_common": people >= MIN_PEOPLE,
             "item_count": np.array([count]),
             **lifts._asdict(),
