@@ -1,6 +1,7 @@
 """A database that an earlier format version wrote opens, whole, and so does its backup.
 
-Each file in stored/databases is a `nextlesson backup` of a service on a generated log. Never rewrite one.
+Each file in stored/databases is a `nextlesson backup` of a service on a generated log, written by the release that
+introduced its format. Never rewrite one.
 """
 
 import gzip
@@ -15,7 +16,7 @@ from nextlesson.store.database import FILE_NAME, FORMAT_VERSION
 STORED = Path(__file__).with_name("stored") / "databases"
 
 
-@pytest.mark.parametrize("version", range(1, int(FORMAT_VERSION) + 1))
+@pytest.mark.parametrize("version", range(2, int(FORMAT_VERSION) + 1))
 def test_it_opens_with_its_events_rules_keys_and_model(version, new_database, tmp_path):
     service = Service(tmp_path, database=(database := new_database()), key=None)
     service.http.headers["authorization"] = f"Bearer {ADMIN_KEY}"
@@ -25,8 +26,13 @@ def test_it_opens_with_its_events_rules_keys_and_model(version, new_database, tm
         service.command("restore", service.data / FILE_NAME)
     with service:
         assert [each["item"] for each in service.events("u1")] == ["c1", "c8", "c15"]
-        assert (service.model(), service.items("u1")[0], "c0" in service.items("u1", k=30)) == ("auto-1", "c22", False)
+        offered = service.items("u1", k=30)
+        assert (service.model(), offered[0]) == ("auto-2", "c22")
+        # Locked by a key and by a file, hidden by a file and by hand, private, and closed.
+        assert {"c0", "c6", "c2", "c5", "c3", "c4"}.isdisjoint(offered)
+        assert service.items("old-u1", k=30) == offered
         assert service.call("GET", "/v1/learners", learner="u1")["attributes"] == {"job": "analyst"}
         resent = [{"learner": learner, "item": "c1", "time": 1_780_000_010} for learner in ("u1", "gone")]
-        assert service.send(*resent)["skipped"] == {"duplicate": 1, "erased": 1}
+        resent.append({"learner": "early", "item": "old-c1", "time": "2099-01-01T00:00:00Z"})
+        assert service.send(*resent)["skipped"] == {"duplicate": 2, "erased": 1}
         assert "Busiest day: 600" in Console(service).text("/")

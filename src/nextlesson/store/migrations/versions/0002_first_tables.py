@@ -1,9 +1,9 @@
-"""Format 1: events, the catalogue, learners, keys and models."""
+"""Format 2, the first that was released."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, SmallInteger, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, SmallInteger, Text, false, text
 
-revision = "1"
+revision = "2"
 down_revision = None
 
 
@@ -58,6 +58,7 @@ def upgrade() -> None:
         Column("cells", Text, nullable=False),
         Column("is_taken", Boolean, nullable=False),
         Column("is_tracked", Boolean, nullable=False),
+        Column("is_withheld", Boolean, nullable=False, server_default=false()),
     )
     op.create_table(
         "prerequisites",
@@ -102,6 +103,52 @@ def upgrade() -> None:
         Column("kept", BigInteger, nullable=False),
         Column("dropped", BigInteger, nullable=False),
         Column("latest", Double, nullable=False),
+    )
+    op.create_table(
+        "days",
+        Column("day", Integer, primary_key=True, autoincrement=False),
+        Column("events", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "wishes",
+        Column("learner", Text, primary_key=True),
+        Column("content", Text, nullable=False),
+    )
+    op.create_table(
+        "showings",
+        Column("learner", Text, primary_key=True),
+        Column("model", Text, primary_key=True),
+        Column("trial", Text, primary_key=True),
+        Column("items", Text, nullable=False),
+        Column("shown", Integer, nullable=False),
+        Column("opened", Integer, nullable=False),
+        Column("started", Integer, nullable=False),
+        Column("completed", Integer, nullable=False),
+    )
+    op.create_table("rejections", Column("pair", Text, primary_key=True))
+    op.create_table(
+        "platforms",
+        Column("id", Text, primary_key=True),
+        Column("content", Text, nullable=False),
+    )
+    op.create_table(
+        "matches",
+        Column("platform", Text, primary_key=True),
+        Column("claim", Text, primary_key=True),
+        Column("launches", BigInteger, nullable=False),
+        Column("matched", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "tickets",
+        Column("digest", Text, primary_key=True),
+        Column("expires", Double, nullable=False, index=True),
+        Column("content", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "insights",
+        Column("model", Integer, primary_key=True, autoincrement=False),
+        Column("name", Text, primary_key=True),
+        Column("content", Text, nullable=False),
     )
     counters = dict.fromkeys(("last_seq", "rules", "labels", "access", "erasures", "importing_until"), 0)
     op.bulk_insert(state, [{**counters, "is_training_wanted": False, "settings": "{}"}])
