@@ -1,11 +1,7 @@
 """Whether training will fit in memory, judged before it starts."""
 
-from contextlib import suppress
-from pathlib import Path
-
-import psutil
-
 from nextlesson.errors import InputError
+from nextlesson.memory import free_memory
 from nextlesson.models.base import Settings
 
 # From the peaks in docs/scaling.md, and rounded down: a run that would just fit must not be refused.
@@ -21,17 +17,8 @@ def check_memory(name: str, settings: Settings, events: int, learners: int, item
     scores = 2 * min(sizes.get("batch", 0), events) * items * (name in ("deep-sequence", "youtube", "autorec"))
     needed = BYTES_PER_EVENT * events + BYTES_PER_LEARNER * learners + BYTES_PER_ITEM * items
     needed += 4 * (COPIES * rows * (min(width, items) if name in ("svd", "hybrid", "knn") else width) + scores)
-    if needed > (free := _free_memory()):
+    if needed > (free := free_memory()):
         raise InputError(
             f"Training {name!r} on {events:,} events and {items:,} items needs at least {needed / GIB:,.1f} GiB "
             f"of memory, and {free / GIB:,.1f} GiB are free. Use smaller settings, recent events only, or --cluster."
         )
-
-
-def _free_memory() -> int:
-    """A container's limit counts too."""
-    free: int = psutil.virtual_memory().available + psutil.swap_memory().free
-    with suppress(OSError, ValueError):
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, limit - psutil.Process().memory_info().rss)
-    return free
