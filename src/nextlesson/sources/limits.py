@@ -7,6 +7,7 @@ MAX_STREAMED_BYTES = 200 * GIB  # JSON lines, which are read a piece at a time
 MAX_LOADED_BYTES = 4 * GIB  # everything else
 MAX_EXPANSION = 300  # of an archive, once it has passed EXPANSION_ALLOWANCE
 EXPANSION_ALLOWANCE = 64 * MIB
+WORKBOOK_ALLOWANCE = 4 * GIB  # of memory to load one, or MAX_EXPANSION times its size if that is more
 MAX_LINE_BYTES = 16 * MIB
 MAX_COLUMNS = 2_000
 MAX_ID_CHARACTERS = 2_000

@@ -10,6 +10,7 @@ import polars as pl
 
 from nextlesson.errors import InputError, Option
 from nextlesson.sources import limits
+from nextlesson.sources.io.capacity import BYTES_PER_TEXT_CELL, check_fits
 from nextlesson.sources.io.headers import ROWS_SEARCHED, find_header
 from nextlesson.sources.io.tables import OVERFLOW, Table, UnrecognisedError, with_header
 
@@ -54,6 +55,8 @@ def read_delimited(name: str, content: bytes, encoding: str) -> Table:
     skipped, names = find_header(name, [row for row, _ in rows])
     start = len(head[: rows[skipped - 1][1]].encode()) if skipped else 3 * head.startswith("\ufeff")
     schema = dict.fromkeys([*names, OVERFLOW], pl.String)
+    count = content.count(b"\n")
+    check_fits(f"{name} ({count:,} lines)", len(content) + BYTES_PER_TEXT_CELL * len(schema) * count, count)
     has_space_before_quote = re.search(rf'{re.escape(separator)} +"(?!")', head[: SNIFFED_CHARACTERS * 20])
     frame = None if has_space_before_quote else _read_strict(content, start, schema, separator, not is_canvas_tsv)
     if frame is None:

@@ -14,10 +14,11 @@ import polars as pl
 from nextlesson.errors import InputError, Option
 from nextlesson.files import StrPath
 from nextlesson.sources.io.delimited import read_delimited
-from nextlesson.sources.io.headers import ROWS_SEARCHED, find_header
+from nextlesson.sources.io.parquet import ParquetReader
 from nextlesson.sources.io.records import Records, entries_of, lines_of
 from nextlesson.sources.io.tables import Table, UnrecognisedError, with_header
 from nextlesson.sources.io.unpacking import ZIP, Part, parts_of
+from nextlesson.sources.io.workbooks import sheets_of
 from nextlesson.sources.options import Options
 
 if TYPE_CHECKING:
@@ -43,25 +44,23 @@ def open_source(source: "Source", role: str, options: Options) -> Iterator[tuple
 
         yield partial(read_query, source, options.query), False
     elif isinstance(source, str | os.PathLike):
+        parquet = ParquetReader()
         for part in parts_of(Path(source)):
             if part.head().startswith((ZIP, _OLD_EXCEL)):
-                sheets = _sheets(part)
+                sheets = sheets_of(part.name, part.whole())
                 yield from ((sheet, part.is_optional or len(sheets) > 1) for sheet in sheets)
             else:
-                yield partial(_open_part, part, options.encoding), part.is_optional
+                yield partial(_open_part, part, options.encoding, parquet), part.is_optional
     else:
         yield partial(with_header, f"The {role} frame", _as_polars(source, role), 1, "frame"), False
 
 
-def _open_part(part: Part, encoding: str | None) -> Opened:
+def _open_part(part: Part, encoding: str | None, parquet: ParquetReader) -> Opened:
     head = part.head()
     if not head.strip():
         raise UnrecognisedError(f"{part.name} is empty. Export it again.")
     if head.startswith(b"PAR1"):
-        try:
-            return with_header(part.name, pl.read_parquet(part.whole()), 1, "Parquet")
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f"Cannot read {part.name} as Parquet: {error}. It may be cut short.") from None
+        return parquet.read(part.name, part.whole())
 
     streamed = encoding or _encoding_of(part.name, head)
     text = head.decode(streamed, errors="replace").lstrip("\ufeff")
@@ -101,24 +100,6 @@ def _recoded(name: str, pieces: Iterable[bytes], encoding: str) -> Iterator[byte
     except UnicodeError:
         problem = f"{name} is not all in the encoding {encoding}."
         raise InputError(problem, " Name the right one with ", Option("encoding"), ".") from None
-
-
-def _sheets(part: Part) -> list[Callable[[], Table]]:
-    import fastexcel
-
-    def read(sheet: str) -> Table:
-        name = f"{part.name}, sheet {sheet}" if len(workbook.sheet_names) > 1 else part.name
-        cells = workbook.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        skipped, names = find_header(name, cells.head(ROWS_SEARCHED).rows())
-        return with_header(
-            name, cells[skipped:].rename(dict(zip(cells.columns, names, strict=True))), skipped + 1, "spreadsheet"
-        )
-
-    try:
-        workbook = fastexcel.read_excel(part.whole())
-    except fastexcel.FastExcelError:
-        raise InputError(f"Cannot read {part.name} as a spreadsheet. It may be damaged, or have a password.") from None
-    return [partial(read, sheet) for sheet in workbook.sheet_names]
 
 
 def _as_polars(source: object, role: str) -> pl.DataFrame:

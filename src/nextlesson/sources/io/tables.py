@@ -8,11 +8,13 @@ import polars as pl
 
 from nextlesson.errors import InputError, Option
 from nextlesson.sources import limits
+from nextlesson.sources.io.capacity import check_fits
 from nextlesson.sources.spellings import key_of
 
 ROW, OVERFLOW = "__row__", "__overflow__"
 _NULLS_IN_DUMPS = ["\\N", "NULL"]
 _CHECKED_ROWS = 200_000
+_COPIES_OF_TEXT = 3  # that reading makes of a column, as it trims and compares the cells
 _YES = ("true", "1", "yes", "y", "x", "oui", "sí", "ja", "vrai", "wahr")
 _NO = ("false", "0", "no", "n", "non", "nein", "faux", "falsch")
 _NONE = [*_NULLS_IN_DUMPS, "null", "None", "NA", "N/A", "n/a", "#N/A", "NaN", "NaT", "-", "0000-00-00 00:00:00"]
@@ -71,6 +73,8 @@ class Table:
     def text(self, column: str) -> pl.Series:
         """A column as text, with null for blank cells. The whole number 7.0 reads "7" and a list reads "a|b"."""
         values = self.frame[column]
+        if self.container != "text":
+            check_fits(f"the column {column!r} of {self.name}", _COPIES_OF_TEXT * _text_bytes(values))
         if values.dtype == pl.List:
             values = values.cast(pl.List(pl.String)).list.join("|")
         elif values.dtype.is_float():
@@ -139,6 +143,17 @@ class Table:
         return self.frame.select(ROW).with_columns(*found, *absent)
 
 
+def _text_bytes(values: pl.Series) -> int:
+    """A repeated string is loaded once, from a dictionary, but trimming writes it out for every row."""
+    while values.dtype == pl.List:
+        values = values.explode()
+    if values.dtype not in (pl.String, pl.Binary, pl.Categorical, pl.Enum):
+        return 0
+    cell = pl.first()
+    sizes = cell.bin.size() if values.dtype == pl.Binary else cell.cast(pl.String).str.len_bytes()
+    return int(on_all_cores(values, sizes.cast(pl.Int64).sum()).item())
+
+
 def with_header(name: str, frame: pl.DataFrame, first_row: int, container: str, encoding: str | None = None) -> Table:
     """Make a `Table`: number the rows, and drop the blank ones."""
     if frame.width > limits.MAX_COLUMNS:
@@ -147,7 +162,7 @@ def with_header(name: str, frame: pl.DataFrame, first_row: int, container: str, 
     cells = [pl.nth(at + 1) for at in range(frame.width)]
 
     has_content = [
-        (cell if container == "text" else cell.str.strip_chars_start()).fill_null("") != ""
+        (cell != "" if container == "text" else cell.str.contains(r"\S")).fill_null(False)
         if dtype == pl.String
         else cell.is_not_null()
         for cell, dtype in zip(cells, frame.dtypes, strict=True)

@@ -13,6 +13,7 @@ from typing import IO
 
 from nextlesson.errors import InputError
 from nextlesson.sources import limits
+from nextlesson.sources.io.capacity import UNCHECKED_BYTES, check_fits
 
 HEAD_BYTES = 256 * 1024
 PIECE_BYTES = 256 * 1024  # small enough to be parsed while it is still in the cache
@@ -39,7 +40,15 @@ class Part:
                 yield piece
 
     def whole(self) -> bytes:
-        return b"".join(self.pieces(limits.MAX_LOADED_BYTES, max(PIECE_BYTES, self.stored_bytes)))
+        check_size(self.name, self.stored_bytes, self.stored_bytes, limits.MAX_LOADED_BYTES)
+        check_fits(self.name, self.stored_bytes)
+        pieces, total = [], 0
+        for piece in self.pieces(limits.MAX_LOADED_BYTES, max(UNCHECKED_BYTES, self.stored_bytes)):
+            pieces.append(piece)
+            total += len(piece)
+            if len(pieces) > 1:  # only unpacking shows an archive's size, and joining the pieces copies them
+                check_fits(self.name, total)
+        return b"".join(pieces)
 
     @contextmanager
     def _stream(self) -> Iterator[IO[bytes]]:
