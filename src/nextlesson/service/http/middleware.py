@@ -1,9 +1,11 @@
-"""What every request passes first: timing, headers that every reply needs, and a short cut for plain lists."""
+"""What every request passes first: timing, every reply's headers, an idle timeout, and a short cut for plain lists."""
 
+import asyncio
 import re
 import time
 from urllib.parse import unquote_plus
 
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from nextlesson.errors import StoreError
@@ -11,7 +13,7 @@ from nextlesson.pipeline.wording import LANGUAGES
 from nextlesson.service import metrics
 from nextlesson.service.http.auth import secret_of
 from nextlesson.service.http.routes.events import XAPI_VERSION
-from nextlesson.service.limits import MAX_K
+from nextlesson.service.limits import MAX_IDLE_SECONDS, MAX_K
 from nextlesson.service.logs import log
 from nextlesson.service.serving.list_requests import ListRequest
 from nextlesson.service.worker import Worker
@@ -55,13 +57,34 @@ class Middleware:
                 version = [(b"x-experience-api-version", XAPI_VERSION.encode())] * scope["path"].startswith("/xapi/")
                 message["headers"] = [*message["headers"], *(each for each in _ALWAYS if each[0] not in own), *version]
                 route, status = getattr(scope.get("route"), "path", "other"), message["status"]
+                if status == 408:  # or the server would go on waiting for the rest of the body
+                    message["headers"].append((b"connection", b"close"))
                 method = scope["method"] if scope["method"] in _METHODS else "other"
                 metrics.timer(method, route, status).observe(time.perf_counter() - started)
                 if status >= 400 and status != 429 and route not in ("/readyz", "other"):
                     log("refused", method=method, route=route, status=status)
             await send(message)
 
-        await self._app(scope, receive, send_with_headers)
+        await self._app(scope, _with_idle_timeout(receive), send_with_headers)
+
+
+def _with_idle_timeout(receive: Receive) -> Receive:
+    """The clock starts again with each piece of the body, so a slow upload may take as long as it needs."""
+    has_more = True
+
+    async def receive_in_time() -> Message:
+        nonlocal has_more
+        if not has_more:  # a long reply is listening for a disconnect
+            return await receive()
+        try:
+            async with asyncio.timeout(MAX_IDLE_SECONDS):
+                message = await receive()
+        except TimeoutError:
+            raise HTTPException(408, f"Nothing arrived for {MAX_IDLE_SECONDS} seconds. Send it again.") from None
+        has_more = message.get("more_body", False)
+        return message
+
+    return receive_in_time
 
 
 def _plain_request(scope: Scope) -> ListRequest | None:
