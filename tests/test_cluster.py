@@ -160,6 +160,7 @@ def test_the_same_model_gives_the_same_lists_although_a_worker_is_killed(models,
     wanted = model.with_events(folder / "whole.parquet").recommend_all(learners=everyone).sort("learner", "rank")
     assert_frame_equal(pl.read_parquet(folder / "lists").sort("learner", "rank"), wanted, rel_tol=1e-3)
     assert (len(list((folder / "lists").iterdir())), list(folder.glob(".lists*"))) == (8, [])
+    assert {each.stat().st_mode & 0o077 for each in (folder / "lists", *(folder / "lists").iterdir())} == {0}
 
 
 def test_bad_input_is_named_and_leaves_nothing(folder, cluster):

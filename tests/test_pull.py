@@ -85,7 +85,9 @@ def test_a_pull_pages_retries_resumes_and_then_adds_only_what_is_new(serve, comm
     assert "Added 3 statements" in command(*pull).stderr
     assert store.requests == [{"from": "4"}, {"from": "6"}]
     store.add(2)
+    (tmp_path / "s.jsonl").chmod(0o644)
     assert "Added 2 statements" in command(*pull).stderr
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
     assert "since" in store.requests[2]
 
     found = nl.inspect(nl.read(tmp_path / "s.jsonl"))

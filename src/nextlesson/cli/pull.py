@@ -50,4 +50,5 @@ def moodle(
     from nextlesson.sources.connectors.moodle_catalogue import pull_catalogue
 
     options.check_output(output)
-    write_results(pull_catalogue(site, token, activities, timeout, counter("courses")), output)
+    catalogue = pull_catalogue(site, token, activities, timeout, counter("courses"))
+    write_results(catalogue, output, 0o666)  # it names no learner

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import polars as pl
 
 from nextlesson.cli.terminal import notice, printable
-from nextlesson.files import write_atomically
+from nextlesson.files import OWNER_ONLY, write_atomically
 from nextlesson.plurals import counted
 
 MAX_ROWS_AS_TABLE = 200
@@ -17,7 +17,7 @@ _FORMULA = r"^[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
-def write_results(results: pl.DataFrame, output: Path | None, mode: int = 0o666) -> None:
+def write_results(results: pl.DataFrame, output: Path | None, mode: int = OWNER_ONLY) -> None:
     """CSV, Parquet or Excel in a file, a table on a terminal, and CSV down a pipe."""
     if output is not None:
         with write_atomically(output, mode) as file:

@@ -12,6 +12,7 @@ import polars as pl
 import ray.data
 
 from nextlesson.errors import InputError
+from nextlesson.files import OWNER_ONLY
 
 COLUMNS = ("learner", "item", "time", "type", "rating", "id")
 ROWS_PER_TASK = 2_000_000
@@ -77,8 +78,9 @@ def sharded(files: Mapping[Path, int], count: int, beside: Path) -> Iterator[Sha
 
 def write_atomic_parquet(frame: pl.DataFrame, path: Path) -> None:
     """Write and then rename, so that a retried task leaves no partial or duplicate file."""
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(0o700, exist_ok=True)
     frame.write_parquet(scratch := path.with_suffix(".part"))
+    scratch.chmod(OWNER_ONLY)
     scratch.replace(path)
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -107,6 +108,8 @@ def _append(output: Path, checkpoint_file: Path, checkpoint: _Checkpoint, lines:
         save(_Checkpoint(checkpoint.endpoint))
     try:
         with open(output, "ab", opener=lambda name, flags: os.open(name, flags, OWNER_ONLY)) as file:
+            with suppress(PermissionError):  # only its owner may
+                output.chmod(OWNER_ONLY)  # the opener's mode does not reach a file that exists
             file.truncate(checkpoint.size)
             file.write(lines)
             file.flush()
