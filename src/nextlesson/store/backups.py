@@ -1,18 +1,17 @@
 """Exports, backups and restores. All of them work while the service runs."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import polars as pl
 import sqlalchemy as sa
 
 from nextlesson.errors import InputError, StoreError
-from nextlesson.files import OWNER_ONLY, check_writable, write_atomically
+from nextlesson.files import OWNER_ONLY, write_atomically
 from nextlesson.store import catalogue, identities, learners, reading, schema, versions
-from nextlesson.store.database import Row, Store, among, bump, insert_new, upsert
+from nextlesson.store.database import Row, Store, among, bump, insert_new, scratch_store, upsert
 from nextlesson.store.digests import EXPORTED_ID
 from nextlesson.store.importing import LEASE_SECONDS, lease
 from nextlesson.store.state import StoreSettings, current, put_settings, settings_in, state_in
@@ -36,22 +35,18 @@ def exported(store: Store, table: str) -> pl.DataFrame:
 
 def back_up(store: Store, path: Path) -> None:
     """Write a consistent snapshot of the store, SQLite or PostgreSQL, as a SQLite file."""
-    check_writable(path)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        with closing(Store(scratch := Path(folder, "backup"))) as copy:
-            with store.reading() as source, copy.writing() as target:
-                target.execute(schema.state.delete())
-                for table in set(schema.metadata.sorted_tables) - {schema.tickets}:
-                    for rows in _chunks(source, table):
-                        insert_new(target, table, rows)
-            copy.scrub()
-        with scratch.open("rb") as whole, write_atomically(path, OWNER_ONLY) as file:
-            shutil.copyfileobj(whole, file)
+    with write_atomically(path, OWNER_ONLY) as file, scratch_store(path.parent) as (copy, whole):
+        with store.reading() as source, copy.writing() as target:
+            target.execute(schema.state.delete())
+            for table in set(schema.metadata.sorted_tables) - {schema.tickets}:
+                for rows in _chunks(source, table):
+                    insert_new(target, table, rows)
+        shutil.copyfileobj(whole, file)
 
 
 def restore(store: Store, path: Path) -> int:
     """Add what the store lacks, and return the number of new events. Erasures and voids of both sides hold."""
-    with tempfile.TemporaryDirectory() as folder, closing(_opened(path, Path(folder))) as backup:
+    with _opened(path) as backup:
         before, added = _event_count(store), 0
         with backup.reading() as source:
             seqs = _SeqRange(state_in(source).last_seq)
@@ -91,21 +86,23 @@ class _SeqRange:
         return self._start
 
 
-def _opened(path: Path, folder: Path) -> Store:
+@contextmanager
+def _opened(path: Path) -> Iterator[Store]:
     """A copy, since an older backup is migrated as it opens."""
-    try:
-        with path.open("rb") as file:
-            is_backup = file.read(len(_SQLITE)) == _SQLITE
-        if is_backup:
-            backup = Store(Path(shutil.copyfile(path, folder / "backup")))
-            with backup.reading() as connection:
-                if connection.exec_driver_sql("PRAGMA quick_check").scalar() == "ok":
-                    return backup
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except StoreError as error:
-        raise InputError(f"Cannot restore {path}. {error}") from None
-    raise InputError(f"{path} is damaged, or was not written by `nextlesson backup`.")
+    with ExitStack() as stack:
+        try:
+            with path.open("rb") as file:
+                if is_backup := file.peek().startswith(_SQLITE):
+                    backup, _ = stack.enter_context(scratch_store(None, file))
+                    with backup.reading() as connection:
+                        is_backup = connection.exec_driver_sql("PRAGMA quick_check").scalar() == "ok"
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        except StoreError as error:
+            raise InputError(f"Cannot restore {path}. {error}") from None
+        if not is_backup:
+            raise InputError(f"{path} is damaged, or was not written by `nextlesson backup`.")
+        yield backup
 
 
 def _restore_rules(source: sa.Connection, target: sa.Connection) -> None:

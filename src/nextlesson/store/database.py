@@ -1,13 +1,16 @@
 """The connection to SQLite or PostgreSQL, and the few things in which the two differ."""
 
 import os
+import shutil
 import sqlite3
+import sys
+import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 import sqlalchemy as sa
@@ -33,10 +36,10 @@ Row = tuple[Any, ...]
 class Store:
     """Opening one creates or migrates its tables. Threads can share it."""
 
-    def __init__(self, address: str | Path) -> None:
+    def __init__(self, address: str | Path, engine: sa.Engine | None = None) -> None:
         """`address` is a PostgreSQL URL, or the path of a SQLite file."""
         self.address, self.is_sqlite = address, isinstance(address, Path)
-        self._engine = _sqlite(address) if isinstance(address, Path) else _postgresql(address)
+        self._engine = engine or (_sqlite(address) if isinstance(address, Path) else _postgresql(address))
         self._idle: list[Any] = []  # the driver's own connections, for `quickly`
         self._outage = ""
         self._migrate()
@@ -136,6 +139,40 @@ class Store:
                 )
             settings.attributes["connection"] = connection
             command.upgrade(settings, "head")
+
+
+@contextmanager
+def scratch_store(folder: Path | None, content: BinaryIO | None = None) -> Iterator[tuple[Store, BinaryIO]]:
+    """A SQLite store of one connection, empty or a copy of `content`, and the file that holds it.
+
+    On Linux the file loses its name while it is still empty, so a killed process leaves no data behind.
+    SQLite's own anonymous databases would not do: their bytes can be had only all at once, in memory.
+    """
+    with ExitStack() as stack:
+        descriptor, name = tempfile.mkstemp(prefix=".nextlesson-", dir=folder)
+        stack.callback(Path(name).unlink, missing_ok=True)
+        file = stack.enter_context(open(descriptor, "r+b"))
+        try:
+            driver = stack.enter_context(closing(sqlite3.connect(name)))
+            if sys.platform == "linux":  # Windows and Apple's SQLite do not allow it
+                os.unlink(name)
+            if content is not None:
+                shutil.copyfileobj(content, file)
+                file.seek(18)
+                file.write(b"\1\1")  # the header's way to say "no write-ahead log", which would be a named file
+                file.seek(0)
+                file.flush()
+            driver.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA cache_size=-8192")
+        except sqlite3.Error as error:
+            raise _failure(error) from error
+        engine = sa.create_engine(
+            "sqlite://",
+            creator=lambda: driver,
+            poolclass=sa.StaticPool,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+        )
+        yield stack.enter_context(closing(Store(Path(name), engine))), file
 
 
 def address_of(data: str | Path, database: str | None) -> str | Path:
