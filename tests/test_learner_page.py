@@ -336,17 +336,17 @@ def visit(service, learner, *actions):
 
 
 def test_saved_interests_give_one_list_everywhere(service, console):
-    service.call("PUT", "/v1/learners", [{"learner": "curious", "job": "designer"}])
+    service.call("PUT", "/v1/learners", [{"learner": "keen", "job": "designer"}])
     service.catch_up()
-    page = visit(service, "curious", ("interests", "excel pivot tables, negotiating"))
-    found = service.call("GET", "/v1/recommendations", learner="curious")["items"]
-    exported = pl.read_csv(service.command("export", "lists").stdout.encode()).filter(learner="curious")
+    page = visit(service, "keen", ("interests", "excel pivot tables, negotiating"))
+    found = service.call("GET", "/v1/recommendations", learner="keen")["items"]
+    exported = pl.read_csv(service.command("export", "lists").stdout.encode()).filter(learner="keen")
 
     assert [each["title"] for each in found[:2]] == ["Pivot Tables", "Negotiating Deals"]
     assert listed(page) == [each["item"] for each in found[:6]]
     assert exported.select("item", "reason").rows() == [(each["item"], each["reason"]) for each in found]
-    assert service.call("POST", "/v1/recommendations", {"learner": "curious"})["items"] == found
-    assert "Matches your interest in negotiating" in console.text("/learners/one", learner="curious")
+    assert service.call("POST", "/v1/recommendations", {"learner": "keen"})["items"] == found
+    assert "Matches your interest in negotiating" in console.text("/learners/one", learner="keen")
 
 
 def test_a_path_avoids_a_dismissed_course_where_it_can(service):
