@@ -37,10 +37,12 @@ class Recommender:
     have finished, oldest first; `attributes`, which override the stored ones; and the `language` of the reasons.
     """
 
-    def __init__(self, artifact: ModelArtifact, source: LearnerSource | None = None) -> None:
-        """By default the learners are those that the model holds."""
+    def __init__(
+        self, artifact: ModelArtifact, source: LearnerSource | None = None, *, trusts_attributes: bool = True
+    ) -> None:
+        """By default the learners are those that the model holds. Untrusted attributes of a call open no audience."""
         self._artifact, self._scorer, self._index = artifact, artifact.scorer, artifact.index
-        self._queries = QueryBuilder(artifact, source or artifact)
+        self._queries = QueryBuilder(artifact, source or artifact, trusts_attributes)
 
     def __repr__(self) -> str:
         learners, items = len(self._artifact.histories), len(self._index.catalogue)

@@ -9,14 +9,14 @@ from typing import Annotated
 import typer
 
 import nextlesson as nl
-from nextlesson.cli import keys, pull
+from nextlesson.cli import imports, keys, pull
 from nextlesson.cli.demo import demo
 from nextlesson.cli.evaluate import evaluate, tune
 from nextlesson.cli.inputs import expand_groups
 from nextlesson.cli.inspect import inspect
 from nextlesson.cli.recommend import path, recommend, similar, unfinished
 from nextlesson.cli.serve import serve
-from nextlesson.cli.stored import backup, export, import_files, restore
+from nextlesson.cli.stored import backup, export, restore
 from nextlesson.cli.suggest import suggest_prerequisites
 from nextlesson.cli.terminal import Notices, notice
 from nextlesson.cli.train import train
@@ -40,8 +40,9 @@ for command in (
 ):
     app.command()(expand_groups(command))
 app.command("continue")(expand_groups(unfinished))
-app.command("import")(expand_groups(import_files))
+app.command("import")(expand_groups(imports.import_files))
 app.add_typer(pull.app, name="pull")
+app.add_typer(imports.app, name="imports")
 app.add_typer(keys.app, name="keys")
 # An item's id may be a negative number, which would otherwise be read as an option.
 app.command(context_settings={"ignore_unknown_options": True})(expand_groups(similar))

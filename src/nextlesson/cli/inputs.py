@@ -15,7 +15,7 @@ from nextlesson.errors import Option
 
 if TYPE_CHECKING:
     from nextlesson.sources.options import ReadArguments
-    from nextlesson.store.importing import Files
+    from nextlesson.store.importing.files import Files
 
 Repeated = list[str] | None
 
@@ -42,6 +42,10 @@ class ReadOptions(Group):
     site_url: Annotated[str | None, typer.Option(help="The platform's address, to build links.")] = None
     id_map: Annotated[Path | None, typer.Option(help="A table of ids that are the same: kind, from, to.")] = None
     query: Annotated[str | None, typer.Option(help="The SQL query, when the events are a database URL.")] = None
+    catalogue: Annotated[
+        Literal["full", "changes"] | None,
+        typer.Option(help="Whether --items lists every item that may be offered. Default: from the data."),
+    ] = None
 
     def given(self) -> "ReadArguments":
         options: Any = vars(self) | {"columns": pairs(self.column, "--column"), "column": None}
@@ -49,7 +53,7 @@ class ReadOptions(Group):
 
     def for_cluster(self) -> dict[str, Any]:
         """Each shard is read by itself, so only options that apply equally to every shard are allowed."""
-        if unsupported := self.given().keys() - {"timezone", "dates", "site_url"}:
+        if unsupported := self.given().keys() - {"timezone", "dates", "site_url", "catalogue"}:
             raise nl.InputError(Option(min(unsupported)), " does not go with --cluster, which reads plain columns.")
         return dict(self.given())
 
@@ -97,14 +101,24 @@ class Inputs(Group):
 @dataclass(frozen=True)
 class OptionalInputs(Inputs):
     events: Annotated[Repeated, EVENTS] = None  # type: ignore[assignment]
+    add_prerequisites: Annotated[
+        bool, typer.Option("--add-prerequisites", help="Add to the prerequisites of earlier files, and replace none.")
+    ] = False
 
     def files(self, read_options: ReadOptions) -> "Files | None":
-        from nextlesson.store.importing import Files
+        from nextlesson.store.importing.files import Files
 
         if not any(vars(self).values()) and not read_options.given():
             return None
         sides = self.items, self.learners, self.prerequisites
-        return Files(self.events or (), *sides, self.weights, self.use_attribute or (), read_options.given())
+        return Files(
+            self.events or (),
+            *sides,
+            self.weights,
+            self.use_attribute or (),
+            read_options.given(),
+            self.add_prerequisites,
+        )
 
 
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:

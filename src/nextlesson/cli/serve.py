@@ -4,13 +4,11 @@ import os
 from contextlib import closing
 from typing import Annotated
 
+from nextlesson.cli import imports
 from nextlesson.cli.inputs import OptionalInputs, ReadOptions
-from nextlesson.cli.inspect import report_reading
-from nextlesson.cli.store_options import StoreOptions, setting
+from nextlesson.cli.store_options import RetentionDays, StoreOptions, setting
 from nextlesson.cli.terminal import notice
 from nextlesson.service.settings import Settings
-
-RetentionDays = Annotated[float | None, setting("retention_days", "Delete events older than this.", min=1, max=36_500)]
 
 
 def serve(
@@ -39,19 +37,23 @@ def serve(
     settings = Settings(data=str(store_options.data), database=store_options.database, **given)
 
     from nextlesson.service import server
-    from nextlesson.store import importing, keys
+    from nextlesson.service.logs import start_logging
+    from nextlesson.store import keys
+    from nextlesson.store.importing.preparing import was_imported
 
     configured = settings.checked_key(os.environ.get(keys.FROM_ENVIRONMENT, "").strip())
     with closing(server.listen(settings)) as listener, closing(store_options.open(may_create=True)) as store:
-        incoming = None
-        if files := inputs.files(read_options):
-            incoming = importing.prepare(store, files)
-            if files.events:
-                report_reading(incoming.data)
-            importing.begin(store, incoming)
+        files, finish = inputs.files(read_options), None
+        # A restart must not take back what has been changed or undone since.
+        if files and was_imported(store, files):
+            notice("These files have been imported before, and are not read again.")
+        elif files:
+            finish = imports.begin(store, files, settings.oldest())
         if secret := keys.ensure_first(store, configured):
             print(f"Admin key, shown only this once: {secret}", flush=True)
         notice(f"Serving on {server.url_of(listener)}")
-        server.import_meanwhile(store, incoming, settings)
-        del incoming
+        start_logging()
+        if finish:
+            server.import_meanwhile(finish)
+        del finish  # it holds the whole log
         server.run(listener, settings)

@@ -48,3 +48,6 @@ class StoreOptions(Group):
         if isinstance(address, Path) and not may_create and not address.exists():
             raise nl.InputError(f"There is no store at {address}. Name the service's --data or --database.")
         return Store(address)
+
+
+RetentionDays = Annotated[float | None, setting("retention_days", "Delete events older than this.", min=1, max=36_500)]

@@ -1,4 +1,4 @@
-"""The commands that move a store's data in and out. They work while the service runs."""
+"""The commands that export, back up and restore a store's data. They work while the service runs."""
 
 from contextlib import closing
 from pathlib import Path
@@ -6,36 +6,11 @@ from typing import Annotated, Literal
 
 import typer
 
-import nextlesson as nl
 from nextlesson.cli import options
-from nextlesson.cli.inputs import OptionalInputs, ReadOptions
-from nextlesson.cli.inspect import format_counts, report_reading
-from nextlesson.cli.serve import RetentionDays
 from nextlesson.cli.store_options import StoreOptions
-from nextlesson.cli.terminal import notice, progress_bar
+from nextlesson.cli.terminal import notice
 from nextlesson.files import OWNER_ONLY
 from nextlesson.plurals import counted
-from nextlesson.service.settings import Settings
-
-
-def import_files(
-    inputs: OptionalInputs, read_options: ReadOptions, store_options: StoreOptions, retention_days: RetentionDays = None
-) -> None:
-    """Add an export, or side tables, to the service's store. What it holds already is not added again."""
-    from nextlesson.store import importing
-
-    files = inputs.files(read_options)
-    if files is None:
-        raise nl.InputError("Give an export, or --items, --learners or --prerequisites.")
-    with closing(store_options.open(may_create=True)) as store:
-        incoming = importing.prepare(store, files)
-        if files.events:
-            report_reading(incoming.data)
-        importing.begin(store, incoming)
-        with progress_bar() as progress:
-            oldest = Settings(retention_days=retention_days).oldest()
-            outcome = importing.finish(store, incoming, oldest, lambda done: progress("Storing", done))
-    notice(f"Imported. Events: {format_counts(outcome)}." if files.events else "Imported the tables.")
 
 
 def export(
@@ -69,10 +44,10 @@ def restore(
     store_options: StoreOptions, file: Annotated[Path, typer.Argument(help="What `nextlesson backup` wrote.")]
 ) -> None:
     """Add a backup to a store, or fill a new one. Learners who were erased since stay erased."""
-    from nextlesson.store import backups
+    from nextlesson.store import restoring
 
     with closing(store_options.open(may_create=True)) as store:
-        notice(f"Restored {counted(backups.restore(store, file), 'event')}.")
+        notice(f"Restored {counted(restoring.restore(store, file), 'event')}.")
 
 
 def _check_output(output: Path | None, address: str | Path) -> None:

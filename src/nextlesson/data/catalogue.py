@@ -69,12 +69,12 @@ class Catalogue:
         """Id, title and link by number, for answers too small to be worth a frame."""
         return list(zip(self.ids.to_list(), self.titles.to_list(), self.urls.to_list(), strict=True))
 
-    def with_hidden(self, other: pl.DataFrame | None) -> "Catalogue":
-        """A copy that also hides the items that `other` marks as hidden."""
-        if other is None or "hidden" not in other.columns:
+    def with_hidden(self, items: pl.Series) -> "Catalogue":
+        if items.is_empty():
             return self
-        is_hidden = self.ids.is_in(other.filter(hidden="true")["item"].implode())
-        return Catalogue(self.table.with_columns(hidden=self.column("hidden").set(is_hidden, "true")))
+        return Catalogue(
+            self.table.with_columns(hidden=self.column("hidden").set(self.ids.is_in(items.implode()), "true"))
+        )
 
     def updated(self, listed: pl.DataFrame) -> "Catalogue":
         """A copy with these items changed, or added at the end. Items keep their numbers."""

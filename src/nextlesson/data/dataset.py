@@ -51,6 +51,8 @@ class Dataset:
         """The same data as arrays, with a row for each learner in `learner_table`."""
         learner_table = self.learner_table()
         catalogue = Catalogue.of(self.items, pl.concat(process_group.each(self.events["item"].unique())))
+        if process_group.sum(int(self.report.is_full_catalogue)):
+            catalogue = catalogue.with_hidden(catalogue.ids[self.report.listed_items :])
         schema = schema or AttributeSchema.infer(learner_table)
         histories = histories_of(self.events, learner_table["learner"], catalogue, self.weights)
         return Log(Queries(histories, schema.encode(learner_table)), catalogue, schema, process_group)

@@ -27,4 +27,5 @@ class ImportReport:
     # The reading options that later events need too, to come out with the same ids and times.
     options: Mapping[str, Any] = field(default_factory=dict)
     listed_items: int = 0  # the catalogue's first rows, from an items table; the rest come from the log
+    is_full_catalogue: bool = False  # if so, an item that the table does not list is never offered
     voided: Sequence[str] = ()  # the ids of voided events, which may be in earlier input

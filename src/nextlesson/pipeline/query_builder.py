@@ -25,8 +25,8 @@ Cells = Mapping[str, object] | None
 
 
 class QueryBuilder:
-    def __init__(self, artifact: ModelArtifact, source: LearnerSource) -> None:
-        self._artifact, self._source = artifact, source
+    def __init__(self, artifact: ModelArtifact, source: LearnerSource, trusts_attributes: bool = True) -> None:
+        self._artifact, self._source, self._trusts_attributes = artifact, source, trusts_attributes
         self._catalogue, self._rules = artifact.index.catalogue, artifact.index.rules
 
     def learners(self, ids: list[str]) -> LearnerBatch:
@@ -35,10 +35,12 @@ class QueryBuilder:
     def learner(self, learner: Id | None, history: Iterable[Id] = (), attributes: Cells = None) -> LearnerBatch:
         """A batch of one: what is stored on `learner`, with a further history and other attributes."""
         records = self._source.load(["" if learner is None else as_id(learner)])
+        batch = self.encoded(records)
         if attributes:
             [stored] = rows.to_dicts() if isinstance(rows := records.attributes, pl.DataFrame) else rows
-            records = records._replace(attributes=[{**stored, **self._cells(attributes)}])
-        return self.having_finished(self.encoded(records), self.numbers(history, "history"))
+            changed = self.encoded(records._replace(attributes=[{**stored, **self._cells(attributes)}]))
+            batch = changed if self._trusts_attributes else replace(batch, queries=changed.queries)
+        return self.having_finished(batch, self.numbers(history, "history"))
 
     def encoded(self, records: LearnerRecords) -> LearnerBatch:
         queries = Queries(records.histories, self._artifact.scorer.schema.encode(records.attributes))

@@ -7,16 +7,16 @@ import socket
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from dataclasses import asdict
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from nextlesson.errors import InputError
-from nextlesson.service.logs import log, log_failure, start_logging
+from nextlesson.service.logs import log, log_failure
 from nextlesson.service.settings import Settings
-from nextlesson.store import importing
-from nextlesson.store.database import Store
+from nextlesson.store.import_records import ImportRecord
 
 SETTINGS = "NEXTLESSON_WORKER_SETTINGS"
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -39,19 +39,18 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def import_meanwhile(store: Store, incoming: importing.Incoming | None, settings: Settings) -> None:
+def import_meanwhile(finish: Callable[[], ImportRecord]) -> None:
     """So that the health routes answer during a long import. If it fails, the service stops."""
 
-    def finish(incoming: importing.Incoming) -> None:
+    def finish_or_stop() -> None:
         try:
-            log("imported", events=importing.finish(store, incoming, settings.oldest()))
+            record = finish()
+            log("imported", id=record.id, events=record.outcome)
         except Exception as error:
             log_failure("import failed", error)
             os._exit(1)
 
-    start_logging()
-    if incoming is not None:
-        threading.Thread(target=finish, args=[incoming], daemon=True).start()
+    threading.Thread(target=finish_or_stop, daemon=True).start()
 
 
 def run(listener: socket.socket, settings: Settings) -> None:

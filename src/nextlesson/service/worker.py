@@ -18,6 +18,7 @@ from nextlesson.service.settings import Settings
 from nextlesson.store import learners, tickets, versions
 from nextlesson.store.database import Store, address_of
 from nextlesson.store.days import DAY
+from nextlesson.store.importing import running
 from nextlesson.store.state import current
 
 TICK_SECONDS = 0.25
@@ -53,7 +54,7 @@ class Worker:
     def is_ready(self) -> bool:
         """Once start-up is over, this stays true for as long as the database answers."""
         state = current(self.store)
-        if not self._is_ready and state.importing_until < time.time() and not self._retraining.is_first_model_coming():
+        if not self._is_ready and not state.is_importing and not self._retraining.is_first_model_coming():
             snapshot = self.models.snapshot
             self._is_ready = snapshot is not None and (snapshot.model is not None or current(self.store).model is None)
         return self._is_ready
@@ -81,9 +82,11 @@ class Worker:
     def _tidy(self) -> None:
         if self.settings.workers > 1 and os.getppid() != self._parent:  # the supervisor was killed
             signal.raise_signal(signal.SIGTERM)
-        erasures, now = current(self.store).erasures, time.time()
-        if erasures != self._scrubbed and self.store.scrub():
-            self._scrubbed = erasures
+        state, now = current(self.store), time.time()
+        if state.importing and state.importing_until < now:
+            running.recover(self.store)
+        if state.erasures != self._scrubbed and self.store.scrub():
+            self._scrubbed = state.erasures
         with self.store.reading() as connection:
             spent = versions.spent(connection, self.settings.keep_models, now - self.settings.keep_days * DAY)
             has_expired = tickets.any_expired(connection)

@@ -1,6 +1,5 @@
 """Merging the rows of all the files into one clean, ordered table of events."""
 
-import logging
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,8 +13,8 @@ from nextlesson.sources.id_map import IdMap
 from nextlesson.sources.identities import course_aliases, one_id_per_course, one_id_per_learner
 from nextlesson.sources.import_buffer import ACTIVITY, STAFF, UNCOMPLETE, ActivityType, ImportBuffer
 from nextlesson.sources.options import Level
+from nextlesson.sources.ordering import in_time_order, oldest_file_first, with_dates_after_times, without_future_times
 
-logger = logging.getLogger(__name__)
 MIN_COURSES = 5
 
 
@@ -80,14 +79,23 @@ def assemble(buffer: ImportBuffer, id_map: IdMap, parents: dict[str, str]) -> As
         "home": home,
     }
     events = rows.frame.select(*EVENT_SCHEMA, *["id"] * keeps_event_ids)
-    # A store's own export begins with its untimed events, which must stay so.
-    undated = (events["time"].is_not_null().arg_max() or 0) if keeps_event_ids else 0
     voided = [each for ids in buffer.voided for each in ids.drop_nulls()] if keeps_event_ids else []
     return Assembled(
-        events=pl.concat([events[:undated], in_time_order(events[undated:])]),
+        events=_for_a_store(events) if keeps_event_ids else _for_training(events, buffer.options.timezone),
         labels=_one_row_per_item(labels.filter(level=level or "course"), item_ids),
         report=ImportReport(buffer.files, dict(rows.dropped.most_common()), level, options=options, voided=voided),
     )
+
+
+def _for_training(events: pl.DataFrame, timezone: str) -> pl.DataFrame:
+    return with_dates_after_times(in_time_order(without_future_times(events)), timezone)
+
+
+def _for_a_store(events: pl.DataFrame) -> pl.DataFrame:
+    """The store recognises an event by the time that it was given, so that is kept beside the one from row order."""
+    undated = events["time"].is_not_null().arg_max() or 0  # its own export begins with these, which must stay undated
+    events = events.with_columns(given_time="time")
+    return pl.concat([events[:undated], in_time_order(events[undated:])])
 
 
 def _take_activity(buffer: ImportBuffer) -> pl.DataFrame:
@@ -114,6 +122,8 @@ def _one_row_per_item(labels: pl.DataFrame, item_ids: Mapping[str, str | None]) 
 
 
 def _drop_repeats(rows: _Rows, buffer: ImportBuffer) -> None:
+    if has_several_files := len(buffer.files) > 1 and rows.frame["file"].n_unique() > 1:
+        rows.frame = oldest_file_first(rows.frame, buffer.files)
     if "key" in rows.frame.columns and rows.frame["key"].count():
         key = pl.col("key")
         if buffer.voided:
@@ -123,12 +133,12 @@ def _drop_repeats(rows: _Rows, buffer: ImportBuffer) -> None:
                 key.is_not_null() & (pl.col("revision") < pl.col("revision").max().over(key)), "replaced by a later row"
             )
         rows.drop(key.is_not_null() & ~key.is_first_distinct(), "duplicate")
-    if len(buffer.files) > 1 and rows.frame["file"].n_unique() > 1:
+    if has_several_files:
         # Exports overlap. Identical rows in one file are real repeats; in different files they are duplicates.
         alike = pl.struct(pl.col("^(learner|course|resource|time|type)$")).hash()
         rows.change(alike=alike)
         rows.change(copy=pl.int_range(pl.len(), dtype=pl.UInt32).over("alike", "file"))
-        rows.drop(pl.col("time").is_not_null() & ~pl.struct("alike", "copy").is_first_distinct(), "duplicate")
+        rows.drop(pl.col("time").is_not_null() & ~pl.struct("alike", "copy").is_last_distinct(), "duplicate")
 
 
 def _choose_level(rows: pl.DataFrame) -> Level:
@@ -164,14 +174,3 @@ def _to_level(rows: _Rows, level: Level | None) -> None:
             rating=pl.when(~is_inside).then("rating"),
         )
     rows.change(item=pl.col(level or "course"))
-
-
-def in_time_order(events: pl.DataFrame) -> pl.DataFrame:
-    """Sort by time. Row order breaks ties, and places the events that have no time."""
-    time, untimed = pl.col("time"), events["time"].null_count()
-    if untimed == len(events):
-        return events
-    if untimed:
-        logger.warning("%s events have no time; each is placed by its row among its learner's events.", f"{untimed:,}")
-        events = events.with_columns(time.forward_fill().backward_fill().over("learner").fill_null(time.min()))
-    return events if events["time"].is_sorted() else events.sort(time, maintain_order=True)

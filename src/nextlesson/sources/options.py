@@ -9,6 +9,7 @@ from nextlesson.errors import InputError, Option
 from nextlesson.files import StrPath
 
 Level = Literal["course", "resource"]
+CatalogueKind = Literal["full", "changes"]
 DateOrder = Literal["day-first", "month-first"]
 ROLES = ("learner", "item", "time", "type", "rating", "title", "url", "id")
 
@@ -24,6 +25,7 @@ class ReadArguments(TypedDict, total=False):
     site_url: str | None
     id_map: StrPath | None
     query: str | None
+    catalogue: CatalogueKind | None
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Options:
     site_url: str | None = None
     id_map: StrPath | None = None
     query: str | None = None
+    catalogue: CatalogueKind | None = None
     # From a model: the ids that its own log merged or left out, by kind; and the platforms that it came from.
     earlier_ids: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
     platforms: Sequence[str] = ()
@@ -47,6 +50,7 @@ class Options:
         for name, given, known in (
             ("level", [self.level], get_args(Level)),
             ("dates", [self.dates], get_args(DateOrder)),
+            ("catalogue", [self.catalogue], get_args(CatalogueKind)),
             ("column", self.columns, ROLES),
         ):
             if wrong := [each for each in given if each is not None and each not in known]:

@@ -1,5 +1,6 @@
 """Reading events and their side tables (items, learners, prerequisites) into a `Dataset`."""
 
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,8 +13,10 @@ from nextlesson.data.catalogue import natural_order
 from nextlesson.data.dataset import Dataset
 from nextlesson.data.event_types import event_weights
 from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
+from nextlesson.plurals import counted
 from nextlesson.sources.assembling import assemble
 from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
+from nextlesson.sources.full_catalogue import COMPLETE_LIST, looks_full
 from nextlesson.sources.gathering import gather
 from nextlesson.sources.id_map import read_id_map
 from nextlesson.sources.import_buffer import ImportBuffer
@@ -23,6 +26,7 @@ from nextlesson.sources.platform_ids import listed_item
 from nextlesson.sources.prerequisites import FROM_AVAILABILITY, availability_prerequisites, listed_prerequisites
 from nextlesson.sources.side_tables import ITEM_IDS, LEARNER_IDS, Match, items_of, learners_of, open_table
 
+logger = logging.getLogger(__name__)
 _OF_COURSES = ("full name", "short name", "course name", "course title")  # columns that only a list of courses has
 
 
@@ -33,6 +37,7 @@ class SideTables:
     items: pl.DataFrame | None
     learners: pl.DataFrame | None
     prerequisites: pl.DataFrame | None
+    is_full_catalogue: bool | None = None  # where the user or the table itself says so
 
     def prerequisites_over(self, earlier: pl.DataFrame, catalogue: pl.DataFrame | None) -> pl.DataFrame:
         """These prerequisites, or else `earlier`, plus those from the catalogue's `availability` column."""
@@ -71,8 +76,24 @@ def read(
     }
     catalogue = _catalogue(sides.items, found.labels, found.events["item"], options)
     needs = sides.prerequisites_over(PREREQUISITE_SCHEMA.to_frame(), catalogue)
-    report = replace(found.report, matched=matched, listed_items=0 if sides.items is None else len(sides.items))
+    report = replace(found.report, matched=matched)
+    if sides.items is not None:
+        report = replace(
+            report, listed_items=len(sides.items), is_full_catalogue=_is_full(sides, in_log["items"], options)
+        )
     return Dataset(found.events, catalogue, sides.learners, chosen_weights, report, needs)
+
+
+def _is_full(sides: SideTables, logged: pl.Series, options: Options) -> bool:
+    if sides.items is None or options.keeps_event_ids:  # a store knows more items than this log does, and decides
+        return bool(sides.is_full_catalogue)
+    is_full = looks_full(sides.items, logged) if sides.is_full_catalogue is None else sides.is_full_catalogue
+    if is_full and (unlisted := (~logged.is_in(sides.items["item"].implode())).sum()):
+        advice = "If the table holds only changes, say so with --catalogue changes"
+        logger.warning(
+            "The catalogue lacks %s of the log, which will not be offered. %s.", counted(int(unlisted), "item"), advice
+        )
+    return is_full
 
 
 def read_buffer(buffer: ImportBuffer) -> Dataset:
@@ -143,7 +164,11 @@ class _SideTableReader:
             in_log, mapped = known["learners"], self.id_map.learners
             match = Match(self._learner_ids, in_log, lambda ids: spelt_as_in(in_log, ids.replace(mapped)), is_update)
             learners = learners_of(self.learners, match, asked_for, in_audiences(items))
-        return SideTables(items, learners, listed_prerequisites(self._needs, as_in_log) if self._needs else None)
+        needs = listed_prerequisites(self._needs, as_in_log) if self._needs else None
+        if items is None:
+            return SideTables(None, learners, needs)
+        kind = self._options.catalogue or ("full" if COMPLETE_LIST in items.columns else None)
+        return SideTables(items.drop(COMPLETE_LIST, strict=False), learners, needs, kind == "full" if kind else None)
 
 
 def in_audiences(items: pl.DataFrame | None) -> set[str]:
@@ -182,16 +207,6 @@ def _catalogue(
     is_listed = pl.col("hidden").is_not_null() if "hidden" in labels.columns else pl.lit(False)
     labels = labels.filter(pl.col("item").is_in(touched.unique().implode()) | is_listed) if len(labels) else labels
     labels = labels.sort(natural_order(pl.col("item")), "item")
-    if listed is not None and "complete_list" in listed.columns:
-        # The platform itself made this list, so what it lacks has been deleted.
-        gone = (
-            touched.unique()
-            .to_frame()
-            .join(listed, on="item", how="anti")
-            .sort("item")
-            .with_columns(hidden=pl.lit("true"))
-        )
-        listed = pl.concat([listed.drop("complete_list"), gone], how="diagonal")
     catalogue = pl.concat([labels] if listed is None else [listed, labels], how="diagonal")
     catalogue = (
         catalogue.group_by("item", maintain_order=True).agg(pl.all().drop_nulls().first()) if len(labels) else catalogue

@@ -1,6 +1,7 @@
 """Reading the xAPI and Caliper events that platforms push. One broken event rejects the whole request."""
 
 import uuid
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,16 +20,17 @@ from nextlesson.sources.reading import read_buffer
 CountKnown = Callable[[set[str]], int]
 """How many of these ids are known items."""
 
+DERIVED_ID = "6e6c0000-"  # starts the id of a statement that had neither id nor time, which does not identify an event
 _decode_statements = msgspec.json.Decoder(list[Statement] | Statement).decode
 
 
 def statements_in(body: bytes, given_id: str | None) -> list[Statement]:
     """Parse statements. One without an id gets an id derived from its content."""
     try:
-        found = _decode_statements(body)
+        found, copies = _decode_statements(body), Counter[bytes]()
         if isinstance(found, Statement):
             found = [msgspec.structs.replace(found, id=found.id or given_id)]
-        return [each if each.id else msgspec.structs.replace(each, id=_id_of(each)) for each in found]
+        return [each if each.id else msgspec.structs.replace(each, id=_id_of(each, copies)) for each in found]
     except (msgspec.MsgspecError, UnicodeDecodeError) as error:
         raise InputError(f"This is not an xAPI statement, or a list of them: {error}.") from None
 
@@ -45,10 +47,14 @@ def read_envelopes(envelopes: Sequence[dict[str, Any]], options: Options, count_
     return _dataset(buffer, count_known)
 
 
-def _id_of(statement: Statement) -> str:
-    target = msgspec.json.decode(statement.object, type=Activity).id
-    parts = (statement.actor, statement.verb, target, statement.result, statement.timestamp or statement.stored)
-    return str(uuid.uuid5(uuid.NAMESPACE_URL, msgspec.json.encode(parts, order="sorted").decode()))
+def _id_of(statement: Statement, copies: Counter[bytes]) -> str:
+    """With no time, identical statements in one request are real repeats."""
+    target, time = msgspec.json.decode(statement.object, type=Activity).id, statement.timestamp or statement.stored
+    content = msgspec.json.encode((statement.actor, statement.verb, target, statement.result, time), order="sorted")
+    if time:
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, content.decode()))
+    copies[content] += 1
+    return DERIVED_ID + str(uuid.uuid5(uuid.NAMESPACE_URL, f"{copies[content]} {content.decode()}"))[len(DERIVED_ID) :]
 
 
 def _new_buffer(name: str, options: Options) -> ImportBuffer:

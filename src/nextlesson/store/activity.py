@@ -11,9 +11,14 @@ from nextlesson.store.database import upsert
 from nextlesson.store.days import DAY
 from nextlesson.store.events import STORED
 
+IMPORTS = "import"  # among the sources
 
-def count_events(connection: sa.Connection, times: Iterable[float]) -> None:
-    days = Counter(int(each // DAY) for each in times)
+
+def count_events(connection: sa.Connection, counts: Iterable[tuple[float, int]]) -> None:
+    """From times, each with a number of events."""
+    days = Counter[int]()
+    for when, count in counts:
+        days[int(when // DAY)] += count
     upsert(connection, schema.days, [{"day": day, "events": count} for day, count in days.items()], "events")
 
 

@@ -21,7 +21,7 @@ from nextlesson.errors import InputError, StoreError
 from nextlesson.files import OWNER_ONLY
 from nextlesson.store import schema
 
-FORMAT_VERSION = "2"  # the newest migration
+FORMAT_VERSION = "3"  # the newest migration
 FILE_NAME = "nextlesson.db"
 LOCK_SECONDS = 30
 _WRITER_LOCK = 0x6E6C  # PostgreSQL's advisory lock, which makes writers take turns as SQLite's do
@@ -51,12 +51,13 @@ class Store:
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
-        """A write transaction: atomic, one writer at a time, and durable when the block ends."""
+    def writing(self, *, is_dry_run: bool = False) -> Iterator[sa.Connection]:
+        """A write transaction: one writer at a time, and durable when the block ends. A dry run is rolled back."""
         begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
         with self._connection("BEGIN IMMEDIATE", begin) as connection:
             yield connection
-            connection.exec_driver_sql("COMMIT")
+            if not is_dry_run:
+                connection.exec_driver_sql("COMMIT")
 
     def quickly(self, statement: sa.Select[Any], *values: object) -> list[Row]:
         """Run one query directly on the driver, without SQLAlchemy's overhead. For the request path."""
@@ -203,6 +204,12 @@ def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, 
     """Insert rows, or update those with the same key. The `summed` columns are added to, not replaced."""
     if rows:
         connection.execute(_upsert(table, connection.dialect.name, tuple(rows[0]), summed), rows)
+
+
+def copy_new(connection: sa.Connection, source: sa.Table, target: sa.Table, which: sa.ColumnElement[bool]) -> None:
+    """Between tables with the same columns. A row that conflicts with one in `target` is passed over."""
+    insert = sqlite.insert(target) if connection.dialect.name == "sqlite" else postgresql.insert(target)
+    connection.execute(insert.from_select(source.c.keys(), sa.select(source).where(which)).on_conflict_do_nothing())
 
 
 class Among(sa.FunctionElement[bool]):

@@ -23,9 +23,9 @@ class Digester:
         return _hash(f"{copy} {content}")
 
 
-def digest_with_id(row: EventRow) -> int:
-    """For an event that differs from a stored one only by its id."""
-    return _hash(f"{row.id} {row.digest}")
+def distinct_digest(row: EventRow) -> int:
+    """For an event that has the content of a stored one, and is another all the same."""
+    return _hash(f"{row.id} {row.digest} {row.seq} {row.received}")
 
 
 def exported_digest(event_id: str) -> int | None:

@@ -15,6 +15,7 @@ class Event(NamedTuple):
     type: int
     rating: float | None
     id: str | None
+    placed: float | None = None  # with no time, the one that its row in a file suggests
 
 
 class EventRow(NamedTuple):
@@ -29,3 +30,7 @@ class EventRow(NamedTuple):
     rating: float | None
     id: str | None
     received: int
+    source: str
+    given_learner: str | None
+    given_item: str | None
+    given_time: float | None

@@ -46,9 +46,13 @@ def opened(connection: sa.Connection, learner: str, item: str) -> None:
     _advance(connection, [(learner, item, time.time(), OPENED)])
 
 
+def has_impressions(connection: sa.Connection) -> bool:
+    return bool(fetch(connection, _ANY)[0][0])
+
+
 def attribute(connection: sa.Connection, events: Iterable[EventRow]) -> None:
     """Attribute new events to the impressions that came before them."""
-    if fetch(connection, _ANY)[0][0]:
+    if has_impressions(connection):
         stages = [_STAGE_OF.get(name, STARTED) for name in TYPES]
         _advance(connection, [(e.learner, e.item, e.time, stages[e.type]) for e in events if e.time is not None])
 

@@ -1,18 +1,22 @@
 """Adding events to the store. An event that is sent twice is stored once."""
 
 import itertools
+import math
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 import sqlalchemy as sa
 
-from nextlesson.store import activity, derived, identities, schema
+from nextlesson.sources.ordering import CLOCK_LEEWAY
+from nextlesson.store import identities, schema, standby
 from nextlesson.store.database import among, bump, fetch, insert_new
-from nextlesson.store.digests import Digester, digest_with_id, exported_digest
+from nextlesson.store.digests import Digester, distinct_digest, exported_digest
 from nextlesson.store.events import DUPLICATE, STORED, Event, EventRow
+from nextlesson.store.facts import FILE, Source
+from nextlesson.store.repeats import STATUSES, StoredEvents, matches_by_id
 from nextlesson.store.screening import Screen
 from nextlesson.store.state import state_in
 
@@ -21,19 +25,18 @@ _SINCE = sa.select(_events.c.seq).where(_events.c.seq >= sa.bindparam("first"))
 _ADVANCE = schema.state.update()
 
 
-@dataclass
+@dataclass(frozen=True)
 class Batch:
-    source: str
+    """One request's events, or all that an import holds on some learners."""
+
+    source: Source
     events: Sequence[Event]
-    is_live: bool = True  # an event with no time has just happened; in a file, it is of unknown age
-    voided: Collection[str] = ()
-    dropped: Counter[str] = field(default_factory=Counter)  # by the reader
 
 
 def events_of(frame: pl.DataFrame) -> list[Event]:
     """Convert events that were read with `keeps_event_ids`."""
     rating = pl.col("rating").cast(pl.String).cast(pl.Float64)  # 4.1, not the nearest 32-bit number
-    rows = frame.select("learner", "item", "time", pl.col("type").to_physical(), rating, "id")
+    rows = frame.select("learner", "item", "given_time", pl.col("type").to_physical(), rating, "id", "time")
     return list(map(Event._make, zip(*(column.to_list() for column in rows), strict=True)))
 
 
@@ -45,72 +48,96 @@ def check_ids(frame: pl.DataFrame) -> None:
             identities.checked_id(ids.filter(is_bad)[0], role)
 
 
-def add(connection: sa.Connection, batches: Sequence[Batch], oldest: float = -float("inf")) -> list[Counter[str]]:
-    """Store the new events, apart from those before `oldest`. Returns each batch's count of each outcome."""
-    _void(connection, {each for batch in batches for each in batch.voided})
+def add(
+    connection: sa.Connection, batches: Sequence[Batch], oldest: float = -math.inf, replaced: Collection[str] = ()
+) -> tuple[list[EventRow], list[Counter[str]]]:
+    """Store the new events, apart from those before `oldest`. Returns them, and each batch's count of each outcome.
+
+    `replaced` are the imports that these are about to replace, so their ids and statuses are passed over.
+    """
     screen = Screen(connection, [event for batch in batches for event in batch.events], oldest)
     now, seqs = time.time(), itertools.count(state_in(connection).last_seq + 1)
-    outcomes = [batch.dropped.copy() for batch in batches]
-    accepted = [_to_rows(batch, screen, seqs, now, outcome) for batch, outcome in zip(batches, outcomes, strict=True)]
-    stored = _insert(connection, list(itertools.chain.from_iterable(accepted)))
-
-    new: list[EventRow] = []
+    outcomes, may_return = [Counter[str]() for _ in batches], set[int]()
+    accepted = [
+        _to_rows(batch, screen, seqs, now, outcome, may_return)
+        for batch, outcome in zip(batches, outcomes, strict=True)
+    ]
+    new = _insert(connection, list(itertools.chain.from_iterable(accepted)), may_return, replaced)
+    stored = {row.seq for row in new}
     for rows, outcome in zip(accepted, outcomes, strict=True):
-        new += (kept := [row for row in rows if row.seq in stored])
-        outcome += Counter({STORED: len(kept), DUPLICATE: len(rows) - len(kept)})
+        count = sum(row.seq in stored for row in rows)
+        outcome += Counter({STORED: count, DUPLICATE: len(rows) - count})
     if new:
-        connection.execute(_ADVANCE, {"last_seq": new[-1].seq})
-        derived.update(connection, new)
-    activity.count_arrivals(connection, zip((batch.source for batch in batches), outcomes, strict=True), now)
-    return outcomes
+        connection.execute(_ADVANCE, {"last_seq": max(stored)})
+    return new, outcomes
 
 
-def move_items(connection: sa.Connection, item_ids: Mapping[str, str]) -> None:
-    """Give events their items' new ids, and the digests that go with those. Their order stays."""
-    is_moved, digester = among(_events.c.item, item_ids), Digester()
-    found = connection.execute(sa.select(_events).where(is_moved).order_by(_events.c.seq))
-    renamed = (EventRow._make(row)._replace(item=item_ids[row.item]) for row in found)
-    moved = [row._replace(digest=digester.digest(row.learner, row, row.time)) for row in renamed]
-    connection.execute(_events.delete().where(is_moved))
-    insert_new(connection, _events, moved)
-    derived.flag_items(connection, moved)
-    bump(connection, "erasures")
+def void(connection: sa.Connection, source: Source, ids: Collection[str]) -> None:
+    """The ids are kept, because an event may arrive after the statement that voids it."""
+    if not ids:
+        return
+    insert_new(connection, schema.voided, [(identities.checked_id(each, "voided id"), source.id) for each in ids])
+    is_voided = among(_events.c.id, ids)
+    if (
+        standby.set_aside(connection, is_voided)
+        if source.kind == FILE
+        else connection.execute(_events.delete().where(is_voided)).rowcount
+    ):
+        bump(connection, "erasures")
 
 
-def _to_rows(batch: Batch, screen: Screen, seqs: Iterator[int], now: float, rejected: Counter[str]) -> list[EventRow]:
-    """A row for each event that passes screening. The others are counted in `rejected`."""
-    rows, digester, received = [], Digester(), int(now)
+def _to_rows(
+    batch: Batch, screen: Screen, seqs: Iterator[int], now: float, refused: Counter[str], may_return: set[int]
+) -> list[EventRow]:
+    """A row for each event that passes screening. The others are counted in `refused`.
+
+    `may_return` gains each last word on an item that could be a status coming back, and not the same event again: a row
+    of a file, which is often a state, or a sent event with an id or with no time.
+    """
+    rows, digester, is_file, last_words = [], Digester(), batch.source.kind == FILE, {}
     for event in batch.events:
-        _, item, sent_time, kind, rating, event_id = event
-        when = now if sent_time is None and batch.is_live else sent_time
-        learner, reason = screen.check(event, when)
+        given, item, given_time, kind, rating, event_id, placed = event
+        when = given_time if given_time is not None else placed if is_file else now
+        learner, reason = screen.check(event, when if when is None else min(when, now + CLOCK_LEEWAY))
         if reason:
-            rejected[reason] += 1
+            refused[reason] += 1
             continue
-        digest = digester.digest(learner, event, when if event_id else sent_time)
+        digest, seq = digester.digest(learner, event, when if event_id and not is_file else given_time), next(seqs)
         if event_id and (exported := exported_digest(event_id)) is not None:
             digest, event_id = exported, None
-        rows.append(EventRow(learner, digest, next(seqs), item, when, kind, rating, event_id, received))
+        if kind in STATUSES and (is_file or event_id or given_time is None):
+            last_words[learner, item, when] = seq
+        ahead = when if when is not None and when > now + CLOCK_LEEWAY else None
+        extras = batch.source.id, None if given == learner else given, None, ahead
+        rows.append(
+            EventRow(learner, digest, seq, item, now if ahead else when, kind, rating, event_id, int(now), *extras)
+        )
+    may_return.update(last_words.values())
     return rows
 
 
-def _insert(connection: sa.Connection, rows: list[EventRow]) -> set[int]:
-    """Insert the rows that are not duplicates, and return their `seq`."""
-    if insert_new(connection, _events, rows) == len(rows):
-        return {row.seq for row in rows}
-    stored, distinct = {seq for (seq,) in fetch(connection, _SINCE, rows[0].seq)}, []
-    # A new id on stored content: the same event if the stored one has no id, and otherwise a distinct one.
-    for row in (row for row in rows if row.id and row.seq not in stored):
-        is_same = (_events.c.learner == row.learner) & (_events.c.digest == row.digest) & _events.c.id.is_(None)
-        if not connection.execute(_events.update().where(is_same).values(id=row.id)).rowcount:
-            distinct.append(row._replace(digest=digest_with_id(row)))
+def _insert(
+    connection: sa.Connection, rows: list[EventRow], may_return: set[int], replaced: Collection[str]
+) -> list[EventRow]:
+    """Insert the rows that are not duplicates, and return them."""
+    matches = matches_by_id(connection, rows, replaced)
+    new = [row for row in rows if row.seq not in matches] if matches else rows
+    if insert_new(connection, _events, new) == len(rows):
+        return rows
+    inserted = {seq for (seq,) in fetch(connection, _SINCE, rows[0].seq)}
+    repeats = [row for row in rows if row.seq not in inserted]
+    stored, distinct, duplicates = StoredEvents(connection, repeats, replaced), [], []
+    for row in repeats:
+        match = matches.get(row.seq) or stored.by_digest.get((row.learner, row.digest), row)
+        is_other_id = row.id and match.id and row.id != match.id
+        if is_other_id or (row.seq in may_return and stored.would_change_progress(row)):
+            distinct.append(row._replace(digest=distinct_digest(row)))
+            stored.add(distinct[-1:])
+            continue
+        duplicates.append((row, match))
+        if row.id and not match.id:  # the same event, which has now come with its id
+            stored.by_digest[row.learner, row.digest] = match._replace(id=row.id)
+            connection.execute(_events.update().where(_events.c.seq == match.seq).values(id=row.id))
     insert_new(connection, _events, distinct)
-    return {seq for (seq,) in fetch(connection, _SINCE, rows[0].seq)} if distinct else stored
-
-
-def _void(connection: sa.Connection, ids: Collection[str]) -> None:
-    """The ids are kept, because an event may arrive after the statement that voids it."""
-    if ids:
-        insert_new(connection, schema.voided, [(identities.checked_id(each, "voided id"),) for each in ids])
-        if connection.execute(_events.delete().where(among(_events.c.id, ids))).rowcount:
-            bump(connection, "erasures")
+    standby.keep_duplicates(connection, duplicates)
+    return [row for row in rows if row.seq in inserted] + distinct

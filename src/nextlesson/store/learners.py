@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -11,41 +11,89 @@ import sqlalchemy as sa
 
 from nextlesson.errors import InputError
 from nextlesson.sources.limits import MAX_COLUMNS
-from nextlesson.store import identities, impact, preferences, schema
-from nextlesson.store.catalogue import Cells, merged_cells, table_of
+from nextlesson.store import facts, identities, impact, preferences, schema
+from nextlesson.store.catalogue import table_of
 from nextlesson.store.database import Store, among, upsert
 from nextlesson.store.events import TYPES
-from nextlesson.store.state import change_settings, settings_in
+from nextlesson.store.facts import Cells, Fact, Source
+from nextlesson.store.import_records import Changes
+from nextlesson.store.standby import EVENT_TABLES
+from nextlesson.store.state import IS_COMMITTED, change_settings, settings_in
 
-_learners, _events = schema.learners, schema.events
+_learners, _events, _aliases = schema.learners, schema.events, schema.aliases
+_IS_CANONICAL = ~sa.exists().where(_aliases.c.alias == _learners.c.learner, _aliases.c.learner != _aliases.c.alias)
 
 
-def put_attributes(connection: sa.Connection, changes: Mapping[str, Cells], *, is_live: bool) -> None:
-    """Insert or update the given cells only. A file may be old, so its rows for erased learners are skipped."""
-    settings = settings_in(connection)
-    names = sorted({*settings.attributes, *(name for cells in changes.values() for name in cells)})
+def put_attributes(connection: sa.Connection, source: Source, changes: Mapping[str, Cells]) -> Changes:
+    """Add learners, or change the given cells. A file may be old, so its rows for erased learners are skipped."""
+    names = sorted({*settings_in(connection).attributes, *(name for cells in changes.values() for name in cells)})
     if len(names) > MAX_COLUMNS:
         raise InputError(f"The learners would have over {MAX_COLUMNS:,} different fields, which is the limit.")
-    if names != settings.attributes:
-        change_settings(connection, attributes=names)
+    change_settings(connection, attributes=names)
     canonical = identities.resolved(connection, (identities.checked_id(each, "learner") for each in changes))
-    erased = {} if is_live else identities.erased_until(connection, {*canonical, *filter(None, canonical.values())})
+    ids = {*canonical, *filter(None, canonical.values())}
+    erased = identities.erased_until(connection, ids) if source.kind == facts.FILE else {}
     kept = {given: learner for given, learner in canonical.items() if learner and not erased.keys() & {given, learner}}
-    cells: dict[str, str] = dict(
-        connection.execute(sa.select(_learners).where(among(_learners.c.learner, kept.values()))).all()
-    )
+    before = stored_facts(connection, among(_learners.c.learner, kept.values()))
+    after = dict(before)
     for given, learner in kept.items():
-        cells[learner] = merged_cells(cells.get(learner, "{}"), changes[given])
-    upsert(connection, _learners, [{"learner": learner, "cells": each} for learner, each in cells.items()])
-    identities.remember_addresses(connection, cells)
+        after[learner] = facts.added(after.get(learner, []), source, changes[given])
+    put_facts(connection, after)
+    changed = sum(facts.resolved(before[learner]) != facts.resolved(after[learner]) for learner in before)
+    return Changes(len(after) - len(before), changed)
+
+
+def merge(connection: sa.Connection, source: Source, moved: Mapping[str, str]) -> None:
+    """Each learner inherits the attributes of their other id, which keeps them too, for an undo."""
+    stored = stored_facts(connection, among(_learners.c.learner, {*moved, *moved.values()}))
+    for alias in moved.keys() & stored.keys():
+        stored[moved[alias]] = [*facts.inherited(stored[alias], source), *stored.get(moved[alias], ())]
+    put_facts(connection, stored)
+
+
+def restore(connection: sa.Connection, from_backup: Sequence[tuple[str, list[Fact]]]) -> int:
+    """Returns how many learners have changed."""
+    before = stored_facts(connection, among(_learners.c.learner, (learner for learner, _ in from_backup)))
+    after = dict(before)
+    for learner, older in from_backup:
+        after[learner] = facts.merged(older, after.get(learner, []))
+    changed = {learner: own for learner, own in after.items() if own != before.get(learner, [])}
+    put_facts(connection, changed)
+    return len(changed)
+
+
+def withdraw(connection: sa.Connection, source: str) -> set[str]:
+    """Take out what this source has said. Returns the learners of whom it spoke."""
+    before = stored_facts(connection, _learners.c.facts.contains(f'"{source}"'))
+    after = {learner: facts.without(own, [source]) for learner, own in before.items()}
+    put_facts(connection, {learner: own for learner, own in after.items() if own})
+    connection.execute(
+        _learners.delete().where(among(_learners.c.learner, (each for each in after if not after[each])))
+    )
+    return set(before)
+
+
+def stored_facts(connection: sa.Connection, which: sa.ColumnElement[bool]) -> dict[str, list[Fact]]:
+    rows = connection.execute(sa.select(_learners.c.learner, _learners.c.facts).where(which))
+    return {learner: facts.decode(stored) for learner, stored in rows}
+
+
+def put_facts(connection: sa.Connection, by_learner: Mapping[str, list[Fact]]) -> None:
+    upsert(
+        connection, _learners, [{"learner": learner, **facts.as_columns(own)} for learner, own in by_learner.items()]
+    )
 
 
 def attributes(connection: sa.Connection) -> pl.DataFrame:
-    return table_of("learner", list(map(tuple, connection.execute(sa.select(_learners).order_by(_learners.c.learner)))))
+    rows = connection.execute(
+        sa.select(_learners.c.learner, _learners.c.cells).where(_IS_CANONICAL).order_by("learner")
+    )
+    return table_of("learner", list(map(tuple, rows)))
 
 
 def everyone(connection: sa.Connection) -> list[str]:
-    return sorted(connection.scalars(sa.union(sa.select(_events.c.learner), sa.select(_learners.c.learner))))
+    described = sa.select(_learners.c.learner).where(_IS_CANONICAL)
+    return sorted(connection.scalars(sa.union(sa.select(_events.c.learner).where(IS_COMMITTED), described)))
 
 
 def search(store: Store, words: str, after: str, count: int) -> list[tuple[str, int, float | None]]:
@@ -53,12 +101,12 @@ def search(store: Store, words: str, after: str, count: int) -> list[tuple[str, 
     found: dict[str, tuple[str, int, float | None]] = {}
     canonical = identities.own_id(store, words)
     with store.reading() as connection:
-        for table, figures in (
-            (_learners, (sa.literal(0), sa.null())),
-            (_events, (sa.func.count(), sa.func.max(_events.c.time))),
+        for table, counts, figures in (
+            (_learners, _IS_CANONICAL, (sa.literal(0), sa.null())),
+            (_events, IS_COMMITTED, (sa.func.count(), sa.func.max(_events.c.time))),
         ):
             ids = table.c.learner
-            query = sa.select(ids, *figures).where(ids > after).group_by(ids).order_by(ids).limit(count)
+            query = sa.select(ids, *figures).where(ids > after, counts).group_by(ids).order_by(ids).limit(count)
             is_match = ids.icontains(words, autoescape=True) | (ids == canonical) if words else sa.true()
             found |= {row[0]: (row[0], row[1], row[2]) for row in connection.execute(query.where(is_match))}
         # Sort in the database, whose collation the next page's `after` relies on.
@@ -66,6 +114,12 @@ def search(store: Store, words: str, after: str, count: int) -> list[tuple[str, 
             *(sa.select(each.c.learner).where(among(each.c.learner, found)) for each in (_learners, _events))
         )
         return [found[each] for each in connection.scalars(in_order.order_by("learner").limit(count))]
+
+
+def are_stored(connection: sa.Connection, ids: Collection[str]) -> set[str]:
+    """Those of the canonical ids that have events or attributes."""
+    queries = (sa.select(table.c.learner).where(among(table.c.learner, ids)) for table in (_events, _learners))
+    return set(connection.scalars(sa.union(*queries)))
 
 
 def known(connection: sa.Connection, ids: Collection[str]) -> set[str]:
@@ -78,16 +132,16 @@ def known(connection: sa.Connection, ids: Collection[str]) -> set[str]:
 
 def record(store: Store, asked: str) -> dict[str, Any]:
     learner = identities.own_id(store, asked)
-    columns = (_events.c[name] for name in ("item", "time", "type", "rating", "id"))
+    columns = (_events.c[name] for name in ("item", "time", "type", "rating", "id", "source"))
     in_order = sa.select(*columns).order_by(_events.c.time.nulls_first(), _events.c.seq)
     with store.reading() as connection:
-        events = connection.execute(in_order.where(_events.c.learner == learner)).mappings().all()
+        events = connection.execute(in_order.where(_events.c.learner == learner, IS_COMMITTED)).mappings().all()
         cells = connection.scalar(sa.select(_learners.c.cells).where(_learners.c.learner == learner))
         return {
             "learner": learner,
             "aliases": sorted(identities.aliases_of(connection, [learner]) - {learner}),
             "attributes": json.loads(cells or "{}"),
-            "wishes": msgspec.to_builtins(preferences.of(store, [learner])[0]),
+            "wishes": msgspec.to_builtins(preferences.stored_in(connection, learner)),
             "shown": impact.of(connection, learner),
             "events": [{**event, "type": TYPES[event["type"]]} for event in events],
         }
@@ -107,8 +161,10 @@ def erase(store: Store, asked: str) -> int:
 def expire(store: Store, oldest: float, chunk: int = 5_000) -> None:
     """Delete the events from before `oldest`, and all else on a learner who is left with none."""
     with store.reading() as connection:
-        is_old = sa.func.coalesce(_events.c.time, _events.c.received) < oldest
-        affected = sorted({*connection.scalars(sa.select(_events.c.learner).where(is_old).distinct())})
+        is_old = {table: sa.func.coalesce(table.c.time, table.c.received) < oldest for table in EVENT_TABLES}
+        affected = sorted(
+            connection.scalars(sa.union(*(sa.select(each.c.learner).where(is_old[each]) for each in is_old)))
+        )
         shown = impact.expired(connection, oldest)
     for start in range(0, len(shown), chunk):
         with store.writing() as connection:
@@ -116,6 +172,8 @@ def expire(store: Store, oldest: float, chunk: int = 5_000) -> None:
     for start in range(0, len(affected), chunk):
         some = affected[start : start + chunk]
         with store.writing() as connection:
-            connection.execute(_events.delete().where(among(_events.c.learner, some), is_old))
+            for table in EVENT_TABLES:
+                connection.execute(table.delete().where(among(table.c.learner, some), is_old[table]))
             active = connection.scalars(sa.select(_events.c.learner).where(among(_events.c.learner, some)).distinct())
-            identities.remove(connection, set(some) - set(active))
+            idle = set(some) - set(active)
+            identities.remove(connection, idle | identities.aliases_of(connection, idle))

@@ -16,31 +16,37 @@ from nextlesson.errors import InputError
 from nextlesson.sources.assembling import undo_completions
 from nextlesson.sources.import_buffer import UNCOMPLETE, ActivityType
 from nextlesson.sources.inspection import MIN_ITEMS, MIN_LEARNERS
+from nextlesson.sources.ordering import UNDONE_BY, with_dates_after_times
 from nextlesson.sources.reading import in_audiences
 from nextlesson.store import catalogue, learners, schema
-from nextlesson.store.database import Store, among, as_json
+from nextlesson.store.database import Row, Store, among, as_json
+from nextlesson.store.days import DAY
 from nextlesson.store.events import TYPES
-from nextlesson.store.state import settings_in
+from nextlesson.store.state import IS_COMMITTED, settings_in
 
 CHUNK = 100_000
 _events = schema.events
 _UNCOMPLETE = TYPES.index(UNCOMPLETE)
+_UNDONE_BY = {TYPES.index(kind): list(map(TYPES.index, others)) for kind, others in UNDONE_BY.items()}
 _COLUMNS = {**EVENT_SCHEMA, "type": pl.UInt8(), "seq": pl.Int64(), "id": pl.String(), "digest": pl.Int64()}
 _HISTORIES = (
     sa.select(*(_events.c[name] for name in EVENT_SCHEMA))
-    .where(among(_events.c.learner))
+    .where(among(_events.c.learner), IS_COMMITTED)
     .order_by(_events.c.learner, _events.c.time.nulls_first(), _events.c.seq)
 )
-_ATTRIBUTES = sa.select(schema.learners).where(among(schema.learners.c.learner))
+_ATTRIBUTES = sa.select(*schema.learners.c["learner", "cells"]).where(among(schema.learners.c.learner))
 
 
-def histories(store: Store, ids: Sequence[str], numbers: Mapping[str, int], weights: Mapping[str, float]) -> Histories:
+def histories(
+    store: Store, ids: Sequence[str], numbers: Mapping[str, int], weights: Mapping[str, float], timezone: str
+) -> Histories:
     """A history for each id, without the events on items that `numbers` lacks."""
     rows = [row for row in store.quickly(_HISTORIES, as_json(ids)) if row[1] in numbers]
+    if _may_need_settling(rows):
+        events = pl.DataFrame(rows, {name: _COLUMNS[name] for name in EVENT_SCHEMA}, orient="row")
+        events = _settled(events, timezone).sort("learner", maintain_order=True)
+        rows = events.with_columns(pl.col("type").to_physical()).rows()
     owners, items, times, types, ratings = zip(*rows, strict=True) if rows else ((),) * 5
-    if _UNCOMPLETE in types:
-        events = pl.DataFrame({"learner": owners, "item": items, "time": pl.Series(times, dtype=pl.Float64)})
-        types = tuple(_undo_completions(events.with_columns(type=pl.Series(types)))["type"].to_physical())
     lengths = Counter(owners)
     found = Histories.of(
         lengths=np.array([*lengths.values(), 0]),  # the last is for whoever has no events
@@ -65,14 +71,16 @@ def chunks(store: Store, after: int, until: int, *more: str) -> Iterator[pl.Data
     for start in range(after, max(until, after + 1), CHUNK):
         is_inside = _events.c.seq.between(start + 1, min(start + CHUNK, until))
         with store.reading() as connection:
-            found = connection.execute(sa.select(*(_events.c[name] for name in names)).where(is_inside))
+            found = connection.execute(sa.select(*(_events.c[name] for name in names)).where(is_inside, IS_COMMITTED))
             columns = list(zip(*found.cursor.fetchall(), strict=True))
         yield pl.DataFrame(columns or None, {name: _COLUMNS[name] for name in names}, orient="col").sort("seq")
 
 
 def log(store: Store, until: int, *more: str) -> pl.DataFrame:
     """Oldest first, with the untimed before all others."""
-    return _undo_completions(pl.concat(chunks(store, 0, until, *more))).sort("time", maintain_order=True)
+    with store.reading() as connection:
+        timezone = settings_in(connection).timezone
+    return _settled(pl.concat(chunks(store, 0, until, *more)), timezone)
 
 
 def dataset(store: Store, until: int) -> Dataset:
@@ -86,7 +94,7 @@ def dataset(store: Store, until: int) -> Dataset:
     # If most events have no time, drop all times: the few others would be taken for the log's whole span.
     is_timed = 2 * events["time"].null_count() < len(events)
     events = events.with_columns(time.fill_null(time.min()) if is_timed else pl.lit(None, pl.Float64).alias("time"))
-    people = people.drop(unusable_columns(people, {*settings.sensitive, *in_audiences(listing.items)}))
+    people = people.drop(unusable_columns(people, {*settings.use_attributes, *in_audiences(listing.items)}))
     return Dataset(
         events,
         listing.items,
@@ -124,6 +132,22 @@ def check_enough_to_train(connection: sa.Connection) -> None:
         )
 
 
-def _undo_completions(events: pl.DataFrame) -> pl.DataFrame:
+def _settled(events: pl.DataFrame, timezone: str) -> pl.DataFrame:
+    """In time order, with the untimed first. What depends on other events is worked out here, as any may be undone."""
     kinds = pl.Series(TYPES, dtype=ActivityType).gather(events["type"])
-    return undo_completions(events.with_columns(type=kinds), pl.col("item"))
+    events = undo_completions(events.with_columns(type=kinds), pl.col("item"))
+    return with_dates_after_times(events.sort("time", maintain_order=True), timezone)
+
+
+def _may_need_settling(rows: Sequence[Row]) -> bool:
+    """A quick test, since a frame costs more than the rest of a request. Any zone's midnight is a quarter hour."""
+    dates = {
+        (row[0], row[1], kind): row[2]
+        for row in rows
+        if row[3] in _UNDONE_BY and (row[2] or 1) % 900 == 0
+        for kind in _UNDONE_BY[row[3]]
+    }
+    return any(
+        kind == _UNCOMPLETE or (dates and time is not None and 0 < time - dates.get((learner, item, kind), time) < DAY)
+        for learner, item, time, kind, _ in rows
+    )

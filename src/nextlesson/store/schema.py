@@ -1,5 +1,7 @@
 """The tables as they are now. Every change needs a migration; a test compares the two."""
 
+from typing import Any
+
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -14,6 +16,7 @@ from sqlalchemy import (
     Text,
     false,
     text,
+    true,
 )
 
 metadata = MetaData()
@@ -30,33 +33,70 @@ state = Table(
     Column("model", Integer),
     Column("is_training_wanted", Boolean, nullable=False),
     Column("importing_until", Double, nullable=False),
-    Column("settings", Text, nullable=False),  # JSON
+    Column("settings", Text, nullable=False),  # JSON: the own settings, with those of the imports that count
+    Column("own_settings", Text, nullable=False, server_default="{}"),  # JSON: from keys and the console
+    Column("importing", Text, nullable=False, server_default=""),  # the import whose events do not count yet
 )
+
+# Every fact names its source: the id of an import or of a key, "console", or "earlier" for what predates format 3.
+imports = Table(
+    "imports",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("status", Text, nullable=False),
+    Column("started", Double, nullable=False),
+    Column("withdrawn", Double),  # when it was undone or replaced
+    Column("level", Text),
+    Column("is_full_catalogue", Boolean, nullable=False),
+    Column("replaces_prerequisites", Boolean, nullable=False),
+    Column("details", Text, nullable=False),  # JSON
+)
+
+
+def _event_columns(*key: str) -> list[Column[Any]]:
+    return [
+        Column("learner", Text, primary_key=True),
+        Column("digest", BigInteger, primary_key=True, autoincrement=False),  # of the content, so that a repeat is seen
+        Column("seq", BigInteger, nullable=False),  # order of arrival
+        Column("item", Text, nullable=False),
+        Column("time", Double),
+        Column("type", SmallInteger, nullable=False),
+        Column("rating", Double),
+        Column("id", Text),
+        Column("received", BigInteger, nullable=False),
+        Column("source", Text, nullable=False, server_default="earlier", primary_key="source" in key),
+        # What the source gave, where an id map has changed it or the time lay in the future.
+        Column("given_learner", Text),
+        Column("given_item", Text),
+        Column("given_time", Double),
+    ]
+
 
 events = Table(
     "events",
     metadata,
-    Column("learner", Text, primary_key=True),
-    Column("digest", BigInteger, primary_key=True, autoincrement=False),  # of the content, so that a repeat is seen
-    Column("seq", BigInteger, nullable=False),  # order of arrival
-    Column("item", Text, nullable=False),
-    Column("time", Double),
-    Column("type", SmallInteger, nullable=False),
-    Column("rating", Double),
-    Column("id", Text),
-    Column("received", BigInteger, nullable=False),
+    *_event_columns(),
     Index("events_by_seq", "seq", unique=True),
     Index("events_by_id", "id", sqlite_where=text("id IS NOT NULL"), postgresql_where=text("id IS NOT NULL")),
     sqlite_with_rowid=False,  # a learner's events then share a page
 )
 
-voided = Table("voided", metadata, Column("id", Text, primary_key=True))
+# Events that do not count now, and may after an undo: duplicates of an import's events, and replaced or voided ones.
+standby_events = Table("standby_events", metadata, *_event_columns("source"), sqlite_with_rowid=False)
+
+voided = Table(
+    "voided",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("source", Text, nullable=False, server_default="earlier"),
+)
 
 learners = Table(
     "learners",
     metadata,
     Column("learner", Text, primary_key=True),
-    Column("cells", Text, nullable=False),  # JSON
+    Column("cells", Text, nullable=False),  # JSON, worked out from the facts
+    Column("facts", Text, nullable=False, server_default="[]"),  # JSON: what each source has said
 )
 
 aliases = Table(
@@ -64,6 +104,7 @@ aliases = Table(
     metadata,
     Column("alias", Text, primary_key=True),
     Column("learner", Text, index=True),  # null for staff, and others who are left out
+    Column("facts", Text, nullable=False, server_default="[]"),  # JSON: each source and the learner that it named
 )
 
 erased = Table(
@@ -78,10 +119,13 @@ items = Table(
     metadata,
     Column("item", Text, primary_key=True),
     Column("position", BigInteger),  # null for an item that only events have named
-    Column("cells", Text, nullable=False),  # JSON
+    Column("cells", Text, nullable=False),  # JSON, worked out from the facts
     Column("is_taken", Boolean, nullable=False),
     Column("is_tracked", Boolean, nullable=False),
-    Column("is_withheld", Boolean, nullable=False, server_default=false()),  # hidden here, whatever imports say
+    Column("facts", Text, nullable=False, server_default="[]"),  # JSON: what each source has said
+    Column("level", Text),  # the store's, when the item was first named
+    Column("approved", Double),  # when a key or the console last listed it
+    Column("is_listed", Boolean, nullable=False, server_default=true()),  # worked out from all of these
 )
 
 prerequisites = Table(
@@ -91,6 +135,9 @@ prerequisites = Table(
     Column("requires", Text, nullable=False),
     Column("any_of", Text),
     Column("is_from_file", Boolean, nullable=False),
+    Column("source", Text, nullable=False, server_default="earlier"),
+    Column("time", Double, nullable=False, server_default="0"),
+    Column("is_removed", Boolean, nullable=False, server_default=false()),  # by hand, whatever files say
 )
 
 keys = Table(

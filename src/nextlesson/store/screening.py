@@ -1,17 +1,14 @@
-"""Which incoming events are rejected: those of excluded or erased learners, and expired, voided or known ones."""
+"""Which incoming events are refused: those of excluded or erased learners, and expired or voided ones."""
 
-import re
 from collections.abc import Sequence
 
 import sqlalchemy as sa
 
 from nextlesson.store import identities, schema
-from nextlesson.store.database import Row, among, as_json, fetch
-from nextlesson.store.events import DUPLICATE, ERASED, EXPIRED, LEFT_OUT, VOIDED, Event
+from nextlesson.store.database import among, as_json, fetch
+from nextlesson.store.events import ERASED, EXPIRED, LEFT_OUT, VOIDED, Event
 
-_UUID = re.compile(r"(urn:uuid:)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_VOIDED = sa.select(schema.voided).where(among(schema.voided.c.id))
-_WITH_IDS = sa.select(*schema.events.c["id", "learner", "item", "type"]).where(among(schema.events.c.id))
+_VOIDED = sa.select(schema.voided.c.id).where(among(schema.voided.c.id))
 
 
 class Screen:
@@ -22,40 +19,24 @@ class Screen:
         self._canonical = canonical = identities.resolved(connection, dict.fromkeys(each.learner for each in events))
         self._erased = identities.erased_until(connection, {*canonical, *filter(None, canonical.values())})
         if self._erased:
-            self._erased |= identities.erased_until(connection, filter(None, map(self._tombstone, events)))
-        self._voided: set[str] = set()
-        self._known: set[Row] = set()
-        if ids := {event.id for event in events if event.id}:
-            self._voided.update(each for (each,) in fetch(connection, _VOIDED, as_json(ids)))
-            self._known.update(_identity(*row) for row in fetch(connection, _WITH_IDS, as_json(ids)))
+            self._erased |= identities.erased_until(
+                connection, [key for each in events for key in self._tombstones(each)]
+            )
+        ids = {event.id for event in events if event.id}
+        self._voided = {each for (each,) in fetch(connection, _VOIDED, as_json(ids))} if ids else set()
 
     def check(self, event: Event, time: float | None) -> tuple[str, str | None]:
-        """The learner's canonical id, and the reason to reject the event if there is one."""
+        """The learner's canonical id, and the reason to refuse the event if there is one."""
         learner = self._canonical[event.learner]
         if learner is None:
             return "", LEFT_OUT
         if self._erased:
             until = self._erased.get(event.learner) or self._erased.get(learner)
-            if until and (time is None or time <= until or self._tombstone(event) in self._erased):
+            if until and (time is None or time <= until or self._erased.keys() & self._tombstones(event)):
                 return learner, ERASED
         if time is not None and time < self._oldest:
             return learner, EXPIRED
-        if event.id:
-            if event.id in self._voided:
-                return learner, VOIDED
-            if (identity := _identity(event.id, learner, event.item, event.type)) in self._known:
-                return learner, DUPLICATE
-            self._known.add(identity)
-        return learner, None
+        return learner, VOIDED if event.id in self._voided else None
 
-    def _tombstone(self, event: Event) -> str | None:
-        return identities.tombstone_of(event.learner, event.id, event.time) if event.learner in self._erased else None
-
-
-def is_uuid(text: object) -> bool:
-    return isinstance(text, str) and bool(_UUID.fullmatch(text))
-
-
-def _identity(event_id: str, learner: str, item: str, kind: int) -> Row:
-    """A UUID identifies an event by itself. Any other id may be a mere row number, so the rest must match too."""
-    return (event_id,) if is_uuid(event_id) else (event_id, learner, item, kind)
+    def _tombstones(self, event: Event) -> list[str]:
+        return identities.tombstones_of(event.learner, event.id, event.time) if event.learner in self._erased else []

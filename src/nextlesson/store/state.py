@@ -1,14 +1,14 @@
 """The store's one row of counters, and the settings that all its users share."""
 
 import hashlib
+import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
 
-from nextlesson.errors import InputError
-from nextlesson.store import schema
+from nextlesson.store import import_records, schema
 from nextlesson.store.database import Store, as_json, fetch
 
 
@@ -21,6 +21,12 @@ class State(NamedTuple):
     model: int | None
     is_training_wanted: bool
     importing_until: float
+    importing: str
+
+    @property
+    def is_importing(self) -> bool:
+        """Or restoring. An import that was killed counts until it has been discarded."""
+        return bool(self.importing) or self.importing_until > time.time()
 
 
 class StoreSettings(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -35,7 +41,8 @@ class StoreSettings(msgspec.Struct, frozen=True, omit_defaults=True):
     item_ids: dict[str, str | None] = {}
     weights: dict[str, float] = {}
     attributes: list[str] = []  # every name that a learner's attribute has had
-    sensitive: list[str] = []  # the sensitive attributes that may be kept
+    use_attributes: list[str] = msgspec.field(default=[], name="sensitive")  # beyond those that are used by default
+    attribute_choices: dict[str, bool] = {}  # turned on or off in the console
     origins: list[str] = []  # the sites, other than LTI platforms, that may frame the learner's page
     experiment: str = msgspec.field(default="", name="trial")  # the latest experiment's name; seeds its groups
     compared_share: float = 0  # the fraction of learners in the control group, who get "most popular"
@@ -49,22 +56,29 @@ class StoreSettings(msgspec.Struct, frozen=True, omit_defaults=True):
         named = {name: getattr(self, name) for name in ("level", "timezone", "dates", "site_url", "home", "platforms")}
         return named | {"earlier_ids": {"learners": {}, "items": self.item_ids}, "keeps_event_ids": True}
 
-    def after(self, options: Mapping[str, Any]) -> "StoreSettings":
-        """These settings, updated with the `options` of an import's report."""
-        if self.level and options["level"] and self.level != options["level"]:
-            raise InputError(
-                f"This store holds events at {self.level} level, and these are at {options['level']} level."
-            )
-        return msgspec.structs.replace(
-            self,
-            level=self.level or options["level"],
-            home=options["home"] if self.home is None else self.home,
-            platforms=sorted({*self.platforms, *options["platforms"]}),
-            item_ids=self.item_ids | options["earlier_ids"]["items"],
-        )
+    def after(self, changes: Mapping[str, Any]) -> "StoreSettings":
+        """Lists and mappings are added to, and any other value is replaced."""
+        fields = msgspec.structs.asdict(self)
+        for name, value in changes.items():
+            if isinstance(value, list):
+                value = sorted({*fields[name], *value})
+            fields[name] = fields[name] | value if isinstance(value, dict) else value
+        return StoreSettings(**fields)
+
+    def brought_by(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The changes, for `after`, that the options of a reader's report bring."""
+        changes = {
+            "level": options["level"],
+            "home": options["home"],
+            "platforms": list(options["platforms"]),
+            "item_ids": dict(options["earlier_ids"]["items"].items() - self.item_ids.items()),
+        }
+        return {name: value for name, value in changes.items() if value is not None}
 
 
 _STATE = sa.select(*(schema.state.c[name] for name in State._fields))
+# An import's events count only once all of them are stored.
+IS_COMMITTED = schema.events.c.source != sa.select(schema.state.c.importing).scalar_subquery()
 _SETTINGS = sa.select(schema.state.c.settings)
 
 
@@ -80,10 +94,41 @@ def settings_in(connection: sa.Connection) -> StoreSettings:
     return msgspec.json.decode(connection.execute(_SETTINGS).scalar_one(), type=StoreSettings)
 
 
-def put_settings(connection: sa.Connection, settings: StoreSettings) -> None:
+def own_settings_in(connection: sa.Connection) -> StoreSettings:
+    """Those that no import has set."""
+    return msgspec.json.decode(
+        connection.execute(sa.select(schema.state.c.own_settings)).scalar_one(), type=StoreSettings
+    )
+
+
+def put_own_settings(connection: sa.Connection, settings: StoreSettings) -> None:
+    if settings != own_settings_in(connection):
+        connection.execute(schema.state.update().values(own_settings=as_json(settings)))
+        refresh_settings(connection)
+
+
+def change_settings(connection: sa.Connection, **changes: Any) -> None:
+    put_own_settings(connection, msgspec.structs.replace(own_settings_in(connection), **changes))
+
+
+def refresh_settings(connection: sa.Connection) -> None:
+    """Work the settings out again, from the own ones and those of each import that counts."""
+    settings = own_settings_in(connection)
+    for record in reversed(import_records.listed(connection, import_records.COUNTS)):
+        # A later map overrules an earlier one that sent the new id elsewhere.
+        targets = set(record.details.settings.get("item_ids", {}).values())
+        kept = {old: new for old, new in settings.item_ids.items() if old not in targets}
+        settings = msgspec.structs.replace(settings, item_ids=kept).after(record.details.settings)
+    settings = msgspec.structs.replace(
+        settings, item_ids={old: _final(old, settings.item_ids) for old in settings.item_ids}
+    )
     if settings != settings_in(connection):
         connection.execute(schema.state.update().values(settings=as_json(settings), rules=schema.state.c.rules + 1))
 
 
-def change_settings(connection: sa.Connection, **changes: Any) -> None:
-    put_settings(connection, msgspec.structs.replace(settings_in(connection), **changes))
+def _final(item: str, item_ids: Mapping[str, str | None]) -> str | None:
+    """An id may have been merged into one that was merged later."""
+    seen = {item}
+    while (later := item_ids.get(item, item)) and later not in seen:
+        seen.add(item := later)
+    return later and item

@@ -13,7 +13,7 @@ from nextlesson import persistence
 from nextlesson.errors import InputError
 from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.store import schema
-from nextlesson.store.database import Store, among, as_json, insert_new
+from nextlesson.store.database import Store, among, as_json, bump, insert_new
 from nextlesson.store.state import State, state_in
 
 TRAINING, LIVE, KEPT, REJECTED = "training", "live", "kept", "rejected"
@@ -107,6 +107,13 @@ def withdraw(connection: sa.Connection) -> None:
 
 def request_training(connection: sa.Connection) -> None:
     connection.execute(schema.state.update().values(is_training_wanted=True))
+
+
+def relearn(connection: sa.Connection) -> None:
+    """After events were taken back. No model so far may be built on, and the live one is replaced soon."""
+    bump(connection, "erasures")
+    if state_in(connection).model is not None or running(listed(connection)):
+        request_training(connection)
 
 
 def save(store: Store, version: int, artifact: ModelArtifact) -> None:

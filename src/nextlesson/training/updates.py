@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nextlesson.data.arrays import NONE
-from nextlesson.data.catalogue import updated_rows
+from nextlesson.data.catalogue import Catalogue, updated_rows
 from nextlesson.data.dataset import Dataset, events_in, histories_of, positions
 from nextlesson.errors import InputError
 from nextlesson.pipeline.artifact import ModelArtifact
@@ -18,7 +18,8 @@ logger = logging.getLogger(__name__)
 
 
 def with_events(artifact: ModelArtifact, later: Dataset) -> ModelArtifact:
-    added, catalogue = later.events, artifact.index.catalogue.with_hidden(later.items)
+    labels = Catalogue.of(later.items, later.events["item"].clear())
+    added, catalogue = later.events, artifact.index.catalogue.with_hidden(labels.ids.filter(labels.is_hidden))
     if unknown := positions(added["item"], catalogue.ids).null_count():
         logger.warning("Left out %s events on items that the model lacks. Give a catalogue that has them.", unknown)
     stored = events_in(artifact.histories, artifact.learner_table["learner"], catalogue)
@@ -53,6 +54,8 @@ def _without_overlap(added: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
 def with_side_tables(artifact: ModelArtifact, sides: SideTables) -> ModelArtifact:
     index, histories, learner_table = artifact.index, artifact.histories, artifact.learner_table
     catalogue = index.catalogue if sides.items is None else index.catalogue.updated(sides.items)
+    if sides.items is not None and sides.is_full_catalogue:
+        catalogue = catalogue.with_hidden(catalogue.ids.filter(~catalogue.ids.is_in(sides.items["item"].implode())))
     untitled = catalogue.table[len(index.catalogue) :].filter(pl.col("title").is_null())
     if len(untitled) and index.catalogue.column("title").count():
         raise InputError(f"The model has no item {untitled['item'][0]!r}. Check the id, or give it a title to add it.")

@@ -9,6 +9,7 @@ _FIELDS = {  # by an option's name, or a column's role
     "encoding": f"“Encoding” {_MISREAD}",
     "column": f"the fields {_MISREAD}",
     **{role: f"“{role.capitalize()} column” {_MISREAD}" for role in ("learner", "item", "time")},
+    "catalogue": "“The catalogue is” under “Add a catalogue”",
     "site_url": "“Your platform's address”",
     "id_map": "an “Id map” under “Add a catalogue”",
     "data": "the service's “data” setting",

@@ -1,34 +1,37 @@
-"""The import pages: upload, preview, confirmation and progress."""
+"""The import pages: upload, preview, confirmation, progress and undo."""
 
 import json
-import logging
 import re
 import secrets
-import shutil
 import tempfile
 import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
+import msgspec
 from fastapi import Depends, Form, HTTPException, Request, Response
-from starlette.datastructures import FormData, UploadFile
+from starlette.datastructures import FormData
 
 from nextlesson.errors import InputError, NextlessonError, StoreError
 from nextlesson.service.console.advice import for_console
-from nextlesson.service.console.session import SignedIn, back_to, section
+from nextlesson.service.console.finding import PageNumber, paged
+from nextlesson.service.console.session import Console, SignedIn, back_to, section
+from nextlesson.service.console.upload_form import collected_notices, files_of
 from nextlesson.service.logs import log_failure
 from nextlesson.service.worker import Worker
 from nextlesson.sources.inspection import inspect
-from nextlesson.store import importing, reading, tickets, uploads, versions
+from nextlesson.store import import_records, keys, tickets, versions
+from nextlesson.store.import_records import IMPORTING, INTERRUPTED, ImportRecord
+from nextlesson.store.importing import running, undoing, uploads
+from nextlesson.store.importing.files import digest_of
+from nextlesson.store.importing.preparing import Incoming, prepare
+from nextlesson.store.importing.previewing import Preview, preview
 from nextlesson.store.state import settings_in, state_in
 
 MAX_UPLOAD_BYTES = 2**30
 router = section(prefix="/import", max_body_size=MAX_UPLOAD_BYTES)
-_OPTIONS = ("level", "timezone", "dates", "site_url", "encoding")
-_SIDES = ("items", "learners", "prerequisites")
+Field = Annotated[str, Form()]
 _GONE = "That upload has expired, or has been imported or discarded already."
 
 
@@ -46,14 +49,15 @@ def upload_page(console: SignedIn) -> Response:
 
 @router.post("")
 def upload(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Response:
-    store, given = console.worker.store, {name: value.strip() for name, value in form.items() if isinstance(value, str)}
-    with tempfile.TemporaryDirectory() as folder, _notices() as notices:
+    given = {name: value.strip() for name, value in form.items() if isinstance(value, str)}
+    with tempfile.TemporaryDirectory() as folder, collected_notices() as notices:
 
         def without_folder(text: str) -> str:
             return re.sub(re.escape(folder) + r"/\w+-\d+/", "", text)
 
         try:
-            incoming = importing.prepare(store, _files(form, given, Path(folder)))
+            files = files_of(form, given, Path(folder))
+            incoming = prepare(console.worker.store, files, console.key.id)
         except InputError as error:
             return console.page("import", 422, is_first=False, problem=without_folder(for_console(error)), given=given)
     data = incoming.data
@@ -62,123 +66,109 @@ def upload(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Resp
         "learners": 0 if data.learners is None else len(data.learners),
         "prerequisites": len(data.prerequisites),
     }
-    found = inspect(data) if incoming.files.events else None
+    found = inspect(data) if files.events else None
     for file in found["files"] if found else ():
         file["name"] = without_folder(file["name"])
-    preview = {
-        "found": found,
-        "sides": sides,
-        "level": data.report.options["level"],
-        "notices": list(map(without_folder, notices)),
-    }
-    with store.writing() as connection:
-        uploads.keep(connection, name := secrets.token_urlsafe(16), incoming, preview)
-    return back_to("/import/understood", upload=name)
+    page = {"found": found, "sides": sides, "notices": list(map(without_folder, notices))}
+    return _to_preview(console, secrets.token_urlsafe(16), incoming, page)
 
 
 @router.get("/understood")
 def understood(console: SignedIn, upload: str) -> Response:
     with console.worker.store.reading() as connection:
-        preview, settings = uploads.preview(connection, upload), settings_in(connection)
-    if preview is None:
+        page = uploads.page(connection, upload)
+    if page is None:
         raise HTTPException(404, _GONE)
-    return console.page("understood", **preview, is_level_fixed=bool(settings.level), upload=upload)
+    page["preview"] = msgspec.convert(page["preview"], Preview)
+    return console.page("understood", **page, upload=upload)
+
+
+@router.post("/revise")
+def revise(
+    console: SignedIn,
+    upload: Field,
+    catalogue: Annotated[Literal["full", "changes"] | None, Form()] = None,
+    prerequisites: Annotated[Literal["replace", "add"] | None, Form()] = None,
+) -> Response:
+    """Take a table for something else than the preview did, and preview again."""
+    with console.worker.store.reading() as connection:
+        incoming, page = uploads.get(connection, upload), uploads.page(connection, upload)
+    if incoming is None or page is None:
+        raise InputError(_GONE)
+    details = incoming.details
+    details.catalogue = catalogue or details.catalogue
+    details.prerequisites = details.prerequisites and (prerequisites or details.prerequisites)
+    details.input_digest = digest_of(details.input_digest, catalogue, prerequisites)
+    return _to_preview(console, upload, incoming, page)
 
 
 @router.post("/confirm")
-def confirm(console: SignedIn, upload: Annotated[str, Form()], discard: Annotated[bool, Form()] = False) -> Response:
-    worker = console.worker
+def confirm(console: SignedIn, upload: Field, discard: Annotated[bool, Form()] = False) -> Response:
+    worker, record = console.worker, None
+    if not discard:
+        with worker.store.reading() as connection:
+            incoming = uploads.get(connection, upload)
+        if incoming is None:
+            raise InputError(_GONE)
+        if record := running.begin(worker.store, incoming):
+            threading.Thread(target=_store, args=(worker, record, incoming), daemon=True).start()
     with worker.store.writing() as connection:
-        incoming = uploads.take(connection, upload)
-    if discard:
-        return back_to("/import")
-    if incoming is None:
-        raise InputError(_GONE)
-    importing.begin(worker.store, incoming)
-    _report(worker, upload, done=0)
-    threading.Thread(target=_store, args=(worker, upload, incoming), daemon=True).start()
-    return back_to("/import/progress", upload=upload)
+        uploads.drop(connection, upload)
+    return back_to("/import/progress", id=record.id) if record else back_to("/import", done=None if discard else "same")
 
 
 @router.get("/progress")
-def progress(console: SignedIn, upload: str) -> Response:
+def progress(console: SignedIn, id: str) -> Response:
     with console.worker.store.reading() as connection:
-        report = tickets.get(connection, f"import {upload}")
-        state, runs = state_in(connection), versions.listed(connection)
-    if report is None:
-        raise HTTPException(404, "That import is over.")
-    found, snapshot = json.loads(report), console.worker.models.now()
-    if "outcome" not in found and time.time() - found["at"] > 2 * importing.LEASE_SECONDS:
-        found["problem"] = "The service stopped during the import."
-    if "problem" in found:
-        raise InputError(f"{found['problem']} Upload the same files again: what is stored will not be added twice.")
-    running = versions.running(runs)
-    is_loaded = snapshot.engine.model == versions.name_of(state.model)
-    if "outcome" in found and not running and not state.is_training_wanted and is_loaded:
+        record, report = (
+            import_records.find(connection, id),
+            json.loads(tickets.get(connection, f"import {id}") or "{}"),
+        )
+        state, run = state_in(connection), versions.running(versions.listed(connection))
+    if record is None:
+        raise HTTPException(404, "There is no such import.")
+    if record.status == INTERRUPTED:
+        problem = report.get("problem", "The import was interrupted.")
+        raise InputError(f"{problem} Nothing of it counts. Upload the same files again.")
+    is_loaded = console.worker.models.now().engine.model == versions.name_of(state.model)
+    if record.status != IMPORTING and not run and not state.is_training_wanted and is_loaded:
         return back_to("/", done="import" if state.model else "stored")
-    return console.page("progress", report=found, running=running)
+    return console.page("progress", record=record, share=report.get("done", 0), running=run)
 
 
-def _files(form: FormData, given: dict[str, str], folder: Path) -> importing.Files:
-    def saved(field: str) -> list[Path]:
-        paths = []
-        for number, sent in enumerate(
-            each for each in form.getlist(field) if isinstance(each, UploadFile) and each.filename
-        ):
-            (own := folder / f"{field}-{number}").mkdir()
-            paths.append(own / (re.sub(r"[/\\\0]|^\.+", "_", sent.filename or "")[-60:]))
-            with paths[-1].open("wb") as file:
-                shutil.copyfileobj(sent.file, file)
-        return paths
-
-    options: dict[str, Any] = {name: given[name] for name in _OPTIONS if given.get(name)}
-    if columns := {
-        role: given[f"{role}_column"] for role in ("learner", "item", "time") if given.get(f"{role}_column")
-    }:
-        options["columns"] = columns
-    if id_maps := saved("id_map"):
-        options["id_map"] = id_maps[0]
-    events, sides = saved("events"), {side: path for side in _SIDES for path in saved(side)}
-    if not events and not sides and "id_map" not in options:
-        raise InputError("Choose a file first.")
-    return importing.Files(
-        events, sides.get("items"), sides.get("learners"), sides.get("prerequisites"), options=options
-    )
+@router.get("/history")
+def history(console: SignedIn, page: PageNumber = 1) -> Response:
+    with console.worker.store.reading() as connection:
+        records = import_records.listed(connection)
+    key_names = {key.id: key.name for key in keys.by_digest(console.worker.store).values()}
+    return console.page("imports", found=paged(records, page), key_names=key_names)
 
 
-@contextmanager
-def _notices() -> Iterator[list[str]]:
-    """Collect the warnings that are logged in this thread."""
-    found, thread = [], threading.get_ident()
-
-    class Collecting(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if record.thread == thread:
-                found.append(record.getMessage())
-
-    logger, handler = logging.getLogger("nextlesson"), Collecting()
-    logger.addHandler(handler)
-    try:
-        yield found
-    finally:
-        logger.removeHandler(handler)
+@router.post("/undo")
+def undo(console: SignedIn, id: Field) -> Response:
+    undoing.undo(console.worker.store, id)
+    return back_to("/import/history", done="undo")
 
 
-def _store(worker: Worker, upload: str, incoming: importing.Incoming) -> None:
-    try:
-        oldest, began = worker.settings.oldest(), time.time()
-        outcome = importing.finish(worker.store, incoming, oldest, lambda done: _report(worker, upload, done=done))
+def _to_preview(console: Console, name: str, incoming: Incoming, page: dict[str, Any]) -> Response:
+    store = console.worker.store
+    found = preview(store, incoming, console.worker.settings.oldest())
+    incoming.details.catalogue = found.details.catalogue  # what is confirmed is what was shown
+    with store.writing() as connection:
+        uploads.keep(connection, name, incoming, page | {"preview": found})
+    return back_to("/import/understood", upload=name)
+
+
+def _store(worker: Worker, record: ImportRecord, incoming: Incoming) -> None:
+    def report(**news: object) -> None:
         with worker.store.writing() as connection:
-            runs = versions.listed(connection)
-            if not (runs and runs[0].started > began) and reading.is_enough_to_train(connection):
-                versions.request_training(connection)
-        _report(worker, upload, done=1, outcome=outcome)
+            tickets.put(connection, f"import {record.id}", uploads.SECONDS, json.dumps(news).encode())
+
+    try:
+        running.finish(
+            worker.store, record, incoming, worker.settings.oldest(), lambda done: report(done=done), trains=True
+        )
     except Exception as error:
         log_failure("import failed", error)
         with suppress(StoreError):
-            _report(worker, upload, problem=str(error) if isinstance(error, NextlessonError) else "The import failed.")
-
-
-def _report(worker: Worker, upload: str, **report: Any) -> None:
-    with worker.store.writing() as connection:
-        tickets.put(connection, f"import {upload}", uploads.SECONDS, json.dumps(report | {"at": time.time()}).encode())
+            report(problem=str(error) if isinstance(error, NextlessonError) else "The import failed.")

@@ -10,8 +10,9 @@ from nextlesson.service.console import graph
 from nextlesson.service.console.finding import PageNumber, Words, matching_items, paged
 from nextlesson.service.console.session import Console, SignedIn, back_to, section
 from nextlesson.service.http.schemas import Id
-from nextlesson.store import catalogue as stored
-from nextlesson.store import versions
+from nextlesson.store import items, prerequisites, versions
+from nextlesson.store.catalogue import checked_listing
+from nextlesson.store.facts import BY_HAND
 
 router = section(prefix="/catalogue")
 SIMILAR, GROUPS_PER_PAGE = 8, 8
@@ -41,6 +42,7 @@ def one(console: SignedIn, item: Id) -> Response:
         needs=needs.get(number, []),
         unlocks=[other for other, groups in needs.items() if any(number in group for group in groups)],
         reach=_insight(console, "reach"),
+        is_unlisted=item in snapshot.unlisted,
         now=time.time(),
     )
 
@@ -49,8 +51,24 @@ def one(console: SignedIn, item: Id) -> Response:
 def hide(console: SignedIn, item: FormId, is_hidden: Annotated[bool, Form()]) -> Response:
     _number(console.worker.models.now().engine.catalogue, item)
     with console.worker.store.writing() as connection:
-        stored.withhold(connection, item, is_hidden)
+        items.put(connection, BY_HAND, {item: {"hidden": "true" if is_hidden else None}})
     return back_to("/catalogue/item", item=item, done="hide" if is_hidden else "show")
+
+
+@router.get("/unlisted")
+def unlisted(console: SignedIn, page: PageNumber = 1) -> Response:
+    snapshot = console.worker.models.now()
+    catalogue = snapshot.engine.catalogue
+    found = paged(sorted(catalogue.numbers[item] for item in snapshot.unlisted), page)
+    return console.page("unlisted", found=found, catalogue=catalogue, reach=_insight(console, "reach"))
+
+
+@router.post("/approve")
+def approve(console: SignedIn, item: FormId) -> Response:
+    _number(console.worker.models.now().engine.catalogue, item)
+    with console.worker.store.writing() as connection:
+        items.put(connection, BY_HAND, {item: {}})
+    return back_to("/catalogue/unlisted", done="approve")
 
 
 @router.get("/map")
@@ -59,10 +77,10 @@ def item_map(console: SignedIn) -> Response:
 
 
 @router.get("/prerequisites")
-def prerequisites(console: SignedIn, page: PageNumber = 1) -> Response:
+def prerequisite_graph(console: SignedIn, page: PageNumber = 1) -> Response:
     index = console.worker.models.now().artifact.index
     groups = paged(graph.groups_of(index.rules.needs), page, GROUPS_PER_PAGE)
-    drawings = [graph.drawn(items, index.rules.needs) for items in groups.rows]
+    drawings = [graph.drawn(group, index.rules.needs) for group in groups.rows]
     return console.page(
         "prerequisites", groups=groups, drawings=drawings, catalogue=index.catalogue, box=(graph.WIDTH, graph.HEIGHT)
     )
@@ -72,11 +90,11 @@ def prerequisites(console: SignedIn, page: PageNumber = 1) -> Response:
 def suggestions(console: SignedIn, page: PageNumber = 1) -> Response:
     known = set(console.worker.models.now().artifact.index.prerequisites.select("item", "requires").rows())
     with console.worker.store.reading() as connection:
-        rejected, found = stored.rejected(connection), versions.insight(connection, "suggestions") or []
+        rejected, found = prerequisites.rejected(connection), versions.insight(connection, "suggestions") or []
     pending = [
         each
         for each in found
-        if (pair := (each["item"], each["requires"])) not in known and stored.pair_digest(*pair) not in rejected
+        if (pair := (each["item"], each["requires"])) not in known and prerequisites.pair_digest(*pair) not in rejected
     ]
     return console.page("suggestions", found=paged(pending, page))
 
@@ -90,11 +108,11 @@ def decide(
 ) -> Response:
     with console.worker.store.writing() as connection:
         if decision == "accept":
-            stored.put_prerequisites(connection, [(item, requires, None)])
-            stored.check_rules(connection)
+            prerequisites.put(connection, BY_HAND, [(item, requires, None)])
+            checked_listing(connection)
         else:
-            stored.remove_prerequisite(connection, item, requires)
-            stored.reject(connection, item, requires)
+            prerequisites.remove(connection, BY_HAND, item, requires)
+            prerequisites.reject(connection, item, requires)
     return (
         back_to("/catalogue/item", item=item, done=decision)
         if decision == "remove"

@@ -12,13 +12,15 @@ from nextlesson.service.console.session import SignedIn, back_to, section
 from nextlesson.service.pages.rendering import ago
 from nextlesson.service.retraining.scheduler import ask_for_training
 from nextlesson.sources.inspection import MIN_ITEMS, MIN_LEARNERS
-from nextlesson.store import activity, importing, versions
+from nextlesson.store import activity, import_records, versions
 from nextlesson.store.days import DAY
-from nextlesson.store.state import state_in
+from nextlesson.store.import_records import INTERRUPTED, ImportRecord
+from nextlesson.store.state import State, state_in
 
 router = section()
 DAYS_CHARTED, QUIET_DAYS, RUNS_SHOWN = 60, 3, 10
-SOURCES = {"api": "The events API", importing.SOURCE: "Imported files"}
+NOTICE_DAYS = 7
+SOURCES = {"api": "The events API", activity.IMPORTS: "Imported files"}
 
 
 @router.get("/")
@@ -26,7 +28,8 @@ def overview(console: SignedIn) -> Response:
     with console.worker.store.reading() as connection:
         state, runs, sources = state_in(connection), versions.listed(connection), activity.sources(connection)
         live, days = versions.find(connection, state.model), activity.events_per_day(connection, DAYS_CHARTED)
-    if not state.last_seq and not len(console.worker.models.now().engine.catalogue):
+        last_import = next(iter(import_records.listed(connection, limit=1)), None)
+    if not (state.last_seq or last_import) and not len(console.worker.models.now().engine.catalogue):
         return back_to("/import")
     quality = Quality(**live.figures["quality"]) if live else None
     running = versions.running(runs)
@@ -35,9 +38,11 @@ def overview(console: SignedIn) -> Response:
         live=live,
         quality=quality,
         running=running,
-        is_busy=bool(running or state.is_training_wanted or state.importing_until > time.time()),
+        is_busy=bool(running or state.is_training_wanted or state.is_importing),
         concerns=list(_concerns(live, quality, runs, sources)),
-        is_streamed=any(each["source"] != importing.SOURCE for each in sources),
+        interrupted=last_import if last_import and _was_interrupted(last_import, state) else None,
+        unlisted=len(console.worker.models.now().unlisted),
+        is_streamed=any(each["source"] != activity.IMPORTS for each in sources),
         sources=[{**each, "source": SOURCES.get(each["source"], each["source"])} for each in sources],
         days=days,
         runs=[(run, Quality(**run.figures["quality"]) if run.figures else None) for run in runs[:RUNS_SHOWN]],
@@ -59,6 +64,12 @@ def roll_back(console: SignedIn, model: Annotated[int, Form(ge=1, lt=2**31)]) ->
     return back_to("/", done="rollback")
 
 
+def _was_interrupted(record: ImportRecord, state: State) -> bool:
+    """Lately. One whose process has died shows as running until a worker has discarded it."""
+    is_dead = record.id == state.importing and state.importing_until < time.time()
+    return (record.status == INTERRUPTED or is_dead) and time.time() - record.started < NOTICE_DAYS * DAY
+
+
 def _concerns(
     live: versions.Version | None,
     quality: Quality | None,
@@ -75,5 +86,5 @@ def _concerns(
     if quality and quality.serves_popular:
         yield "Personal lists did worse than “most popular” on this log, so learners get “most popular” until it grows."
     for each in sources:
-        if each["source"] != importing.SOURCE and time.time() - each["latest"] > QUIET_DAYS * DAY:
+        if each["source"] != activity.IMPORTS and time.time() - each["latest"] > QUIET_DAYS * DAY:
             yield f"{SOURCES.get(each['source'], each['source'])} last sent events {ago(each['latest'])}."

@@ -13,6 +13,7 @@ from fastapi.routing import APIRoute
 from nextlesson.service.http.schemas import Problem
 from nextlesson.service.limits import MAX_FAILURES_PER_MINUTE
 from nextlesson.service.worker import Worker
+from nextlesson.store.facts import KEY, Source
 from nextlesson.store.keys import Key, Scope
 from nextlesson.store.state import current
 
@@ -73,6 +74,11 @@ def checked_key(request: Request, secret: str, scope: Scope | None) -> Key:
     if scope and not key.allows(scope):
         raise HTTPException(403, f"This needs a key with the scope {scope!r}.")
     return key
+
+
+def source_of(request: Request) -> Source:
+    """Of what a request says."""
+    return Source(KEY, request.state.key.id)
 
 
 def guarded(scope: Scope | None, tag: str) -> APIRouter:

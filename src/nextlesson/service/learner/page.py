@@ -46,7 +46,7 @@ def begin_visit(worker: Worker, learner: str, language: str) -> Response:
 
 def page(worker: Worker, visit: Visit, just_dismissed: str | None = None) -> Response:
     snapshot, learner, language = worker.models.now(), visit.learner, visit.language
-    engine, [own] = snapshot.engine_for(learner), preferences.of(worker.store, [learner])
+    engine, [own] = snapshot.engine_for(learner), preferences.of(worker.store, [learner], snapshot.settings.item_ids)
     items = engine.recommender.recommend(learner, k=LISTED, language=language)
     if visit.token:
         worker.receivers.show(

@@ -63,7 +63,7 @@ class TrainingScheduler:
 
     def _cause(self, connection: sa.Connection, state: State, runs: list[versions.Version]) -> str | None:
         now, settings = time.time(), self._settings
-        if state.importing_until > now or versions.running(runs):
+        if state.is_importing or versions.running(runs):
             return None
         if state.is_training_wanted:
             return "requested"

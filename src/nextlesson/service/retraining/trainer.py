@@ -16,7 +16,7 @@ from nextlesson.service.logs import log_failure, start_logging
 from nextlesson.service.retraining import challenger
 from nextlesson.service.retraining.insights import insights_of
 from nextlesson.service.settings import Settings
-from nextlesson.store import catalogue, identities, reading, schema, versions
+from nextlesson.store import catalogue, identities, import_records, reading, schema, versions
 from nextlesson.store.database import Store, address_of
 from nextlesson.store.state import state_in
 from nextlesson.training.fit import fit, new_run
@@ -28,14 +28,15 @@ PROGRESS_SECONDS = 1
 def train(store: Store, number: int, settings: Settings) -> None:
     with store.reading() as connection:
         [run] = versions.listed(connection, schema.models.c.id == number)
-        live, erased_at = versions.find(connection, state_in(connection).model), identities.latest_erasure(connection)
+        live = versions.find(connection, state_in(connection).model)
+        erased_at = max(identities.latest_erasure(connection), import_records.latest_withdrawal(connection))
     with store.writing() as connection:
         if not reading.is_enough_to_train(connection):
             versions.withdraw(connection)
     with store.reading() as connection:
         reading.check_enough_to_train(connection)
     data = reading.dataset(store, run.last_seq)
-    # A model that has learnt from someone who is now erased has to go, whatever comes in its place.
+    # A model that has learnt from an erased learner or an undone import has to go, whatever takes its place.
     champion = live if live and live.started > erased_at else None
     known, held_out = challenger.split(data, champion.last_seq if champion else run.last_seq, number)
     live_model = champion and versions.load(store, champion.id)

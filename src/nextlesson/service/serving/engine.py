@@ -19,6 +19,7 @@ from nextlesson.pipeline.wording import LANGUAGES
 from nextlesson.recommender import Recommender
 from nextlesson.service.serving.store_source import StoreSource
 from nextlesson.store.database import Store
+from nextlesson.store.state import StoreSettings
 
 # The same fields in a form that is several times quicker to make and to encode.
 _Fast: Any = msgspec.defstruct("Recommendation", [each.name for each in fields(Recommendation)], gc=False)
@@ -31,8 +32,8 @@ class Answer(msgspec.Struct, gc=False):
 
 
 class Engine:
-    def __init__(self, artifact: ModelArtifact, store: Store, model: str) -> None:
-        source = StoreSource(store, artifact)
+    def __init__(self, artifact: ModelArtifact, store: Store, settings: StoreSettings, model: str) -> None:
+        source = StoreSource(store, artifact, settings)
         self.model, self.catalogue, self._scorer, self._index = (
             model,
             artifact.index.catalogue,
@@ -40,6 +41,7 @@ class Engine:
             artifact.index,
         )
         self.recommender, self.queries = Recommender(artifact, source), QueryBuilder(artifact, source)
+        self.read_only_recommender = Recommender(artifact, source, trusts_attributes=False)
         self._worded: dict[str, Worded] = {language: {} for language in LANGUAGES}
 
     def encoded_answers(self, learners: LearnerBatch, k: int, language: str) -> list[bytes]:

@@ -43,6 +43,7 @@ class Snapshot:
     model: Model | None
     settings: StoreSettings
     artifact: ModelArtifact  # the model with today's catalogue and rules
+    unlisted: frozenset[str]  # the items that wait for approval
     trends: Trends
     engine: Engine
     compared: Engine | None  # "most popular", while there is a comparison group
@@ -116,7 +117,7 @@ class ModelManager:
 
     def _load(self, number: int) -> Model:
         artifact = versions.load(self._store, number)
-        Engine(artifact, self._store, "").warm_up()
+        Engine(artifact, self._store, StoreSettings(), "").warm_up()
         with self._store.reading() as connection:
             [version] = versions.listed(connection, schema.models.c.id == number)
         return Model(version, artifact)
@@ -128,31 +129,35 @@ class ModelManager:
             if kept and _stamp(kept.state) == _stamp(state):
                 return kept
             is_listed = kept is not None and (kept.state.rules, kept.state.labels) == (state.rules, state.labels)
-            settings, artifact = (
-                (kept.settings, kept.artifact) if kept and is_listed else self._with_catalogue(model, kept)
+            settings, artifact, unlisted = (
+                (kept.settings, kept.artifact, kept.unlisted)
+                if kept and is_listed
+                else self._with_catalogue(model, kept)
             )
             trends = (
                 kept.trends
-                if kept and kept.state.erasures == state.erasures
+                if kept and _has_only_grown(kept.state, state)
                 else Trends(self._store, model.version.last_seq if model else 0)
             )
             trends.follow(state.last_seq)
             followed = _with_trends(artifact, model, trends)
-            engine = Engine(followed, self._store, versions.name_of(model.version.id if model else None))
+            engine = Engine(followed, self._store, settings, versions.name_of(model.version.id if model else None))
             compared = None
             if model and settings.compared_share:
                 popular = Popular(Settings(), followed.scorer.arrays, followed.scorer.schema)
-                compared = Engine(replace(followed, scorer=popular), self._store, versions.name_of(None))
+                compared = Engine(replace(followed, scorer=popular), self._store, settings, versions.name_of(None))
             if not is_listed:
                 engine.warm_up()
-            self.snapshot = Snapshot(state, model, settings, artifact, trends, engine, compared)
+            self.snapshot = Snapshot(state, model, settings, artifact, unlisted, trends, engine, compared)
             return self.snapshot
 
-    def _with_catalogue(self, model: Model | None, kept: Snapshot | None) -> tuple[StoreSettings, ModelArtifact]:
+    def _with_catalogue(
+        self, model: Model | None, kept: Snapshot | None
+    ) -> tuple[StoreSettings, ModelArtifact, frozenset[str]]:
         with self._store.reading() as connection:
             settings, listing = settings_in(connection), catalogue.listing(connection)
         artifact = (kept or model).artifact if model else untrained(listing.items, settings)
-        return settings, with_listing(artifact, listing)
+        return settings, with_listing(artifact, listing), frozenset(listing.unlisted)
 
 
 def untrained(items: pl.DataFrame, settings: StoreSettings) -> ModelArtifact:
@@ -178,5 +183,10 @@ def _with_trends(artifact: ModelArtifact, model: Model | None, trends: Trends) -
     )
 
 
-def _stamp(state: State) -> tuple[int, ...]:
-    return state.last_seq, state.rules, state.labels, state.erasures
+def _has_only_grown(before: State, after: State) -> bool:
+    """Events were only added at the end. Those of an import that has just ended came to count further back."""
+    return before.erasures == after.erasures and before.importing in ("", after.importing)
+
+
+def _stamp(state: State) -> tuple[object, ...]:
+    return state.last_seq, state.rules, state.labels, state.erasures, state.importing

@@ -11,6 +11,7 @@ from nextlesson.pipeline.learners import LearnerRecords
 from nextlesson.store import preferences, reading
 from nextlesson.store.catalogue import Listing
 from nextlesson.store.database import Store
+from nextlesson.store.state import StoreSettings
 
 
 @dataclass(frozen=True)
@@ -19,20 +20,27 @@ class StoreSource:
 
     store: Store
     artifact: ModelArtifact
+    settings: StoreSettings
 
     def load(self, learners: Sequence[str]) -> LearnerRecords:
         index, schema, attributes = self.artifact.index, self.artifact.scorer.schema, [dict[str, str]()] * len(learners)
-        histories = reading.histories(self.store, learners, index.catalogue.numbers, self.artifact.weights)
+        histories = reading.histories(
+            self.store, learners, index.catalogue.numbers, self.artifact.weights, self.settings.timezone
+        )
         if schema.attributes or index.rules.has_audiences:
             attributes = list(map(schema.readable, reading.attributes_of(self.store, learners)))
-        return LearnerRecords(histories, attributes, preferences.of(self.store, learners))
+        return LearnerRecords(histories, attributes, preferences.of(self.store, learners, self.settings.item_ids))
 
 
 def with_listing(artifact: ModelArtifact, listing: Listing) -> ModelArtifact:
-    """With the store's catalogue and rules. The items that the model was trained with keep their numbers."""
+    """With the store's catalogue and rules. The items that the model was trained with keep their numbers.
+
+    One that the store no longer has, after an undo or an id map, is hidden.
+    """
     index = artifact.index
     known = index.catalogue.table[: len(index.popularity)].select("item", title=pl.lit(None, pl.String))
     catalogue = Catalogue(known).updated(listing.items)
+    catalogue = catalogue.with_hidden(catalogue.ids.filter(~catalogue.ids.is_in(listing.items["item"].implode())))
     is_taken, is_tracked = (catalogue.ids.is_in(each).to_numpy() for each in (listing.taken, listing.tracked))
     statistics = replace(index.statistics, is_taken=is_taken, is_tracked=is_tracked)
     return replace(artifact, index=index.updated(catalogue, listing.prerequisites, statistics))

@@ -1,4 +1,4 @@
-"""Learners' records, models and keys."""
+"""Learners' records, imports, models and keys."""
 
 from typing import Annotated, Any
 
@@ -7,7 +7,8 @@ from fastapi import HTTPException, Query, Request
 from nextlesson.service.http.auth import CurrentWorker, guarded
 from nextlesson.service.http.schemas import Id, NewKey, Problem
 from nextlesson.service.retraining.scheduler import ask_for_training
-from nextlesson.store import keys, learners, versions
+from nextlesson.store import import_records, keys, learners, versions
+from nextlesson.store.importing import undoing
 from nextlesson.store.state import state_in
 
 router = guarded("admin", "administration")
@@ -23,6 +24,22 @@ def learner_record(worker: CurrentWorker, learner: Id) -> dict[str, Any]:
 def erase_learner(worker: CurrentWorker, learner: Id) -> dict[str, int]:
     """Erase a learner, for good. Their earlier events are refused if they come again."""
     return {"erased_events": learners.erase(worker.store, learner)}
+
+
+@router.get("/v1/imports")
+def imports(worker: CurrentWorker) -> dict[str, list[dict[str, Any]]]:
+    """Every import, newest first: its files, when, by which key, and what it added, changed and skipped."""
+    with worker.store.reading() as connection:
+        return {"imports": [record.summary() for record in import_records.listed(connection)]}
+
+
+@router.delete("/v1/imports", responses={404: {"model": Problem, "description": "No such import."}})
+def undo_import(worker: CurrentWorker, id: Id) -> dict[str, Any]:
+    """Take an import back, with all its effects. The next model is trained without it."""
+    try:
+        return undoing.undo(worker.store, id).summary()
+    except undoing.NoSuchImportError as error:
+        raise HTTPException(404, f"id: {error}") from None
 
 
 @router.get("/v1/models")

@@ -7,11 +7,12 @@ from zoneinfo import ZoneInfo
 from fastapi import HTTPException, Query, Request, Response
 
 from nextlesson.errors import InputError
-from nextlesson.service.http.auth import CurrentWorker, guarded
+from nextlesson.service.http.auth import CurrentWorker, guarded, source_of
 from nextlesson.service.http.schemas import Batch, Event, Id, Receipt
 from nextlesson.service.limits import MAX_PER_BATCH
 from nextlesson.sources.receiving import statements_in
 from nextlesson.store import events as stored
+from nextlesson.store import intake
 
 router = guarded("write", "events")
 XAPI_VERSION = "1.0.3"
@@ -52,7 +53,7 @@ async def events(request: Request, worker: CurrentWorker, sent: Batch[Event]) ->
         for each in sent
         if snapshot.settings.item_ids.get(item := snapshot.item_id(each.item), item)
     ]
-    outcome = await worker.receivers.events.submit(found)
+    outcome = await worker.receivers.events.submit(intake.Batch(source_of(request), found))
     outcome[stored.LEFT_OUT] += len(sent) - len(found)
     return Receipt(stored=outcome.pop(stored.STORED, 0), skipped=+outcome)
 
@@ -88,7 +89,7 @@ async def caliper(request: Request, worker: CurrentWorker) -> None:
     if not str(envelope["dataVersion"]).endswith(("caliper/v1p1", "caliper/v1p2")):
         raise HTTPException(422, "dataVersion: Caliper 1.1 and 1.2 are understood.")
     _check_length(envelope["data"])
-    await _or_400(worker.receivers.envelopes.submit([envelope]))
+    await _or_400(worker.receivers.envelopes.submit((source_of(request), [envelope])))
 
 
 async def _take_statements(request: Request, worker: CurrentWorker, given_id: str | None) -> list[str | None]:
@@ -98,7 +99,7 @@ async def _take_statements(request: Request, worker: CurrentWorker, given_id: st
     except InputError as error:
         raise HTTPException(400, str(error)) from None
     if statements:
-        await _or_400(worker.receivers.statements.submit(statements))
+        await _or_400(worker.receivers.statements.submit((source_of(request), statements)))
     return [each.id for each in statements]
 
 

@@ -38,20 +38,24 @@ async def recommendations(
         raise HTTPException(401, "The key has just been revoked.")
     if shown:
         snapshot, answer = await worker.models.fresh(current(worker.store)), msgspec.json.decode(body, type=Answer)
-        await worker.receivers.showings.submit(
+        await worker.receivers.impressions.submit(
             Impression(learner, answer.model, snapshot.experiment, [each.item for each in answer.items])
         )
     return Response(body, media_type="application/json")
 
 
 @router.post("/v1/recommendations", response_model=Recommendations)
-def recommendations_for(worker: CurrentWorker, sent: RecommendationRequest) -> Response:
-    """The same, from a posted history, attributes and filters, on top of what is stored on `learner`."""
+def recommendations_for(request: Request, worker: CurrentWorker, sent: RecommendationRequest) -> Response:
+    """The same, from a posted history, attributes and filters, on top of what is stored on `learner`.
+
+    Posted attributes open an item's audience only for a key that could store them: one with the scope `write`.
+    """
     snapshot, learner = worker.models.now(), sent.learner and own_id(worker.store, sent.learner)
     engine, asked = snapshot.engine_for(learner), dict(sent)
     asked["learner"] = learner
     asked |= {name: list(map(snapshot.item_id, asked[name])) for name in ("history", "only", "exclude") if asked[name]}
-    return _reply(engine, engine.recommender.recommend(**asked))
+    recommender = engine.recommender if request.state.key.allows("write") else engine.read_only_recommender
+    return _reply(engine, recommender.recommend(**asked))
 
 
 @router.get("/v1/continue", response_model=Recommendations)

@@ -4,18 +4,19 @@ import re
 from collections.abc import Mapping, Sequence
 
 import polars as pl
+from fastapi import Request
 
 from nextlesson.data.attributes import is_sensitive, names_people, unusable_columns
 from nextlesson.errors import InputError
 from nextlesson.pipeline.query_builder import cell_of
-from nextlesson.service.http.auth import CurrentWorker, guarded
+from nextlesson.service.http.auth import CurrentWorker, guarded, source_of
 from nextlesson.service.http.schemas import Batch, Changed, Id, Item, Learner, Prerequisite
 from nextlesson.service.limits import MAX_FIELDS
 from nextlesson.sources.columns.times import ADVICE
 from nextlesson.sources.options import Options
 from nextlesson.sources.reading import in_audiences
 from nextlesson.sources.side_tables import moments_of
-from nextlesson.store import catalogue, learners
+from nextlesson.store import catalogue, items, learners, merging, prerequisites
 
 router = guarded("write", "tables")
 MIN_TO_JUDGE = 100  # among fewer learners, any attribute may look nearly unique
@@ -23,7 +24,7 @@ Changes = dict[str, dict[str, str | None]]
 
 
 @router.put("/v1/items")
-def put_items(worker: CurrentWorker, sent: Batch[Item]) -> Changed:
+def put_items(request: Request, worker: CurrentWorker, sent: Batch[Item]) -> Changed:
     """Add or update. A change counts from the next answer on, with no retraining."""
     snapshot = worker.models.now()
     changes = _changes([(snapshot.item_id(each.item), each.model_dump(exclude_unset=True)) for each in sent], "item")
@@ -38,32 +39,33 @@ def put_items(worker: CurrentWorker, sent: Batch[Item]) -> Changed:
                 raise InputError(f"{role}: cannot read {written!r}. {ADVICE}")
             changes[item] |= {role: moment} if written or role in changes[item] else {}
     with worker.store.writing() as connection:
-        catalogue.put_items(connection, _without(changes, left_out))
+        items.put(connection, source_of(request), _without(changes, left_out))
         if tags:  # the other fields cannot break a prerequisite, and the check reads the whole catalogue
-            catalogue.check_rules(connection)
+            catalogue.checked_listing(connection)
     return Changed(received=len(sent), left_out=left_out)
 
 
 @router.put("/v1/learners")
-def put_learners(worker: CurrentWorker, sent: Batch[Learner]) -> Changed:
+def put_learners(request: Request, worker: CurrentWorker, sent: Batch[Learner]) -> Changed:
     """Add or update attributes. Those that identify a person, or are sensitive, are left out and named."""
     snapshot = worker.models.now()
     changes = _changes([(each.learner, each.model_dump()) for each in sent], "learner")
     table = _table(changes, "learner")
     wanted = {
-        *snapshot.settings.sensitive,
+        *snapshot.settings.use_attributes,
         *snapshot.artifact.learner_table.columns,
         *in_audiences(snapshot.engine.catalogue.table),
     }
     wanted |= {name for name in table.columns if len(table) < MIN_TO_JUDGE and not is_sensitive(name)}
     left_out = {name: why for name, why in unusable_columns(table, wanted).items() if why != "empty"}
     with worker.store.writing() as connection:
-        learners.put_attributes(connection, _without(changes, left_out), is_live=True)
+        learners.put_attributes(connection, source_of(request), _without(changes, left_out))
+        merging.remember_addresses(connection, changes)
     return Changed(received=len(sent), left_out=left_out)
 
 
 @router.put("/v1/prerequisites")
-def put_prerequisites(worker: CurrentWorker, sent: Batch[Prerequisite]) -> Changed:
+def put_prerequisites(request: Request, worker: CurrentWorker, sent: Batch[Prerequisite]) -> Changed:
     """Add pairs, or change their `any_of`. Unknown items and circles are refused."""
     snapshot = worker.models.now()
     needs = [
@@ -71,16 +73,16 @@ def put_prerequisites(worker: CurrentWorker, sent: Batch[Prerequisite]) -> Chang
         for each in sent
     ]
     with worker.store.writing() as connection:
-        catalogue.put_prerequisites(connection, needs)
-        catalogue.check_rules(connection)
+        prerequisites.put(connection, source_of(request), needs)
+        catalogue.checked_listing(connection)
     return Changed(received=len(sent))
 
 
 @router.delete("/v1/prerequisites", status_code=204)
-def delete_prerequisite(worker: CurrentWorker, item: Id, requires: Id) -> None:
+def delete_prerequisite(request: Request, worker: CurrentWorker, item: Id, requires: Id) -> None:
     snapshot = worker.models.now()
     with worker.store.writing() as connection:
-        catalogue.remove_prerequisite(connection, snapshot.item_id(item), snapshot.item_id(requires))
+        prerequisites.remove(connection, source_of(request), snapshot.item_id(item), snapshot.item_id(requires))
 
 
 def _changes(rows: Sequence[tuple[str, Mapping[str, object]]], key: str) -> Changes:

@@ -1,0 +1,116 @@
+"""The one transaction that makes an import count. All of it but the events is written here."""
+
+from collections import Counter
+
+import polars as pl
+import sqlalchemy as sa
+
+from nextlesson.data.catalogue import Catalogue
+from nextlesson.data.dataset import Dataset
+from nextlesson.sources.full_catalogue import looks_full
+from nextlesson.sources.prerequisites import FROM_AVAILABILITY
+from nextlesson.store import catalogue, import_records, intake, items, learners, merging, prerequisites
+from nextlesson.store.catalogue import Listing
+from nextlesson.store.derived import UsedItems
+from nextlesson.store.facts import cells_by_id
+from nextlesson.store.import_records import CHANGES, DONE, FULL, Changes, ImportRecord
+from nextlesson.store.labels import put_labels
+from nextlesson.store.state import refresh_settings, settings_in
+
+MAX_EXAMPLES = 10
+
+
+def apply(connection: sa.Connection, record: ImportRecord, data: Dataset, used: UsedItems) -> None:
+    """Fills in the record. `used` are the items of the events that were stored."""
+    before, level_before = catalogue.listing(connection), settings_in(connection).level
+    record.status = DONE
+    _put(connection, record)
+    record.level = settings_in(connection).level
+    if record.level != level_before:
+        items.refresh(connection)
+    items.flag_used(connection, *used)
+    _put_items(connection, record, data)
+    merging.merge_learners(connection, record.source, data.report.options["earlier_ids"]["learners"])
+    if data.learners is not None:
+        changes = learners.put_attributes(connection, record.source, cells_by_id(data.learners))
+        merging.remember_addresses(connection, data.learners["learner"])
+        record.details.changes["learners"] = changes
+    if record.details.prerequisites:
+        _put_prerequisites(connection, record, data)
+    intake.void(connection, record.source, data.report.voided)
+    record.details.changes |= _differences(connection, before, catalogue.checked_listing(connection))
+    import_records.put(connection, record)
+
+
+def _put(connection: sa.Connection, record: ImportRecord) -> None:
+    import_records.put(connection, record)
+    refresh_settings(connection)
+
+
+def _put_items(connection: sa.Connection, record: ImportRecord, data: Dataset) -> None:
+    merging.merge_items(connection, record.source, record.details.settings.get("item_ids", {}))
+    known, table = catalogue.listing(connection).listed, None
+    if data.items is not None and data.report.listed_items:
+        items.put(connection, record.source, cells_by_id(table := data.items[: data.report.listed_items]))
+    put_labels(connection, record.source, data)
+    if same := _named_by_title(connection):
+        record.details.settings["item_ids"] = record.details.settings.get("item_ids", {}) | same
+        _put(connection, record)
+        merging.merge_items(connection, record.source, same)
+    if table is None:
+        return
+    if record.details.catalogue is None:
+        item_ids, is_first = settings_in(connection).item_ids, not items.has_full_catalogue(connection)
+        current = pl.Series([*{item_ids.get(item) or item for item in known}], dtype=pl.String)
+        is_full = looks_full(table.with_columns(pl.col("item").replace(same)), current, is_first=is_first)
+        record.details.catalogue = FULL if is_full else CHANGES
+    if record.details.catalogue == FULL:
+        import_records.put(connection, record)
+        items.refresh(connection)
+
+
+def _named_by_title(connection: sa.Connection) -> dict[str, str]:
+    """An id map for the items that a log names by their title in the catalogue.
+
+    The title becomes the id, as it does when both are read together, unless events use the catalogue's id too.
+    """
+    listing = catalogue.listing(connection)
+    titled = Catalogue.of(listing.items, listing.items["item"]).table.filter(pl.col("item").is_in(listing.in_tables))
+    pairs = titled.select("item", "title").drop_nulls().rows()
+    uses, only_logged = Counter(title for _, title in pairs), listing.taken - listing.in_tables
+    same = [(item, title) for item, title in pairs if uses[title] == 1 and title in only_logged]
+    return dict((title, item) if item in listing.taken else (item, title) for item, title in same)
+
+
+def _put_prerequisites(connection: sa.Connection, record: ImportRecord, data: Dataset) -> None:
+    stated = data.prerequisites.filter(~pl.col("any_of").str.starts_with(FROM_AVAILABILITY).fill_null(False))
+    # The log names these, though all their events may have been skipped.
+    items.flag_used(connection, {*stated["item"], *stated["requires"]} & set(data.events["item"].unique()), ())
+    prerequisites.put(connection, record.source, stated.rows(), record.started)
+
+
+def _differences(connection: sa.Connection, before: Listing, after: Listing) -> dict[str, Changes]:
+    item_ids = settings_in(connection).item_ids
+    old, new = (
+        {item: {name: cell for name, cell in cells.items() if cell} for item, cells in cells_by_id(each.items).items()}
+        for each in (before, after)
+    )
+    was_listed = {item_ids.get(item) or item: item for item in before.listed}
+    changed = [item for item in after.listed & was_listed.keys() if new[item] != old[was_listed[item]]]
+    retired = [old[was_listed[item]].get("title") or item for item in was_listed.keys() - after.listed]
+
+    def pairs(listing: Listing) -> dict[tuple[str, str], str | None]:
+        rows = listing.prerequisites.rows()
+        return {(item_ids.get(item) or item, item_ids.get(needed) or needed): group for item, needed, group in rows}
+
+    had, has = pairs(before), pairs(after)
+    removed = [" requires ".join(new.get(item, {}).get("title") or item for item in pair) for pair in had.keys() - has]
+    regrouped = sum(has[pair] != had[pair] for pair in has.keys() & had)
+    return {
+        "items": _changes(len(after.listed - was_listed.keys()), len(changed), retired),
+        "prerequisites": _changes(len(has.keys() - had), regrouped, removed),
+    }
+
+
+def _changes(added: int, changed: int, removed: list[str]) -> Changes:
+    return Changes(added, changed, len(removed), sorted(removed)[:MAX_EXAMPLES])
