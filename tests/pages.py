@@ -65,3 +65,13 @@ def faults_of(page):
     found = Axe().run(page).response["violations"]
     serious = [(each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")]
     return serious + misfits_of(page)
+
+
+def visit(service, learner, *actions):
+    """The learner's page, after each action and its value."""
+    reply = httpx.get(service.call("POST", "/v1/embed", {"learner": learner})["url"])
+    for action, value in actions:
+        reply = httpx.post(
+            f"{service.url}/learn", data={"token": field(reply, "token"), "action": action, "value": value}
+        )
+    return reply

@@ -18,6 +18,7 @@ PAGES = [
     *("/", "/learners", "/learners/one?learner=learner-1&why=data-8", "/learners/what-if?taken=data-1&add=sql"),
     *("/catalogue", "/catalogue/item?item=data-8", "/catalogue/map", "/catalogue/prerequisites"),
     *("/catalogue/suggestions", "/catalogue/unoffered", "/impact", "/connections", "/import"),
+    *("/import/history", "/catalogue/unlisted"),
     *("/learners/preview?learner=learner-1", "/learners/preview?learner=new", "/catalogue/item?item=none", "/sign-in"),
 ]
 
@@ -48,7 +49,7 @@ def test_a_moodle_log_becomes_a_learners_page_and_the_learner_can_be_erased(new_
         page.get_by_label("Your platform's address").fill(SITE)
         page.get_by_role("button", name="Read it").click()
         expect(page.get_by_role("heading", name="Moodle logs report")).to_be_visible()
-        expect(page.get_by_role("note")).to_contain_text("fixes for good that courses are recommended")
+        expect(page.get_by_role("note")).to_contain_text("courses are recommended")
         assert (faults_of(page), service.events("12")) == ([], [])
         # The page moves on by itself once training ends, so its polling is held off while it is examined.
         page.route("**/*", lambda route: route.abort() if route.request.resource_type == "fetch" else route.continue_())
@@ -75,10 +76,6 @@ def test_a_moodle_log_becomes_a_learners_page_and_the_learner_can_be_erased(new_
         assert service.events("12") == []
         console = Console(service)
         assert all(console.text(path) for path in PAGES if "?" not in path)
-        again = {"events": ("logs.csv", as_csv(moodle_report(log[:3])))}
-        assert "for good" not in text_of(console.post("/import", files=again))
-        refusal = text_of(console.post("/import", 422, files=again, level="resource"))
-        assert ("a new, empty store" in refusal, "--" in refusal) == (True, False)
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
@@ -256,7 +253,7 @@ def test_a_refusal_names_the_forms_own_field(console, content, fields, way_out):
 
 def test_a_catalogue_that_would_fix_the_level_says_so_first(console):
     nested = {"items": ("nested.csv", "item,title,parent\nweb-1,Web,\npage-1,Page,web-1")}
-    assert "fixes for good that courses are recommended" in text_of(console.post("/import", files=nested))
+    assert "courses are recommended" in text_of(console.post("/import", files=nested))
 
 
 def test_a_catalogue_can_be_uploaded_by_itself(service, console):

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 from lms import LTI, TOOL, Platform
-from pages import CHROMIUM, Console, faults_of, field, text_of
+from pages import CHROMIUM, Console, faults_of, field, text_of, visit
 from playwright.sync_api import expect
 from servers import Service, wait_for
 
@@ -325,28 +325,18 @@ def test_the_interval_keeps_its_coverage():
     assert 0.93 < np.mean([each.low < 0.04 < each.high for each in found]) < 0.97
 
 
-def visit(service, learner, *actions):
-    """The learner's page, after each action and its value."""
-    reply = httpx.get(service.call("POST", "/v1/embed", {"learner": learner})["url"])
-    for action, value in actions:
-        reply = httpx.post(
-            f"{service.url}/learn", data={"token": field(reply, "token"), "action": action, "value": value}
-        )
-    return reply
-
-
 def test_saved_interests_give_one_list_everywhere(service, console):
     service.call("PUT", "/v1/learners", [{"learner": "keen", "job": "designer"}])
     service.catch_up()
-    page = visit(service, "keen", ("interests", "excel pivot tables, negotiating"))
+    page = visit(service, "keen", ("interests", "excel pivot tables, javascript"))
     found = service.call("GET", "/v1/recommendations", learner="keen")["items"]
     exported = pl.read_csv(service.command("export", "lists").stdout.encode()).filter(learner="keen")
 
-    assert [each["title"] for each in found[:2]] == ["Pivot Tables", "Negotiating Deals"]
+    assert [each["title"] for each in found[:2]] == ["Pivot Tables", "JavaScript Basics"]
     assert listed(page) == [each["item"] for each in found[:6]]
     assert exported.select("item", "reason").rows() == [(each["item"], each["reason"]) for each in found]
     assert service.call("POST", "/v1/recommendations", {"learner": "keen"})["items"] == found
-    assert "Matches your interest in negotiating" in console.text("/learners/one", learner="keen")
+    assert "Matches your interest in javascript" in console.text("/learners/one", learner="keen")
 
 
 def test_a_path_avoids_a_dismissed_course_where_it_can(service):

@@ -35,4 +35,5 @@ def test_it_opens_with_its_events_rules_keys_and_model(version, new_database, tm
         resent = [{"learner": learner, "item": "c1", "time": 1_780_000_010} for learner in ("u1", "gone")]
         resent.append({"learner": "early", "item": "old-c1", "time": "2099-01-01T00:00:00Z"})
         assert service.send(*resent)["skipped"] == {"duplicate": 2, "erased": 1}
-        assert "Busiest day: 600" in Console(service).text("/")
+        assert service.command("export").stdout.count("\n") == 1 + 601
+        assert "It is working" in Console(service).text("/")
