@@ -43,20 +43,20 @@ def test_every_prefix_is_an_example_and_the_empty_one_takes_the_default_embeddin
     assert paper_bags(log.prefixes().histories, 3).pooled(TABLE) == pytest.approx(expected)
 
 
-def test_attributes_are_averaged_one_hot_or_numbers():
+def test_the_first_releases_attributes_are_averaged_one_hot_or_numbers():
     learners = pl.DataFrame(
         {
-            "learner": ["u0", "u1", "u2", "u3", "u4"],
-            "jobs": ["x|y", "x", "y", "y|x", None],
-            "site": ["north", "north", "south", "south", None],
-            "years": [1.5, 1.5, 3.5, 3.5, None],
+            "learner": [f"u{number}" for number in range(15)],
+            "jobs": ["x|y", "x", "y", "y|x", None] * 3,
+            "site": ["north", "north", "south", "south", None] * 3,
+            "years": [1.5, 1.5, 3.5, 3.5, None] * 3,
         }
     )
-    log = nl.read(events_of({"u0": "a"}), learners=learners).encoded()
+    log = nl.read(events_of({"u0": "a"}), learners=learners, use_attributes=["years"]).encoded()
     inputs = AttributeInputs(log.schema)
     # Rows: x, y, north, south, and "missing" for jobs and for site.
     table = np.array([[2], [10], [0], [0], [-1], [0]], np.float32)
-    assert inputs.bags(log.learners.attributes).pooled(table)[:, 0].tolist() == [6, 2, 10, 6, -1]
+    assert inputs.bags(log.learners.attributes).pooled(table)[:5, 0].tolist() == [6, 2, 10, 6, -1]
     # North, south, site missing, standardised years, years missing.
     assert inputs.plain(log.learners.attributes)[[0, 2, 4]].tolist() == [
         [1, 0, 0, -1, 0],

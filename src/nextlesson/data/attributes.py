@@ -16,7 +16,7 @@ from nextlesson.errors import InputError
 AttributeRows = pl.DataFrame | Sequence[Mapping[str, str | None]]  # mappings are quicker for a few learners
 SEPARATOR = "|"
 MAX_VALUES_PER_CELL = 16
-MIN_LEARNERS_PER_VALUE = 2  # a value that only one learner has is useless, and would identify them
+MIN_LEARNERS_PER_VALUE = 5  # a rarer value could lift no item, and would point to its holders
 MAX_CODES = 20  # whole numbers with no more distinct values than this are read as categories
 
 _IDENTIFYING = re.compile(

@@ -1,4 +1,7 @@
-"""Learners' attributes as a network's input, as in section 3.2 of the deep sequence-aware paper."""
+"""Learners' attributes as a network's input, as in section 3.2 of the deep sequence-aware paper.
+
+Only the networks that 0.1.0 trained read them so. Later ones use `attribute_lifts`, which protects small groups.
+"""
 
 import numpy as np
 
@@ -7,9 +10,7 @@ from nextlesson.data.arrays import Floats, Ints
 from nextlesson.data.attributes import AttributeSchema, AttributeValues
 from nextlesson.models.features.bags import Bags
 
-EMBEDDING_WIDTH = 16
 MAX_ONE_HOT_VALUES = 8
-ATTRIBUTE_DROPOUT = 0.1
 
 
 class AttributeInputs:
@@ -34,18 +35,10 @@ class AttributeInputs:
             if small
         ]
         self._hot_slots, self._hot_tokens = np.array(one_hot, np.int64).reshape(-1, 2).T
-        self.table_shape = (self._token_count + len(categories), EMBEDDING_WIDTH)
-        self.width = int(self._is_embedded.sum()) * EMBEDDING_WIDTH + len(one_hot) + 2 * len(schema.numbers)
 
     def bags(self, values: AttributeValues) -> Bags:
         """One pooling per embedded attribute, which averages its values."""
         return Bags(*_averaged(values.tokens, self._field_of_slot, self._slot_weights, self._token_count))
-
-    def with_dropout(self, values: AttributeValues, random: np.random.Generator) -> AttributeValues:
-        """With a few attributes blanked, so that "missing" is learnt even from a table with no gaps."""
-        is_blank = random.random((len(values.tokens), len(self._first_slots))) < ATTRIBUTE_DROPOUT
-        numbers = np.where(random.random(values.numbers.shape) < ATTRIBUTE_DROPOUT, np.nan, values.numbers)
-        return AttributeValues(np.where(is_blank[:, self._field_of_slot], -1, values.tokens), numbers)
 
     def plain(self, values: AttributeValues) -> Floats:
         is_missing = np.isnan(values.numbers)

@@ -48,6 +48,9 @@ class Backend:
             return 0.5 + 0.5 * np.tanh(0.5 * inputs)
         return np.maximum(inputs, 0 if activation == "relu" else LEAK * inputs, out=inputs)
 
+    def softplus(self, inputs: Tensor) -> Tensor:
+        return np.maximum(inputs, 0) + np.log1p(np.exp(-np.abs(inputs)))  # several times faster than logaddexp
+
     def dropout(self, inputs: Tensor, rate: float) -> Tensor:
         return inputs
 

@@ -1,4 +1,4 @@
-"""The deep sequence-aware candidate generator, as published."""
+"""The deep sequence-aware candidate generator, as published except for attributes: see `attribute_lifts`."""
 
 from typing import Annotated, Literal, get_args
 
@@ -12,8 +12,9 @@ from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Tuned
 from nextlesson.models.baselines.bpr import Bpr, BprSettings
 from nextlesson.models.features.bags import Bags
+from nextlesson.models.neural.attribute_lifts import new_lift_weights
 from nextlesson.models.neural.backend import NUMPY, Activation, Backend, Tensor, Weights, hidden_layers, new_mlp
-from nextlesson.models.neural.next_item import NextItemNetwork
+from nextlesson.models.neural.next_item import NextItemNetwork, liftable
 from nextlesson.models.neural.ratings import PairRatingScorer
 from nextlesson.models.neural.settings import TrainingSettings
 
@@ -36,18 +37,19 @@ class DeepSequence(PairRatingScorer[DeepSequenceSettings], NextItemNetwork[DeepS
     def learn_ranking(cls, log: Log, settings: DeepSequenceSettings, run: Run) -> Arrays:
         from nextlesson.models.neural.training import fit
 
-        network, random = cls(settings, {}, log.schema), run.random()
+        fixed = {"is_trained": log.is_taken} | liftable(log, log.histories.ends)
+        network, random = cls(settings, fixed, log.schema), run.random()
         weights = network.new_embeddings(log, settings.embedding, 0.1, random)
         if settings.start_from == "bpr":
             weights["items"][:-1] = Bpr.learn(log, BprSettings(factors=settings.embedding), run.part(0, 0))["factors"]
-        inputs = cls.averages * settings.embedding + network.attribute_inputs.width
-        weights |= new_mlp(random, (inputs, *settings.layers), log.item_count)
+        weights |= new_mlp(random, (cls.averages * settings.embedding, *settings.layers), log.item_count)
+        weights |= new_lift_weights(log.schema, settings.layers[-1], random)
         weights["output.bias"] = np.log1p(log.popularity)
         trained = fit(weights, network.loss_on(log), len(log.steps.items), settings, random, run)
-        return {"is_trained": log.is_taken} | trained
+        return fixed | trained
 
     def logits(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor:
-        return backend.linear(self._last_layer(backend, weights, queries), weights, "output")
+        return self.lifted(backend, weights, queries, self._last_layer(backend, weights, queries), weights, "output")
 
     def pair_vectors(self, queries: Queries, items: Ints) -> Floats:
         learner, item = self._last_layer(NUMPY, self.arrays, queries), self.arrays["output"][items]

@@ -1,4 +1,4 @@
-"""The deep sequence-aware paper's architecture: pooled item embeddings and attributes in, a softmax over items out."""
+"""The deep sequence-aware paper's architecture: pooled item embeddings in, a softmax over items out."""
 
 from abc import abstractmethod
 from functools import cached_property
@@ -10,7 +10,9 @@ from nextlesson.data.arrays import Arrays, Floats, Ints, normal
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import S, Scorer
 from nextlesson.models.features.bags import Bags
+from nextlesson.models.features.groups import common_pairs, group_count, groups_of
 from nextlesson.models.neural.attribute_inputs import AttributeInputs
+from nextlesson.models.neural.attribute_lifts import PAIRS, lifts, with_dropout
 from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights
 
 if TYPE_CHECKING:
@@ -32,6 +34,11 @@ class NextItemNetwork(Scorer[S]):
     def item_vectors(self) -> Floats:
         return trained_only(self.arrays["items"][:-1], self.arrays)
 
+    @property
+    def has_attribute_inputs(self) -> bool:
+        """Whether attributes enter its first layer, as in the networks that 0.1.0 trained."""
+        return "attributes" in self.arrays and bool(self.schema.attributes)
+
     @cached_property
     def attribute_inputs(self) -> AttributeInputs:
         return AttributeInputs(self.schema)
@@ -40,14 +47,24 @@ class NextItemNetwork(Scorer[S]):
         """An item with no events starts from zeros, so that it adds no noise when it turns up in a history."""
         items = normal(random, (log.item_count + 1, width), std)
         items[:-1] *= log.is_taken[:, None]
-        return {"items": items, "attributes": normal(random, self.attribute_inputs.table_shape, 0.1)}
+        return {"items": items}
 
     def first_layer(self, backend: Backend, weights: Weights, queries: Queries, history: Bags) -> list[Tensor]:
         parts = [backend.pool(weights["items"], history)]
-        if self.schema.attributes:
+        if self.has_attribute_inputs:
             parts.append(backend.pool(weights["attributes"], self.attribute_inputs.bags(queries.attributes)))
             parts.append(backend.tensor(self.attribute_inputs.plain(queries.attributes)))
         return parts
+
+    def lifted(
+        self, backend: Backend, weights: Weights, queries: Queries, embedding: Tensor, output: Weights, layer: str,
+        columns: Ints | None = None,
+    ) -> Tensor:  # fmt: skip
+        """The logits of the output layer `output[layer]`, plus the attributes' lifts."""
+        logits = backend.linear(embedding, output, layer)
+        if PAIRS in self.arrays and ((groups := groups_of(queries.attributes, self.schema)) >= 0).any():
+            logits = logits + lifts(backend, weights, self.arrays[PAIRS], groups, embedding, output[layer], columns)
+        return logits
 
     def loss_on(self, log: Log) -> "Loss":
         """Every step of the log is an example."""
@@ -61,9 +78,14 @@ class NextItemNetwork(Scorer[S]):
 
     def examples(self, log: Log, steps: Ints, random: np.random.Generator | None) -> Queries:
         queries = log.learners.before(log.steps.rows[steps], log.steps.at[steps])
-        if random is None or not self.schema.attributes:
+        if random is None or PAIRS not in self.arrays:
             return queries
-        return Queries(queries.histories, self.attribute_inputs.with_dropout(queries.attributes, random))
+        return Queries(queries.histories, with_dropout(queries.attributes, random))
+
+
+def liftable(log: Log, ends: Ints) -> Arrays:
+    """What attributes may lift, given each history up to its end. Nothing, for a log without attributes."""
+    return {PAIRS: common_pairs(log, ends)} if group_count(log.schema) else {}
 
 
 def trained_only(vectors: Floats, arrays: Arrays) -> Floats:

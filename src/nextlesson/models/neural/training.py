@@ -73,6 +73,9 @@ class TorchBackend(Backend):
             return inputs.sigmoid()
         return inputs.relu_() if activation == "relu" else functional.leaky_relu(inputs, LEAK)
 
+    def softplus(self, inputs: Tensor) -> Tensor:
+        return functional.softplus(inputs)
+
     def dropout(self, inputs: Tensor, rate: float) -> Tensor:
         if self.random is None or not rate:
             return inputs

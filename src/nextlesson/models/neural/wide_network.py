@@ -11,6 +11,7 @@ from nextlesson.models.base import Settings
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.context import CONTEXT_WIDTH, context_of, last_times
 from nextlesson.models.features.recency import POOLINGS, recency_bags
+from nextlesson.models.neural.attribute_lifts import PAIRS, SparseLifts, new_lift_weights
 from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer
 from nextlesson.models.neural.devices import CPU
 from nextlesson.models.neural.next_item import NextItemNetwork, softmax
@@ -42,6 +43,8 @@ class WideNetwork(NextItemNetwork[WideSettings]):
         query_embedding = self.query_embedding(NUMPY, self.arrays, queries, poolings)
         output = self._shared_output
         logits = _logits_among(query_embedding, output["items"], output["items.bias"], np.ascontiguousarray(items))
+        if PAIRS in self.arrays:
+            logits += self._sparse_lifts.among(queries.attributes, query_embedding, items)
         return softmax(logits) * (items >= 0)
 
     @property
@@ -52,7 +55,7 @@ class WideNetwork(NextItemNetwork[WideSettings]):
         poolings = recency_bags(queries.histories, len(weights["output"]))
         embedding = self.query_embedding(backend, weights, queries, poolings)
         output = self._shared_output if weights is self.arrays else shared_output(weights)
-        return backend.linear(embedding, output, "items")
+        return self.lifted(backend, weights, queries, embedding, output, "items")
 
     def query_embedding(self, backend: Backend, weights: Weights, queries: Queries, poolings: Bags) -> Tensor:
         """A vector in the item embeddings' space. `poolings` indexes rows of `weights["items"]`."""
@@ -65,7 +68,7 @@ class WideNetwork(NextItemNetwork[WideSettings]):
 
     def new_weights(self, log: Log, random: np.random.Generator) -> Arrays:
         """The query embedding starts as a sum of the recent items, which would take half the training to learn."""
-        inputs = len(POOLINGS) * WIDTH + self.attribute_inputs.width + CONTEXT_WIDTH
+        inputs = len(POOLINGS) * WIDTH + CONTEXT_WIDTH
         weights = {
             **self.new_embeddings(log, WIDTH, 0.1, random),
             **new_layer(random, "hidden", inputs, HIDDEN),
@@ -73,6 +76,7 @@ class WideNetwork(NextItemNetwork[WideSettings]):
             **new_layer(random, "skip", inputs, WIDTH, gain=0.5),
             "output": normal(random, (log.item_count, WIDTH), 0.02),
             "output.bias": np.zeros(log.item_count, np.float32),
+            **new_lift_weights(log.schema, WIDTH, random),
         }
         weighted_sum = np.kron(_INITIAL_POOLING_WEIGHTS, np.eye(WIDTH, dtype=np.float32))
         weights["skip"][:, : len(POOLINGS) * WIDTH] += weighted_sum
@@ -88,6 +92,10 @@ class WideNetwork(NextItemNetwork[WideSettings]):
     @cached_property
     def _shared_output(self) -> Weights:
         return shared_output(self.arrays)
+
+    @cached_property
+    def _sparse_lifts(self) -> SparseLifts:
+        return SparseLifts(self.arrays, self.schema, self._shared_output["items"])
 
     def _time_buckets(self, queries: Queries) -> Floats:
         """The last event's time, interpolated between the two nearest time buckets."""

@@ -12,6 +12,7 @@ from nextlesson.models.base import Run
 from nextlesson.models.features.recency import recency_bags
 from nextlesson.models.neural.backend import Tensor, Weights
 from nextlesson.models.neural.devices import CPU
+from nextlesson.models.neural.next_item import liftable
 from nextlesson.models.neural.wide_network import WideNetwork, WideSettings, shared_output
 
 if TYPE_CHECKING:
@@ -73,6 +74,7 @@ class WideTrainer:
     def train_until(self, ends: Ints, run: Run) -> Arrays:
         """Train on each history up to its new end: mostly on the new events, with a replay of the earlier ones."""
         log, group = self._log, self._log.process_group
+        self._fixed.update(liftable(log, ends))  # in place, since these are the arrays of the network in training
         is_known, is_first_part = log.steps.at < ends[log.steps.rows], not group.sum(self._is_seen.sum())
         visits = self._example_weights(is_known) * _epochs(self._count)
         if not is_first_part:
@@ -124,7 +126,7 @@ def _sampled_loss(network: WideNetwork, log: Log) -> "Loss":
         output = shared_output(own | {"output.bias": own["output.bias"] - backend.tensor(corrections)})
         embedding = network.query_embedding(backend, own, queries, poolings._replace(members=row_of[poolings.members]))
         offsets = corrections[columns[answers[chosen]]]  # an example's own answer is always present, so needs none
-        logits = backend.linear(embedding, output, "items")
+        logits = network.lifted(backend, own, queries, embedding, output, "items", columns)
         return backend.next_item_loss(logits, queries.histories, answers[chosen], columns, offsets)
 
     return loss

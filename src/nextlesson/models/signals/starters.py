@@ -9,10 +9,13 @@ from nextlesson.data.arrays import Arrays, Bools, Floats, Ints
 from nextlesson.data.log import Log, Queries, RecentSteps, Steps
 from nextlesson.models.base import MIN_PEOPLE, Run, Settings
 from nextlesson.models.features.bags import Bags
+from nextlesson.models.features.groups import common_pairs
 from nextlesson.models.signals.base import Signal
 
 FIRST_ITEMS = 5
 NOTABLE_LIFT = 1.5
+OVERLAP = 0.75  # 0 would multiply the lifts of a learner's values, and 1 would take their geometric mean
+MAX_LIFTED = 1e30  # keeps a learner with very many values within 32 bits
 HALF_LIFE = 0.03  # as a share of the log
 MAX_TREND_WEIGHT, TREND_SMOOTHING = 0.6, 400.0  # a trend counts for more, the more recent newcomers it rests on
 SMOOTHING = 30.0  # a group's own counts weigh as much as everyone's once it has this many learners
@@ -36,6 +39,9 @@ class Starters(Signal):
         own = _summed(keys, weights[is_early][entries], np.ones(len(keys)))
         pairs, counts, people = _summed(*map(log.process_group.all_gather, own))
         groups, items = pairs // count, pairs % count
+        if log.schema.tokens:  # a count that rests on too few of the group is taken for zero
+            is_kept = np.isin(groups << 32 | items, common_pairs(log, log.histories.ends))
+            groups, items, counts, people = groups[is_kept], items[is_kept], counts[is_kept], people[is_kept]
         # A group's share of an item over everyone's is (count / overall + SMOOTHING) / (size + SMOOTHING). The
         # divisor is the same for all items, so only the items that the group has begun with need storing.
         lifts = Bags.of(groups, items, np.log1p(counts / overall[items] / SMOOTHING)[:, None], len(log.schema.tokens))
@@ -43,6 +49,7 @@ class Starters(Signal):
             "always": overall,
             "chances": _with_trend(overall, steps),  # probabilities
             "is_common": people >= MIN_PEOPLE,
+            "damping": _damping(log),
             "item_count": np.array([count]),
             **lifts._asdict(),
         }
@@ -53,7 +60,12 @@ class Starters(Signal):
     def score(self, queries: Queries) -> Floats:
         """The probability of each item being among a newcomer's first."""
         probabilities = np.tile(self.arrays["chances"], (len(queries), 1))
-        _lift(queries.attributes.tokens, *Bags.from_arrays(self.arrays), probabilities)
+        tokens = queries.attributes.tokens
+        if "damping" in self.arrays:
+            damping = np.repeat(self.arrays["damping"], len(queries))
+        else:  # a model of 0.1.0
+            damping = np.maximum(1, (tokens >= 0).sum(axis=1)) ** -OVERLAP
+        _lift(tokens, *Bags.from_arrays(self.arrays), damping, probabilities)
         return probabilities
 
     def add_scores(self, queries: Queries, poolings: Bags, blend: Floats) -> None:
@@ -71,6 +83,17 @@ class Starters(Signal):
 def _summed(keys: Ints, first: Floats, second: Floats) -> tuple[Ints, Floats, Floats]:
     distinct, which = np.unique(keys, return_inverse=True)
     return distinct, np.bincount(which, first).astype(np.float64), np.bincount(which, second).astype(np.float64)
+
+
+def _damping(log: Log) -> Floats:
+    """Attributes overlap in what they say, so their lifts are damped rather than multiplied outright.
+
+    It is the same for every query. If it were not, one more value would weaken the others' lifts, and so raise items
+    that its holders never took.
+    """
+    known = (log.learners.attributes.tokens[log.histories.lengths > 0] >= 0).sum(axis=1)
+    values, learners = log.process_group.sum([known.sum(), np.count_nonzero(known)])
+    return np.array([max(1, values / max(1, learners)) ** -OVERLAP], np.float64)
 
 
 def _start_weights(steps: Steps) -> Floats:
@@ -116,7 +139,7 @@ def _most_lifting(
 
 
 @compiled
-def _lift(tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, probabilities: Floats) -> None:
+def _lift(tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, damping: Floats, probabilities: Floats) -> None:
     for row in range(len(tokens)):
         known = 0
         for token in tokens[row]:
@@ -124,8 +147,8 @@ def _lift(tokens: Ints, offsets: Ints, items: Ints, log_lifts: Floats, probabili
         for token in tokens[row]:
             if token >= 0:
                 for entry in range(offsets[token], offsets[token + 1]):
-                    # Attributes overlap in what they say, so their lifts are damped rather than multiplied outright.
-                    probabilities[row, items[entry]] *= np.exp(log_lifts[entry, 0] / known**0.75)
+                    lifted = probabilities[row, items[entry]] * np.exp(log_lifts[entry, 0] * damping[row])
+                    probabilities[row, items[entry]] = min(lifted, MAX_LIFTED)
         if known:
             total = probabilities[row].sum()
             for item in range(probabilities.shape[1]):
