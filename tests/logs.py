@@ -43,7 +43,7 @@ def two_groups(learners=300):
     titles = [f"{'Painting colour' if item in ART else 'Contract court'} {item[0]}{item[4:]}" for item in ART + LAW]
     catalogue = pl.DataFrame({"item": [*ART, *LAW, "new"], "title": [*titles, "Brand new"]})
     people = pl.DataFrame({"learner": list(histories), "country": ["fr", "fr", "es", "es"] * (learners // 4)})
-    return nl.read(events, items=catalogue, learners=people)
+    return nl.read(events, items=catalogue, learners=people, use_attributes=["country"])
 
 
 def chains(learners=400, length=30):

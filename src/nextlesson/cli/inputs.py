@@ -69,7 +69,8 @@ class Inputs(Group):
     prerequisites: Annotated[Path | None, typer.Option(help="A table of item, requires and any_of.")] = None
     weight: Annotated[Repeated, typer.Option(metavar="TYPE=N", help="The weight of an event type. Repeatable.")] = None
     use_attribute: Annotated[
-        Repeated, typer.Option(metavar="COLUMN", help="Use this sensitive column. Repeatable.")
+        Repeated,
+        typer.Option(metavar="COLUMN", help="Use this attribute, although it is not about work or study. Repeatable."),
     ] = None
 
     @property

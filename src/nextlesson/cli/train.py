@@ -54,6 +54,8 @@ def train(
             cluster, inputs.events, given, training.TrainingJob(choice.settings, seed, text_model), workers, output
         )
         trained = nl.load(output)
+        if inputs.learners:
+            notice(f"Attributes used: {', '.join(trained.attributes) or 'none'}.")
     else:
         earlier, data = nl.load(start_from) if start_from else None, read_and_report(inputs, read_options)
         arguments: dict[str, Any] = {"settings": choice.settings, "text_model": text_model, "start_from": earlier}
@@ -63,7 +65,8 @@ def train(
         if earlier and trained.quality.is_measured and trained.quality == earlier.quality:
             notice(f"Went on from {start_from}. The quality below was measured at its last full training.")
         if data.learners is not None:
-            kept = "used" if trained.attributes else "kept for audiences only"
-            notice(f"Attributes {kept}: {', '.join(data.learners.columns[1:]) or 'none'}.")
+            notice(f"Attributes used: {', '.join(trained.attributes) or 'none'}.")
+            if unused := [name for name in data.learners.columns[1:] if name not in trained.attributes]:
+                notice(f"Attributes kept for audiences only: {', '.join(unused)}.")
     notice(f"Trained {trained.name} in {time.perf_counter() - started:.1f} s and wrote {output}.")
     notice(str(trained.quality))

@@ -113,5 +113,5 @@ def _read_shard(shards: Shards, number: int, options: Mapping[str, Any]) -> tupl
         raise InputError("The log has too few learners to be shared out. Train it without --cluster.")
     data = read(events, **{name: given for name, given in options.items() if name != "learners" or number == 0})
     shards.write_learners(data.learners)
-    schema = AttributeSchema() if data.learners is None else AttributeSchema.infer(data.learners)
+    schema = AttributeSchema() if data.learners is None else AttributeSchema.infer(data.learners, data.gate_only)
     return replace(data, learners=None), schema

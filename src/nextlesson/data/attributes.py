@@ -11,12 +11,16 @@ import numpy as np
 import polars as pl
 
 from nextlesson.data.arrays import Floats, Ints, Rows
+from nextlesson.data.attribute_words import is_work_or_study
 from nextlesson.errors import InputError
 
 AttributeRows = pl.DataFrame | Sequence[Mapping[str, str | None]]  # mappings are quicker for a few learners
 SEPARATOR = "|"
 MAX_VALUES_PER_CELL = 16
 MIN_LEARNERS_PER_VALUE = 5  # a rarer value could lift no item, and would point to its holders
+EMPTY, IDENTIFYING, TURNED_OFF = "empty", "identifies a person", "turned off"
+NOT_RECOGNISED, NEARLY_UNIQUE = "not recognised as being about work or study", "nearly unique"
+OPTIONAL = (NOT_RECOGNISED, NEARLY_UNIQUE, TURNED_OFF)  # the reasons that turning a column on removes
 MAX_CODES = 20  # whole numbers with no more distinct values than this are read as categories
 
 _IDENTIFYING = re.compile(
@@ -27,12 +31,6 @@ _IDENTIFYING = re.compile(
     r"|(^| )((first|last|full|given|family|middle|user|nick|display|alternate|preferred|legal|sortable|learner|student"
     r"|employee|manager|supervisor|instructor|teacher|trainer|author|vor|nach) ?name|surname|forename|prénom|apellidos?"
     r"|sobrenome|e ?mail|(tele)?phone\d?|mobile|address|street|(last|first) ?ip|ssn|passport|password|id ?number)( |$)"
-)
-_SENSITIVE = re.compile(
-    r"gender|birth|ethnic|religio|disab|sexual|pregnan|marital|nationalit|citizenship|veteran|pronoun"
-    r"|geschlecht|geburt|naissance|nacimiento|nascimento|handicap|behinderung|discapacidad"
-    r"|(^| )(sex[eo]?|g[eéê]n(re|ero)|dob|yob|born|[aâ]ge|edad|alter|race|racial|faith|caste|health|medical|union"
-    r"|political)( |$)"
 )
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _CODE = re.compile(r"(id|codes?|zip)$")
@@ -64,8 +62,8 @@ class AttributeSchema:
     attributes: tuple[Attribute, ...] = ()
 
     @classmethod
-    def infer(cls, learners: pl.DataFrame) -> Self:
-        return cls(tuple(_describe(column) for column in learners.drop("learner")))
+    def infer(cls, learners: pl.DataFrame, gate_only: Collection[str] = ()) -> Self:
+        return cls(tuple(_describe(column) for column in learners.drop("learner") if column.name not in gate_only))
 
     @cached_property
     def categories(self) -> list[Attribute]:
@@ -120,26 +118,50 @@ class AttributeSchema:
         return (known + [-1] * attribute.width)[: attribute.width]
 
 
-def unusable_columns(learners: pl.DataFrame, asked_for: Collection[str] = ()) -> dict[str, str]:
-    """The columns of a learners table that must not be used, each with the reason."""
-    reasons = {}
+@dataclass(frozen=True)
+class AttributeUses:
+    """What becomes of each column of a learners table. Each is in exactly one of these, under its own name."""
+
+    steering: tuple[str, ...]  # models learn from it, and audiences may name it too
+    gate_only: dict[str, str]  # kept for audiences, and hidden from models; with why it does not steer
+    left_out: dict[str, str]  # with why
+
+
+def attribute_uses(
+    learners: pl.DataFrame,
+    turned_on: Collection[str] = (),
+    turned_off: Collection[str] = (),
+    in_audiences: Collection[str] = (),
+) -> AttributeUses:
+    """A column steers lists only if it is about work or study, or is turned on. Off wins over on.
+
+    Names match in any letter case, and those that the table lacks are ignored.
+    """
+    on, off, needed = ({name.strip().casefold() for name in names} for names in (turned_on, turned_off, in_audiences))
+    steering, gate_only, left_out = [], {}, {}
     for column in learners.drop("learner"):
-        values = column.drop_nulls()
-        if values.is_empty():
-            reasons[column.name] = "empty"
-        elif names_people(column):
-            reasons[column.name] = "identifies a person"
-        elif column.name in asked_for:
-            continue
-        elif is_sensitive(column.name):
-            reasons[column.name] = "sensitive, used only when asked for"
-        elif _nearly_unique(values):
-            reasons[column.name] = "nearly unique"
-    return reasons
+        key = column.name.strip().casefold()
+        if (why := _why_not_steering(column, is_on=key in on, is_off=key in off)) is None:
+            steering.append(column.name)
+        elif key in needed and why in OPTIONAL:
+            gate_only[column.name] = why
+        else:
+            left_out[column.name] = why
+    return AttributeUses(tuple(steering), gate_only, left_out)
 
 
-def is_sensitive(name: str) -> bool:
-    return bool(_SENSITIVE.search(_words(name)))
+def _why_not_steering(column: pl.Series, *, is_on: bool, is_off: bool) -> str | None:
+    if (values := column.drop_nulls()).is_empty():
+        return EMPTY
+    if names_people(column):
+        return IDENTIFYING
+    if is_off:
+        return TURNED_OFF
+    if is_on:
+        return None
+    if _nearly_unique(values):
+        return NEARLY_UNIQUE
+    return None if is_work_or_study(column.name) else NOT_RECOGNISED
 
 
 def names_people(column: pl.Series) -> bool:

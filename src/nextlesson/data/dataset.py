@@ -31,6 +31,7 @@ class Dataset:
     weights: Mapping[str, float] = field(default_factory=event_weights)
     report: ImportReport = field(default_factory=ImportReport)
     prerequisites: pl.DataFrame = field(default_factory=PREREQUISITE_SCHEMA.to_frame)
+    gate_only: tuple[str, ...] = ()  # the columns of `learners` that audiences may read, and models may not
 
     def __repr__(self) -> str:
         return f"Dataset({self.summary()})"
@@ -53,7 +54,7 @@ class Dataset:
         catalogue = Catalogue.of(self.items, pl.concat(process_group.each(self.events["item"].unique())))
         if process_group.sum(int(self.report.is_full_catalogue)):
             catalogue = catalogue.with_hidden(catalogue.ids[self.report.listed_items :])
-        schema = schema or AttributeSchema.infer(learner_table)
+        schema = schema or AttributeSchema.infer(learner_table, self.gate_only)
         histories = histories_of(self.events, learner_table["learner"], catalogue, self.weights)
         return Log(Queries(histories, schema.encode(learner_table)), catalogue, schema, process_group)
 

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-COMPLETE_LIST = "complete_list"  # the column by which a platform's own list says that it is full
 MIN_SHARE, MIN_SHARE_WITHOUT_TITLES = 0.5, 0.9
 MIN_ROWS = 20
 

@@ -45,6 +45,8 @@ class Options:
     home: str | None = None  # the site whose learner ids get no "@site" suffix; empty if all do
     # For a store, where an event can be resent or undone by a later batch: keep events' ids and `UNCOMPLETE`.
     keeps_event_ids: bool = False
+    # Attributes that a store or model already keeps: kept if present, though that alone does not make them steer.
+    stored_attributes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name, given, known in (

@@ -16,7 +16,7 @@ from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
 from nextlesson.plurals import counted
 from nextlesson.sources.assembling import assemble
 from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
-from nextlesson.sources.full_catalogue import COMPLETE_LIST, looks_full
+from nextlesson.sources.full_catalogue import looks_full
 from nextlesson.sources.gathering import gather
 from nextlesson.sources.id_map import read_id_map
 from nextlesson.sources.import_buffer import ImportBuffer
@@ -37,7 +37,8 @@ class SideTables:
     items: pl.DataFrame | None
     learners: pl.DataFrame | None
     prerequisites: pl.DataFrame | None
-    is_full_catalogue: bool | None = None  # where the user or the table itself says so
+    is_full_catalogue: bool | None = None  # where the user says so
+    gate_only: tuple[str, ...] = ()
 
     def prerequisites_over(self, earlier: pl.DataFrame, catalogue: pl.DataFrame | None) -> pl.DataFrame:
         """These prerequisites, or else `earlier`, plus those from the catalogue's `availability` column."""
@@ -59,8 +60,8 @@ def read(
     """Read a log, with its catalogue, its learners' attributes and its prerequisites if there are any.
 
     A source is a file or folder in any format of docs/importing.md, a database URL with `query`, or a polars or pandas
-    frame. `weights` changes the weights of event types. `use_attributes` names sensitive columns that may be used all
-    the same. The other options are those of the command line.
+    frame. `weights` changes the weights of event types. `use_attributes` names columns to use that are not about work
+    or study. The other options are those of the command line.
     """
     options, chosen_weights = Options(**given), event_weights(weights)
     reader = _SideTableReader(items, learners, prerequisites, options)  # before the log, which may take long to read
@@ -81,7 +82,7 @@ def read(
         report = replace(
             report, listed_items=len(sides.items), is_full_catalogue=_is_full(sides, in_log["items"], options)
         )
-    return Dataset(found.events, catalogue, sides.learners, chosen_weights, report, needs)
+    return Dataset(found.events, catalogue, sides.learners, chosen_weights, report, needs, sides.gate_only)
 
 
 def _is_full(sides: SideTables, logged: pl.Series, options: Options) -> bool:
@@ -160,15 +161,15 @@ class _SideTableReader:
                 items = items.filter(pl.col("parent").is_null() == (level == "course"))
             if "Moodle" in log["platforms"]:
                 items = items.filter(pl.col("item") != f"course-{FRONT_PAGE}")
+        gate_only: tuple[str, ...] = ()
         if self.learners:
             in_log, mapped = known["learners"], self.id_map.learners
             match = Match(self._learner_ids, in_log, lambda ids: spelt_as_in(in_log, ids.replace(mapped)), is_update)
-            learners = learners_of(self.learners, match, asked_for, in_audiences(items))
+            needed = {*in_audiences(items), *self._options.stored_attributes}
+            learners, gate_only = learners_of(self.learners, match, asked_for, needed)
         needs = listed_prerequisites(self._needs, as_in_log) if self._needs else None
-        if items is None:
-            return SideTables(None, learners, needs)
-        kind = self._options.catalogue or ("full" if COMPLETE_LIST in items.columns else None)
-        return SideTables(items.drop(COMPLETE_LIST, strict=False), learners, needs, kind == "full" if kind else None)
+        kind = self._options.catalogue
+        return SideTables(items, learners, needs, kind == "full" if kind else None, gate_only)
 
 
 def in_audiences(items: pl.DataFrame | None) -> set[str]:

@@ -1,12 +1,13 @@
 """The catalogue and the learners table: finding their ids, tidying their cells, and matching them to the log."""
 
 import logging
+import shlex
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import polars as pl
 
-from nextlesson.data.attributes import names_people, unusable_columns
+from nextlesson.data.attributes import OPTIONAL, attribute_uses, names_people
 from nextlesson.data.catalogue import RESERVED_COLUMNS
 from nextlesson.errors import InputError, Option
 from nextlesson.sources import spellings
@@ -92,8 +93,10 @@ def moments_of(text: pl.Series, role: str, source: str, options: Options, *, is_
     return read_times(text, source, options) + 86_400 * (is_date & (role == "closes")).cast(pl.Int32)
 
 
-def learners_of(table: Table, match: Match, asked_for: Collection[str], in_audiences: Collection[str]) -> pl.DataFrame:
-    """Only the columns that may be used as attributes."""
+def learners_of(
+    table: Table, match: Match, asked_for: Collection[str], needed: Collection[str]
+) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """The columns that steer lists or are `needed` for audiences, and the names of those that are only needed."""
     key, ids = _best_key(table, match)
     others = [name for name in table.names if name != key and key_of(name) != "learner"]
     learners = _one_row_per_id(table, pl.DataFrame({"learner": ids, **_normalised(table, others)}), key)
@@ -101,12 +104,12 @@ def learners_of(table: Table, match: Match, asked_for: Collection[str], in_audie
     if not match.is_update and (absent := sorted(wanted - set(learners.columns))):
         raise InputError(f"{table.name} has no attribute {absent[0]!r}. Its columns are: {', '.join(table.names)}.")
     as_written = {name.strip().casefold(): name for name in others}  # letter case can part the words of a name
-    unusable = unusable_columns(
-        learners.rename(as_written), {as_written[name] for name in {*wanted, *in_audiences} & as_written.keys()}
-    )
-    for name, reason in unusable.items():
-        logger.warning("%s: left out the column %r (%s).", table.name, name, reason)
-    return learners.drop(name.strip().casefold() for name in unusable)
+    uses = attribute_uses(learners.rename(as_written), wanted, in_audiences=needed)
+    for name, why in uses.left_out.items():
+        advice = f" To use it, give {Option('use_attribute')} {shlex.quote(name)} (in Python, use_attributes)."
+        logger.warning("%s: left out the column %r (%s).%s", table.name, name, why, advice * (why in OPTIONAL))
+    kept = learners.drop(name.strip().casefold() for name in uses.left_out)
+    return kept, tuple(name.strip().casefold() for name in uses.gate_only)
 
 
 def _best_key(table: Table, match: Match) -> tuple[str, pl.Series]:

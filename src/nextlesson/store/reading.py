@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from nextlesson.data.attributes import unusable_columns
+from nextlesson.data.attributes import attribute_uses
 from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
 from nextlesson.data.event_types import event_weights
 from nextlesson.data.histories import Histories
@@ -94,13 +94,14 @@ def dataset(store: Store, until: int) -> Dataset:
     # If most events have no time, drop all times: the few others would be taken for the log's whole span.
     is_timed = 2 * events["time"].null_count() < len(events)
     events = events.with_columns(time.fill_null(time.min()) if is_timed else pl.lit(None, pl.Float64).alias("time"))
-    people = people.drop(unusable_columns(people, {*settings.use_attributes, *in_audiences(listing.items)}))
+    uses = attribute_uses(people, settings.attributes_on, settings.attributes_off, in_audiences(listing.items))
     return Dataset(
         events,
         listing.items,
-        people if len(people) else None,
+        people.drop(uses.left_out) if len(people) else None,
         event_weights(settings.weights),
         prerequisites=listing.prerequisites,
+        gate_only=tuple(uses.gate_only),
     )
 
 

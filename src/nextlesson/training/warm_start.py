@@ -48,6 +48,7 @@ class PreviousModel:
             len(scorer.arrays["network/eras"]) > 0,
             (1 + MAX_GROWTH) * scorer.arrays["judged_events"].item(),
         )
+        attributes = {each.name for each in scorer.schema.attributes}
         obstacles = {
             "the earlier model does not say which events it has seen": not counts["events"].sum(),
             "the log lacks events that the earlier model has learnt from": (counts["now"] < counts["events"]).any(),
@@ -55,8 +56,9 @@ class PreviousModel:
             "the earlier model had too little to learn from": scorer.quality.serves_popular
             or not scorer.quality.is_measured,
             "one log has times and the other has none": was_timed != (times.drop_nulls().n_unique() > 1),
-            "the learners' attributes are other ones": {*learner_table.columns}
-            != {*self.artifact.learner_table.columns},
+            "the learners' attributes are other ones": {*learner_table.columns[1:]} - {*data.gate_only} != attributes,
+            "the earlier model does not protect small groups": bool(attributes)
+            and "network/attributes" in scorer.arrays,
             "the weights of the event types have changed": data.weights != self.artifact.weights,
         }
         return next((obstacle for obstacle, holds in obstacles.items() if holds), None)

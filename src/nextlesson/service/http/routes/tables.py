@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 from fastapi import Request
 
-from nextlesson.data.attributes import is_sensitive, names_people, unusable_columns
+from nextlesson.data.attribute_words import is_work_or_study
+from nextlesson.data.attributes import attribute_uses, names_people
 from nextlesson.errors import InputError
 from nextlesson.pipeline.query_builder import cell_of
 from nextlesson.service.http.auth import CurrentWorker, guarded, source_of
@@ -56,8 +57,8 @@ def put_learners(request: Request, worker: CurrentWorker, sent: Batch[Learner]) 
         *snapshot.artifact.learner_table.columns,
         *in_audiences(snapshot.engine.catalogue.table),
     }
-    wanted |= {name for name in table.columns if len(table) < MIN_TO_JUDGE and not is_sensitive(name)}
-    left_out = {name: why for name, why in unusable_columns(table, wanted).items() if why != "empty"}
+    wanted |= {name for name in table.columns if len(table) < MIN_TO_JUDGE and is_work_or_study(name)}
+    left_out = {name: why for name, why in attribute_uses(table, wanted).left_out.items() if why != "empty"}
     with worker.store.writing() as connection:
         learners.put_attributes(connection, source_of(request), _without(changes, left_out))
         merging.remember_addresses(connection, changes)
