@@ -176,6 +176,7 @@ def test_no_value_lifts_an_item_that_four_of_its_holders_took(name, settings, bo
     model = nl.train(nl.read(events, learners=people), name, settings=settings)
     assert_no_lift(model)
     assert model.recommend(attributes={"job": "legal"}, exclude=["welcome"])[0].item.startswith("legal")
+    assert SECRET not in items(model.recommend(history=["welcome"], k=3))  # nor may it rise for everyone instead
     if board_members == 4:
         assert scores(model, job="board") == scores(model)
 

@@ -16,7 +16,7 @@ from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, ne
 
 PAIRS = "common_pairs"
 SCALE, OFFSET = 4.0, 0.5  # without the scale, a small log has too few steps for its lifts to grow
-ROW_DROPOUT, VALUE_DROPOUT = 0.15, 0.1
+VALUE_DROPOUT = 0.1
 _ITEM_BITS = 0xFFFFFFFF
 _PAIRS_AT_ONCE = 65_536
 
@@ -30,9 +30,8 @@ def new_lift_weights(schema: AttributeSchema, width: int, random: np.random.Gene
 
 def with_dropout(values: AttributeValues, random: np.random.Generator) -> AttributeValues:
     """With some values blanked, so that a learner without them is learnt even from a table with no gaps."""
-    is_blank = random.random((len(values.tokens), 1)) < ROW_DROPOUT
-    tokens = np.where(is_blank | (random.random(values.tokens.shape) < VALUE_DROPOUT), NONE, values.tokens)
-    numbers = np.where(is_blank | (random.random(values.numbers.shape) < VALUE_DROPOUT), np.nan, values.numbers)
+    tokens = np.where(random.random(values.tokens.shape) < VALUE_DROPOUT, NONE, values.tokens)
+    numbers = np.where(random.random(values.numbers.shape) < VALUE_DROPOUT, np.nan, values.numbers)
     return AttributeValues(tokens, numbers)
 
 

@@ -14,7 +14,7 @@ from nextlesson.models.baselines.bpr import Bpr, BprSettings
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.neural.attribute_lifts import new_lift_weights
 from nextlesson.models.neural.backend import NUMPY, Activation, Backend, Tensor, Weights, hidden_layers, new_mlp
-from nextlesson.models.neural.next_item import NextItemNetwork, liftable
+from nextlesson.models.neural.next_item import Head, NextItemNetwork, liftable
 from nextlesson.models.neural.ratings import PairRatingScorer
 from nextlesson.models.neural.settings import TrainingSettings
 
@@ -48,8 +48,8 @@ class DeepSequence(PairRatingScorer[DeepSequenceSettings], NextItemNetwork[DeepS
         trained = fit(weights, network.loss_on(log), len(log.steps.items), settings, random, run)
         return fixed | trained
 
-    def logits(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor:
-        return self.lifted(backend, weights, queries, self._last_layer(backend, weights, queries), weights, "output")
+    def head(self, backend: Backend, weights: Weights, queries: Queries) -> Head:
+        return Head(self._last_layer(backend, weights, queries), weights, "output")
 
     def pair_vectors(self, queries: Queries, items: Ints) -> Floats:
         learner, item = self._last_layer(NUMPY, self.arrays, queries), self.arrays["output"][items]

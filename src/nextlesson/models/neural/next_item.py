@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,13 +19,28 @@ if TYPE_CHECKING:
     from nextlesson.models.neural.training import Loss, TorchBackend
 
 
+class Head(NamedTuple):
+    """The output layer, `weights[layer]`, and its input."""
+
+    embedding: Tensor
+    weights: Weights
+    layer: str
+
+
 class NextItemNetwork(Scorer[S]):
     """The table `items` has one row more than there are items: the default embedding of an empty history."""
 
     uses_attributes = True
 
     @abstractmethod
-    def logits(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor: ...
+    def head(self, backend: Backend, weights: Weights, queries: Queries) -> Head: ...
+
+    def logits(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor:
+        head = self.head(backend, weights, queries)
+        logits = backend.linear(*head)
+        if PAIRS in self.arrays and ((groups := groups_of(queries.attributes, self.schema)) >= 0).any():
+            logits += lifts(backend, weights, self.arrays[PAIRS], groups, head.embedding, head.weights[head.layer])
+        return logits
 
     def score(self, queries: Queries) -> Floats:
         return softmax(self.logits(NUMPY, self.arrays, queries))
@@ -56,15 +71,23 @@ class NextItemNetwork(Scorer[S]):
             parts.append(backend.tensor(self.attribute_inputs.plain(queries.attributes)))
         return parts
 
-    def lifted(
-        self, backend: Backend, weights: Weights, queries: Queries, embedding: Tensor, output: Weights, layer: str,
-        columns: Ints | None = None,
+    def loss_of(
+        self, backend: "TorchBackend", weights: Weights, queries: Queries, head: Head, answers: Ints,
+        columns: Ints | None = None, offsets: Floats | None = None,
     ) -> Tensor:  # fmt: skip
-        """The logits of the output layer `output[layer]`, plus the attributes' lifts."""
-        logits = backend.linear(embedding, output, layer)
-        if PAIRS in self.arrays and ((groups := groups_of(queries.attributes, self.schema)) >= 0).any():
-            logits = logits + lifts(backend, weights, self.arrays[PAIRS], groups, embedding, output[layer], columns)
-        return logits
+        """The network learns as if there were no attributes, and the lifts learn what it leaves over.
+
+        Trained as one, it would raise the items that nothing may lift, to make up for the lifts of all the others.
+        """
+        logits, lifted_loss = backend.linear(*head), 0
+        groups = groups_of(queries.attributes, self.schema) if PAIRS in self.arrays else None
+        if groups is not None and len(rows := np.flatnonzero((groups >= 0).any(axis=1))):
+            embedding, vectors = backend.rows(head.embedding.detach(), rows), head.weights[head.layer].detach()
+            added = lifts(backend, weights, self.arrays[PAIRS], groups[rows], embedding, vectors, columns)
+            own = queries.histories[rows], answers[rows], columns, None if offsets is None else offsets[rows]
+            lifted = backend.rows(logits.detach(), rows).float() + added
+            lifted_loss = backend.next_item_loss(lifted, *own) * (len(rows) / len(answers))
+        return backend.next_item_loss(logits, queries.histories, answers, columns, offsets) + lifted_loss
 
     def loss_on(self, log: Log) -> "Loss":
         """Every step of the log is an example."""
@@ -72,7 +95,7 @@ class NextItemNetwork(Scorer[S]):
 
         def loss(backend: "TorchBackend", weights: Weights, chosen: Ints) -> Tensor:
             queries = self.examples(log, chosen, backend.random)
-            return backend.next_item_loss(self.logits(backend, weights, queries), queries.histories, answers[chosen])
+            return self.loss_of(backend, weights, queries, self.head(backend, weights, queries), answers[chosen])
 
         return loss
 

@@ -14,7 +14,7 @@ from nextlesson.models.features.recency import POOLINGS, recency_bags
 from nextlesson.models.neural.attribute_lifts import PAIRS, SparseLifts, new_lift_weights
 from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, new_layer
 from nextlesson.models.neural.devices import CPU
-from nextlesson.models.neural.next_item import NextItemNetwork, softmax
+from nextlesson.models.neural.next_item import Head, NextItemNetwork, softmax
 
 WIDTH = 64
 HIDDEN = 64
@@ -51,11 +51,11 @@ class WideNetwork(NextItemNetwork[WideSettings]):
     def item_count(self) -> int:
         return len(self.arrays["output"])
 
-    def logits(self, backend: Backend, weights: Weights, queries: Queries) -> Tensor:
+    def head(self, backend: Backend, weights: Weights, queries: Queries) -> Head:
         poolings = recency_bags(queries.histories, len(weights["output"]))
         embedding = self.query_embedding(backend, weights, queries, poolings)
         output = self._shared_output if weights is self.arrays else shared_output(weights)
-        return self.lifted(backend, weights, queries, embedding, output, "items")
+        return Head(embedding, output, "items")
 
     def query_embedding(self, backend: Backend, weights: Weights, queries: Queries, poolings: Bags) -> Tensor:
         """A vector in the item embeddings' space. `poolings` indexes rows of `weights["items"]`."""

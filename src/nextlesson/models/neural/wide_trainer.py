@@ -12,7 +12,7 @@ from nextlesson.models.base import Run
 from nextlesson.models.features.recency import recency_bags
 from nextlesson.models.neural.backend import Tensor, Weights
 from nextlesson.models.neural.devices import CPU
-from nextlesson.models.neural.next_item import liftable
+from nextlesson.models.neural.next_item import Head, liftable
 from nextlesson.models.neural.wide_network import WideNetwork, WideSettings, shared_output
 
 if TYPE_CHECKING:
@@ -126,8 +126,9 @@ def _sampled_loss(network: WideNetwork, log: Log) -> "Loss":
         output = shared_output(own | {"output.bias": own["output.bias"] - backend.tensor(corrections)})
         embedding = network.query_embedding(backend, own, queries, poolings._replace(members=row_of[poolings.members]))
         offsets = corrections[columns[answers[chosen]]]  # an example's own answer is always present, so needs none
-        logits = network.lifted(backend, own, queries, embedding, output, "items", columns)
-        return backend.next_item_loss(logits, queries.histories, answers[chosen], columns, offsets)
+        return network.loss_of(
+            backend, own, queries, Head(embedding, output, "items"), answers[chosen], columns, offsets
+        )
 
     return loss
 
