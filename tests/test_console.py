@@ -18,7 +18,7 @@ PAGES = [
     *("/", "/learners", "/learners/one?learner=learner-1&why=data-8", "/learners/what-if?taken=data-1&add=sql"),
     *("/catalogue", "/catalogue/item?item=data-8", "/catalogue/map", "/catalogue/prerequisites"),
     *("/catalogue/suggestions", "/catalogue/unoffered", "/impact", "/connections", "/import"),
-    *("/import/history", "/catalogue/unlisted"),
+    *("/import/history", "/catalogue/unlisted", "/learners/attributes"),
     *("/learners/preview?learner=learner-1", "/learners/preview?learner=new", "/catalogue/item?item=none", "/sign-in"),
 ]
 

@@ -69,10 +69,10 @@ def test_an_undo_takes_back_staff_marks_hidden_items_and_the_level(store):
     )
     assert (wrong["level"], "c1" in store.offered()) == ("course", False)
     assert store.add(events=LOG)["skipped"] == {"left out": 2}
-    store.undo(store.records()[0])
     store.undo(wrong)
+    assert store.offered() == ALL
     again = store.add(events=LOG)
-    assert (again["events"], again["level"], store.offered()) == (3, None, ALL)
+    assert (again["events"], again["level"]) == (2, None)
 
 
 def test_an_undo_keeps_what_another_import_also_said(store):
@@ -231,6 +231,44 @@ def test_a_read_key_cannot_talk_its_way_into_an_audience(own):
     assert sees_it(["read", "write"], attributes={"job": "nurse"})
 
 
+def test_an_attribute_is_stored_only_once_it_is_turned_on(own):
+    def stored():
+        return own.service.call("GET", "/v1/learners", learner="ana")["attributes"]
+
+    table = "learner,job,shift\nana,nurse,night\nbo,nurse,night"
+    assert "left out the column 'shift'" in own.preview(events=LOG, learners=table)
+    own.confirm()
+    assert own.service.call("PUT", "/v1/learners", [{"learner": "ana", "etnia": "x"}])["left_out"].keys() == {"etnia"}
+    assert stored() == {"job": "nurse"}
+    own.console.post("/learners/attributes", name="Shift", is_on="true")
+    own.add(events=LOG, learners=table)
+    assert stored() == {"job": "nurse", "shift": "night"}
+    assert "shift Steers lists" in own.console.text("/learners/attributes")
+
+
+def test_the_next_model_forgets_an_undone_import_and_an_attribute_that_is_turned_off(own):
+    def walks(who, items):
+        rows = (f"{who}{n},{items}{(n + step) % 6}\n" for n in range(60) for step in range(2))
+        return "learner,item\n" + "".join(rows)
+
+    def live_model(name):
+        wait_for(lambda: own.service.model() == name)
+        return own.service.runs()[0]["figures"]["events"], "Job" in own.console.text("/learners/what-if")
+
+    jobs = "learner,job\n" + "".join(f"u{n},job {n % 2}\n" for n in range(60))
+    (own.service.folder / "jobs.csv").write_text(jobs)
+    own.service.command("import", "--learners", "jobs.csv")
+    own.add(events=walks("u", "c"))
+    assert live_model("auto-1") == (120, True)
+    wrong = own.add(events=walks("x", "wrong"))
+    assert live_model("auto-2") == (240, True)
+    own.undo(wrong)
+    assert not any(item.startswith("wrong") for item in own.offered("x1"))
+    assert live_model("auto-3") == (120, True)
+    own.console.post("/learners/attributes", name="job", is_on="false")
+    assert live_model("auto-4") == (120, False)
+
+
 def test_an_id_map_moves_rules_events_and_preferences_and_an_undo_moves_them_back(own):
     def record():
         found = own.service.call("GET", "/v1/learners", learner="cy")
@@ -241,7 +279,10 @@ def test_an_id_map_moves_rules_events_and_preferences_and_an_undo_moves_them_bac
     mapped = own.add(id_map="kind,from,to\nitem,c1,new-1\nitem,c0,new-0")
     assert (own.offered(), own.offered("dee")) == ({"new-0"}, {"new-1"})
     assert record() == (["new-1"], ["new-0"], "new-1")
+    own.service.send({"learner": "eve", "item": "c0", "time": 1})
+    own.add(events="learner,item,time\neve,c1,2026-01-01")
     own.undo(mapped)
+    assert own.history("eve") == [("c0", "view"), ("c1", "view")]
     assert (own.offered(), own.offered("dee"), record()) == ({"c0"}, {"c1"}, (["c1"], ["c0"], "c1"))
 
 

@@ -66,6 +66,7 @@ def assemble(buffer: ImportBuffer, id_map: IdMap, parents: dict[str, str]) -> As
     if not keeps_event_ids:
         rows.frame = undo_completions(rows.frame, pl.coalesce("resource", "course"))
     _to_level(rows, level)
+    rows.change(given_item=pl.col("item"))
     rows.map_ids("item", id_map.items)
 
     merged = {other: id_map.items.get(course, course) for other, course in aliases.items() if other != course}
@@ -78,7 +79,7 @@ def assemble(buffer: ImportBuffer, id_map: IdMap, parents: dict[str, str]) -> As
         "platforms": sorted(buffer.platforms),
         "home": home,
     }
-    events = rows.frame.select(*EVENT_SCHEMA, *["id"] * keeps_event_ids)
+    events = rows.frame.select(*EVENT_SCHEMA, *["id", "given_item"] * keeps_event_ids)
     voided = [each for ids in buffer.voided for each in ids.drop_nulls()] if keeps_event_ids else []
     return Assembled(
         events=_for_a_store(events) if keeps_event_ids else _for_training(events, buffer.options.timezone),

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+COMPLETE_LIST = "complete_list"  # the column by which `pull moodle` says that its list is full
 MIN_SHARE, MIN_SHARE_WITHOUT_TITLES = 0.5, 0.9
 MIN_ROWS = 20
 

@@ -16,7 +16,7 @@ from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
 from nextlesson.plurals import counted
 from nextlesson.sources.assembling import assemble
 from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
-from nextlesson.sources.full_catalogue import looks_full
+from nextlesson.sources.full_catalogue import COMPLETE_LIST, looks_full
 from nextlesson.sources.gathering import gather
 from nextlesson.sources.id_map import read_id_map
 from nextlesson.sources.import_buffer import ImportBuffer
@@ -37,7 +37,7 @@ class SideTables:
     items: pl.DataFrame | None
     learners: pl.DataFrame | None
     prerequisites: pl.DataFrame | None
-    is_full_catalogue: bool | None = None  # where the user says so
+    is_full_catalogue: bool | None = None  # where the user or the table itself says so
     gate_only: tuple[str, ...] = ()
 
     def prerequisites_over(self, earlier: pl.DataFrame, catalogue: pl.DataFrame | None) -> pl.DataFrame:
@@ -169,6 +169,8 @@ class _SideTableReader:
             learners, gate_only = learners_of(self.learners, match, asked_for, needed)
         needs = listed_prerequisites(self._needs, as_in_log) if self._needs else None
         kind = self._options.catalogue
+        if items is not None and COMPLETE_LIST in items.columns:
+            items, kind = items.drop(COMPLETE_LIST), kind or "full"
         return SideTables(items, learners, needs, kind == "full" if kind else None, gate_only)
 
 

@@ -106,7 +106,8 @@ def learners_of(
     as_written = {name.strip().casefold(): name for name in others}  # letter case can part the words of a name
     uses = attribute_uses(learners.rename(as_written), wanted, in_audiences=needed)
     for name, why in uses.left_out.items():
-        advice = f" To use it, give {Option('use_attribute')} {shlex.quote(name)} (in Python, use_attributes)."
+        advice = f" To use it, give {Option('use_attribute')} {shlex.quote(name)}"
+        advice += " (in Python, use_attributes; in the console, Learners > Attributes)."
         logger.warning("%s: left out the column %r (%s).%s", table.name, name, why, advice * (why in OPTIONAL))
     kept = learners.drop(name.strip().casefold() for name in uses.left_out)
     return kept, tuple(name.strip().casefold() for name in uses.gate_only)

@@ -16,6 +16,7 @@ class Event(NamedTuple):
     rating: float | None
     id: str | None
     placed: float | None = None  # with no time, the one that its row in a file suggests
+    given_item: str | None = None  # before an id map changed it
 
 
 class EventRow(NamedTuple):

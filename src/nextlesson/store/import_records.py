@@ -41,6 +41,7 @@ class Details(msgspec.Struct):
     events_digest: str | None  # of the files of events alone
     reading: dict[str, Any]  # the options that decide which events those hold
     settings: dict[str, Any]  # what it sets for later input
+    attributes: list[str]  # the columns of its learners table that were kept
     catalogue: str | None = None  # what its items table was taken for
     prerequisites: str | None = None
     replaces: list[str] = []  # the imports of the same files that read them in another way
@@ -109,7 +110,11 @@ def of_files(connection: sa.Connection, events_digest: str | None) -> list[Impor
 
 
 def repeats_latest(connection: sa.Connection, details: Details) -> bool:
-    return any(each.details.input_digest == details.input_digest for each in listed(connection, COUNTS, limit=1))
+    """Unless the store would now keep more of the same files, because of an undo or of an attribute turned on."""
+    return any(
+        (each.details.input_digest, each.details.attributes) == (details.input_digest, details.attributes)
+        for each in listed(connection, COUNTS, _imports.c.started >= latest_withdrawal(connection, UNDONE), limit=1)
+    )
 
 
 def new(connection: sa.Connection, details: Details) -> ImportRecord:
@@ -138,5 +143,5 @@ def ids(*statuses: str) -> sa.Select[Any]:
     return sa.select(_imports.c.id).where(*[_imports.c.status.in_(statuses)] * bool(statuses))
 
 
-def latest_withdrawal(connection: sa.Connection) -> float:
-    return connection.scalar(sa.select(sa.func.max(_imports.c.withdrawn))) or 0
+def latest_withdrawal(connection: sa.Connection, *statuses: str) -> float:
+    return connection.scalar(sa.select(sa.func.max(_imports.c.withdrawn)).where(_imports.c.status.in_(statuses))) or 0

@@ -36,7 +36,9 @@ class Batch:
 def events_of(frame: pl.DataFrame) -> list[Event]:
     """Convert events that were read with `keeps_event_ids`."""
     rating = pl.col("rating").cast(pl.String).cast(pl.Float64)  # 4.1, not the nearest 32-bit number
-    rows = frame.select("learner", "item", "given_time", pl.col("type").to_physical(), rating, "id", "time")
+    rows = frame.select(
+        "learner", "item", "given_time", pl.col("type").to_physical(), rating, "id", "time", "given_item"
+    )
     return list(map(Event._make, zip(*(column.to_list() for column in rows), strict=True)))
 
 
@@ -96,7 +98,7 @@ def _to_rows(
     """
     rows, digester, is_file, last_words = [], Digester(), batch.source.kind == FILE, {}
     for event in batch.events:
-        given, item, given_time, kind, rating, event_id, placed = event
+        given, item, given_time, kind, rating, event_id, placed, given_item = event
         when = given_time if given_time is not None else placed if is_file else now
         learner, reason = screen.check(event, when if when is None else min(when, now + CLOCK_LEEWAY))
         if reason:
@@ -108,7 +110,7 @@ def _to_rows(
         if kind in STATUSES and (is_file or event_id or given_time is None):
             last_words[learner, item, when] = seq
         ahead = when if when is not None and when > now + CLOCK_LEEWAY else None
-        extras = batch.source.id, None if given == learner else given, None, ahead
+        extras = batch.source.id, None if given == learner else given, None if given_item == item else given_item, ahead
         rows.append(
             EventRow(learner, digest, seq, item, now if ahead else when, kind, rating, event_id, int(now), *extras)
         )

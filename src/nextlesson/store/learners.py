@@ -9,8 +9,10 @@ import msgspec
 import polars as pl
 import sqlalchemy as sa
 
+from nextlesson.data.attributes import AttributeUses, attribute_uses
 from nextlesson.errors import InputError
 from nextlesson.sources.limits import MAX_COLUMNS
+from nextlesson.sources.reading import in_audiences
 from nextlesson.store import facts, identities, impact, preferences, schema
 from nextlesson.store.catalogue import table_of
 from nextlesson.store.database import Store, among, upsert
@@ -18,7 +20,7 @@ from nextlesson.store.events import TYPES
 from nextlesson.store.facts import Cells, Fact, Source
 from nextlesson.store.import_records import Changes
 from nextlesson.store.standby import EVENT_TABLES
-from nextlesson.store.state import IS_COMMITTED, change_settings, settings_in
+from nextlesson.store.state import IS_COMMITTED, StoreSettings, change_settings, settings_in
 
 _learners, _events, _aliases = schema.learners, schema.events, schema.aliases
 _IS_CANONICAL = ~sa.exists().where(_aliases.c.alias == _learners.c.learner, _aliases.c.learner != _aliases.c.alias)
@@ -89,6 +91,11 @@ def attributes(connection: sa.Connection) -> pl.DataFrame:
         sa.select(_learners.c.learner, _learners.c.cells).where(_IS_CANONICAL).order_by("learner")
     )
     return table_of("learner", list(map(tuple, rows)))
+
+
+def uses_of(table: pl.DataFrame, settings: StoreSettings, items: pl.DataFrame) -> AttributeUses:
+    """Of the columns of `attributes`."""
+    return attribute_uses(table, settings.attributes_on, settings.attributes_off, in_audiences(items))
 
 
 def everyone(connection: sa.Connection) -> list[str]:

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from nextlesson.data.attributes import attribute_uses
 from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
 from nextlesson.data.event_types import event_weights
 from nextlesson.data.histories import Histories
@@ -17,7 +16,6 @@ from nextlesson.sources.assembling import undo_completions
 from nextlesson.sources.import_buffer import UNCOMPLETE, ActivityType
 from nextlesson.sources.inspection import MIN_ITEMS, MIN_LEARNERS
 from nextlesson.sources.ordering import UNDONE_BY, with_dates_after_times
-from nextlesson.sources.reading import in_audiences
 from nextlesson.store import catalogue, learners, schema
 from nextlesson.store.database import Row, Store, among, as_json
 from nextlesson.store.days import DAY
@@ -94,7 +92,7 @@ def dataset(store: Store, until: int) -> Dataset:
     # If most events have no time, drop all times: the few others would be taken for the log's whole span.
     is_timed = 2 * events["time"].null_count() < len(events)
     events = events.with_columns(time.fill_null(time.min()) if is_timed else pl.lit(None, pl.Float64).alias("time"))
-    uses = attribute_uses(people, settings.attributes_on, settings.attributes_off, in_audiences(listing.items))
+    uses = learners.uses_of(people, settings, listing.items)
     return Dataset(
         events,
         listing.items,

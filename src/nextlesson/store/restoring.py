@@ -195,12 +195,14 @@ def _restore_models(source: sa.Connection, store: Store, seqs: _SeqRange) -> Non
     """Only into a store that has none."""
     with store.writing() as target:
         if versions.listed(source) and not versions.listed(target):
-            offset = seqs.reserve(target)
+            offset, theirs = seqs.reserve(target), state_in(source)
             for table in (schema.models, schema.model_parts, schema.insights):
                 for rows in chunks_of(source, table):
                     insert_new(target, table, rows)
             target.execute(schema.models.update().values(last_seq=schema.models.c.last_seq + offset))
-            target.execute(schema.state.update().values(model=state_in(source).model))
+            target.execute(
+                schema.state.update().values(model=theirs.model, is_training_wanted=theirs.is_training_wanted)
+            )
 
 
 def _event_count(store: Store) -> int:

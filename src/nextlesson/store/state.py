@@ -47,6 +47,14 @@ class StoreSettings(msgspec.Struct, frozen=True, omit_defaults=True):
     experiment: str = msgspec.field(default="", name="trial")  # the latest experiment's name; seeds its groups
     compared_share: float = 0  # the fraction of learners in the control group, who get "most popular"
 
+    @property
+    def attributes_on(self) -> set[str]:
+        return {*self.use_attributes, *(name for name, is_on in self.attribute_choices.items() if is_on)}
+
+    @property
+    def attributes_off(self) -> set[str]:
+        return {name for name, is_on in self.attribute_choices.items() if not is_on}
+
     def is_compared(self, learner: str) -> bool:
         draw = hashlib.sha256(f"{self.experiment} {learner}".encode()).digest()
         return int.from_bytes(draw[:4]) < self.compared_share * 2**32

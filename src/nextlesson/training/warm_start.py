@@ -57,8 +57,12 @@ class PreviousModel:
             or not scorer.quality.is_measured,
             "one log has times and the other has none": was_timed != (times.drop_nulls().n_unique() > 1),
             "the learners' attributes are other ones": {*learner_table.columns[1:]} - {*data.gate_only} != attributes,
-            "the earlier model does not protect small groups": bool(attributes)
-            and "network/attributes" in scorer.arrays,
+            "the earlier model does not protect small groups": not protects_small_groups(self.artifact),
             "the weights of the event types have changed": data.weights != self.artifact.weights,
         }
         return next((obstacle for obstacle, holds in obstacles.items() if holds), None)
+
+
+def protects_small_groups(model: ModelArtifact) -> bool:
+    """The networks of release 0.1.0 read attributes in their first layer, where any value can lift any item."""
+    return not (model.scorer.schema.attributes and "network/attributes" in model.scorer.arrays)

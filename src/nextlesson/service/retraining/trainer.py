@@ -11,16 +11,19 @@ from typing import Any
 
 import polars as pl
 
+from nextlesson.data.dataset import Dataset
 from nextlesson.errors import NextlessonError
+from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.service.logs import log_failure, start_logging
 from nextlesson.service.retraining import challenger
 from nextlesson.service.retraining.insights import insights_of
 from nextlesson.service.settings import Settings
 from nextlesson.store import catalogue, identities, import_records, reading, schema, versions
 from nextlesson.store.database import Store, address_of
+from nextlesson.store.import_records import REPLACED, UNDONE
 from nextlesson.store.state import state_in
 from nextlesson.training.fit import fit, new_run
-from nextlesson.training.warm_start import PreviousModel
+from nextlesson.training.warm_start import PreviousModel, protects_small_groups
 
 PROGRESS_SECONDS = 1
 
@@ -29,17 +32,21 @@ def train(store: Store, number: int, settings: Settings) -> None:
     with store.reading() as connection:
         [run] = versions.listed(connection, schema.models.c.id == number)
         live = versions.find(connection, state_in(connection).model)
-        erased_at = max(identities.latest_erasure(connection), import_records.latest_withdrawal(connection))
+        erased_at = max(
+            identities.latest_erasure(connection), import_records.latest_withdrawal(connection, UNDONE, REPLACED)
+        )
     with store.writing() as connection:
         if not reading.is_enough_to_train(connection):
             versions.withdraw(connection)
     with store.reading() as connection:
         reading.check_enough_to_train(connection)
     data = reading.dataset(store, run.last_seq)
-    # A model that has learnt from an erased learner or an undone import has to go, whatever takes its place.
+    # A model that has learnt from what is now erased, undone or turned off has to go, whatever takes its place.
     champion = live if live and live.started > erased_at else None
-    known, held_out = challenger.split(data, champion.last_seq if champion else run.last_seq, number)
     live_model = champion and versions.load(store, champion.id)
+    if live_model and not _uses_only_allowed_attributes(live_model, data):
+        champion = live_model = None
+    known, held_out = challenger.split(data, champion.last_seq if champion else run.last_seq, number)
     earlier = None
     if champion and live_model and run.cause != "requested" and champion.erasures == run.erasures:
         seen = known.events.filter(pl.col("seq") <= champion.last_seq)["learner"].value_counts(name="events")
@@ -67,6 +74,11 @@ def train(store: Store, number: int, settings: Settings) -> None:
     with store.writing() as connection:
         versions.save_insights(connection, number, found)
         versions.finish(connection, number, status, note, figures)
+
+
+def _uses_only_allowed_attributes(model: ModelArtifact, data: Dataset) -> bool:
+    allowed = set() if data.learners is None else set(data.learners.columns) - set(data.gate_only)
+    return {each.name for each in model.scorer.schema.attributes} <= allowed and protects_small_groups(model)
 
 
 def _reporter(store: Store, number: int) -> Callable[[str, float], None]:

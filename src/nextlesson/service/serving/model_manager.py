@@ -53,11 +53,15 @@ class Snapshot:
         return self.settings.experiment if self.compared else ""
 
     def item_id(self, given: str) -> str:
-        """The stored id of an item that may be named in one of its platform's own forms."""
+        """The id under which an item is stored."""
+        return self.settings.item_ids.get(item := self.unmapped_item_id(given)) or item
+
+    def unmapped_item_id(self, given: str) -> str:
+        """An item may be named in one of its platform's own forms."""
         item = given
         for platform in () if given in self.engine.catalogue.numbers else self.settings.platforms:
             item = listed_item(platform, self.settings.level, item)
-        return self.settings.item_ids.get(item) or item
+        return item
 
     def engine_for(self, learner: str | None) -> Engine:
         return self.compared if self.compared and learner and self.settings.is_compared(learner) else self.engine

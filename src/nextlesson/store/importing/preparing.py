@@ -11,7 +11,7 @@ from nextlesson.data.event_types import event_weights
 from nextlesson.data.import_report import ImportReport
 from nextlesson.sources.id_map import read_id_map
 from nextlesson.sources.options import Options
-from nextlesson.sources.reading import read, read_changes
+from nextlesson.sources.reading import in_audiences, read, read_changes
 from nextlesson.store import catalogue, identities, import_records, intake, learners
 from nextlesson.store.database import Store
 from nextlesson.store.import_records import ADD, FULL, REPLACE, Details
@@ -32,9 +32,11 @@ def prepare(store: Store, files: Files, by: str) -> Incoming:
     """Options that are not given are those of the same files' last import, or else the store's."""
     with store.reading() as connection:
         settings, earlier = settings_in(connection), import_records.of_files(connection, files.events_digest)
+        in_use = in_audiences(catalogue.listing(connection).items) if files.learners else ()
+    kept_attributes = {*settings.attributes_on, *in_use}
     as_before = {name: record.details.reading[name] for record in earlier[:1] for name in ("timezone", "dates")}
-    options = settings.reading() | as_before | dict(files.options)
-    data = _checked(_with_events(files, options) if files.events else _side_tables(store, files, options, settings))
+    options = settings.reading() | as_before | dict(files.options) | {"stored_attributes": sorted(kept_attributes)}
+    data = _checked(_with_events(files, options) if files.events else _side_tables(store, files, options))
     event_weights(files.weights)
     tables = [table.hash_rows().sum() for table in tables_of(data).values()] if files.digest is None else []
     details = Details(
@@ -43,6 +45,7 @@ def prepare(store: Store, files: Files, by: str) -> Incoming:
         input_digest=files.digest or digest_of(tables),
         events_digest=files.events_digest if len(data.events) else None,
         reading={name: (options | dict(data.report.options)).get(name) for name in _READING},
+        attributes=[] if data.learners is None else data.learners.columns[1:],
         settings=_settings_from(files, data, settings),
         catalogue=(options.get("catalogue") or (FULL if data.report.is_full_catalogue else None))
         if files.items
@@ -65,23 +68,25 @@ def _with_events(files: Files, options: dict[str, Any]) -> Dataset:
     return read(files.events, **sides, use_attributes=files.use_attributes, **options)  # type: ignore[arg-type]
 
 
-def _side_tables(store: Store, files: Files, options: dict[str, Any], settings: StoreSettings) -> Dataset:
+def _side_tables(store: Store, files: Files, options: dict[str, Any]) -> Dataset:
     with store.reading() as connection:
         items = catalogue.listing(connection).items
         ids = learners.everyone(connection) if files.learners is not None else []
-    asked_for = dict.fromkeys([*settings.use_attributes, *_names(files.use_attributes)])
+    asked_for = dict.fromkeys(_names(files.use_attributes))
     learner_table = pl.DataFrame({"learner": ids}, {"learner": pl.String}).with_columns(**asked_for)
     sides = read_changes(files.items, files.learners, files.prerequisites, items, learner_table, options)
     has_parents = sides.items is not None and "parent" in sides.items and sides.items["parent"].count()
     if options["level"] is None and has_parents:
-        return _side_tables(store, files, options | {"level": "course"}, settings)  # it lists their resources too
+        return _side_tables(store, files, options | {"level": "course"})  # it lists their resources too
     report = ImportReport(
         options={name: options[name] for name in ("level", "home", "platforms")}
         | {"earlier_ids": vars(read_id_map(Options(**options)))},
         listed_items=0 if sides.items is None else len(sides.items),
         is_full_catalogue=bool(sides.is_full_catalogue),
     )
-    events = pl.DataFrame(schema={**EVENT_SCHEMA, "id": pl.String(), "given_time": pl.Float64()})
+    events = pl.DataFrame(
+        schema={**EVENT_SCHEMA, "id": pl.String(), "given_item": pl.String(), "given_time": pl.Float64()}
+    )
     data = Dataset(events, sides.items, sides.learners, report=report)
     return data if sides.prerequisites is None else replace(data, prerequisites=sides.prerequisites)
 

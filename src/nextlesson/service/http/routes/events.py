@@ -49,9 +49,10 @@ async def events(request: Request, worker: CurrentWorker, sent: Batch[Event]) ->
             _CODES[each.type or ("view" if each.rating is None else "rate")],
             each.rating,
             each.id,
+            given_item=given,
         )
         for each in sent
-        if snapshot.settings.item_ids.get(item := snapshot.item_id(each.item), item)
+        if (item := snapshot.settings.item_ids.get(given := snapshot.unmapped_item_id(each.item), given))
     ]
     outcome = await worker.receivers.events.submit(intake.Batch(source_of(request), found))
     outcome[stored.LEFT_OUT] += len(sent) - len(found)

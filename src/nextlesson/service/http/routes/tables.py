@@ -7,7 +7,7 @@ import polars as pl
 from fastapi import Request
 
 from nextlesson.data.attribute_words import is_work_or_study
-from nextlesson.data.attributes import attribute_uses, names_people
+from nextlesson.data.attributes import EMPTY, attribute_uses, names_people
 from nextlesson.errors import InputError
 from nextlesson.pipeline.query_builder import cell_of
 from nextlesson.service.http.auth import CurrentWorker, guarded, source_of
@@ -20,7 +20,6 @@ from nextlesson.sources.side_tables import moments_of
 from nextlesson.store import catalogue, items, learners, merging, prerequisites
 
 router = guarded("write", "tables")
-MIN_TO_JUDGE = 100  # among fewer learners, any attribute may look nearly unique
 Changes = dict[str, dict[str, str | None]]
 
 
@@ -48,17 +47,14 @@ def put_items(request: Request, worker: CurrentWorker, sent: Batch[Item]) -> Cha
 
 @router.put("/v1/learners")
 def put_learners(request: Request, worker: CurrentWorker, sent: Batch[Learner]) -> Changed:
-    """Add or update attributes. Those that identify a person, or are sensitive, are left out and named."""
+    """Add or update attributes. Those that neither steer lists nor gate an item are left out and named."""
     snapshot = worker.models.now()
     changes = _changes([(each.learner, each.model_dump()) for each in sent], "learner")
     table = _table(changes, "learner")
-    wanted = {
-        *snapshot.settings.use_attributes,
-        *snapshot.artifact.learner_table.columns,
-        *in_audiences(snapshot.engine.catalogue.table),
-    }
-    wanted |= {name for name in table.columns if len(table) < MIN_TO_JUDGE and is_work_or_study(name)}
-    left_out = {name: why for name, why in attribute_uses(table, wanted).left_out.items() if why != "empty"}
+    # Whether a column is nearly unique is judged at training, over all learners.
+    wanted = {*snapshot.settings.attributes_on, *filter(is_work_or_study, table.columns)}
+    uses = attribute_uses(table, wanted, in_audiences=in_audiences(snapshot.engine.catalogue.table))
+    left_out = {name: why for name, why in uses.left_out.items() if why != EMPTY}
     with worker.store.writing() as connection:
         learners.put_attributes(connection, source_of(request), _without(changes, left_out))
         merging.remember_addresses(connection, changes)

@@ -53,6 +53,10 @@ def upgrade() -> None:
     op.add_column("state", Column("importing", Text, nullable=False, server_default=""))
 
     op.execute("UPDATE state SET own_settings = settings, rules = rules + 1")
+    # The live model may use attributes that are no longer allowed, and does not protect small groups.
+    op.execute(
+        "UPDATE state SET is_training_wanted = TRUE WHERE model IS NOT NULL AND (SELECT COUNT(*) FROM learners) > 1"
+    )
     op.execute("UPDATE events SET given_time = time, time = received WHERE time > received + 300")
     # A fact is: the kind of source, its ids, the cells, whether they are only labels, and where they were inherited.
     op.execute("""UPDATE learners SET facts = '[[1,["earlier"],' || cells || ',false,"earlier"]]'""")
