@@ -110,7 +110,7 @@ def request_training(connection: sa.Connection) -> None:
 
 
 def relearn(connection: sa.Connection) -> None:
-    """After something that models learn from was taken back. No model so far may be built on, and the live one is replaced soon."""
+    """Something that models learn from was taken back, so a new one is trained, with no warm start."""
     bump(connection, "erasures")
     if state_in(connection).model is not None or running(listed(connection)):
         request_training(connection)

@@ -35,7 +35,9 @@ def prepare(store: Store, files: Files, by: str) -> Incoming:
         in_use = in_audiences(catalogue.listing(connection).items) if files.learners else ()
     kept_attributes = {*settings.attributes_on, *in_use}
     as_before = {name: record.details.reading[name] for record in earlier[:1] for name in ("timezone", "dates")}
-    options = settings.reading() | as_before | dict(files.options) | {"stored_attributes": sorted(kept_attributes)}
+    options: dict[str, Any] = (
+        settings.reading() | as_before | dict(files.options) | {"stored_attributes": sorted(kept_attributes)}
+    )
     data = _checked(_with_events(files, options) if files.events else _side_tables(store, files, options))
     event_weights(files.weights)
     tables = [table.hash_rows().sum() for table in tables_of(data).values()] if files.digest is None else []
