@@ -1,4 +1,4 @@
-"""The digest of an event's content, by which a duplicate is recognised. Digests are stored: never change them."""
+"""The digest of an event's content, by which a duplicate is recognised. Digests are stored: never change `Digester`."""
 
 import hashlib
 import re
