@@ -127,7 +127,7 @@ def kill_in_swap(service, has_file):
 def model_file_watcher(service, database):
     store = Store(address_of(service.data, database))
     parts = select(model_parts.c.number).where(model_parts.c.model == bindparam("model"))
-    return lambda number: store.quickly(parts, number)
+    return lambda number: store.fetch_directly(parts, number)
 
 
 def database_restart(service, postgres):

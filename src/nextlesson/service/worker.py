@@ -32,7 +32,7 @@ class Worker:
         self.models, self.receivers = ModelManager(self.store), Receivers(self.store, settings)
         self.answers, self._retraining = list_batcher(self.store, self.models), TrainingScheduler(self.store, settings)
         self._is_ready, self._stopping, self._parent = False, threading.Event(), os.getppid()
-        self._scrubbed = -1
+        self._truncated_at = -1
         chores = [(self._follow, TICK_SECONDS), (self._retraining.tick, TICK_SECONDS), (self._tidy, UPKEEP_SECONDS)]
         if settings.retention_days is not None:
             chores.append((lambda: learners.expire(self.store, settings.oldest()), EXPIRY_SECONDS))
@@ -85,12 +85,12 @@ class Worker:
         state, now = current(self.store), time.time()
         if state.importing and state.importing_until < now:
             running.recover(self.store)
-        if state.erasures != self._scrubbed and self.store.scrub():
-            self._scrubbed = state.erasures
+        if state.erasures != self._truncated_at and self.store.truncate_wal():
+            self._truncated_at = state.erasures
         with self.store.reading() as connection:
-            spent = versions.spent(connection, self.settings.keep_models, now - self.settings.keep_days * DAY)
+            old_models = versions.expired(connection, self.settings.keep_models, now - self.settings.keep_days * DAY)
             has_expired = tickets.any_expired(connection)
-        if spent or has_expired:
+        if old_models or has_expired:
             with self.store.writing() as connection:
-                versions.retire(connection, spent)
+                versions.retire(connection, old_models)
                 tickets.drop_expired(connection)

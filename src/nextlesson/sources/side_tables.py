@@ -80,13 +80,15 @@ def items_of(table: Table, match: Match, options: Options) -> pl.DataFrame:
         columns["hidden"] = (flags if "hidden" in named else ~flags).cast(pl.String)
     for role in {"opens", "closes"} & named.keys():
         text = columns[role].replace("0", None)
-        seconds = moments_of(text, role, table.name, options, is_spreadsheet=table.container == "spreadsheet")
+        seconds = timestamps_of(text, role, table.name, options, is_spreadsheet=table.container == "spreadsheet")
         table.refuse_if(text.is_not_null() & seconds.is_null(), named[role], ADVICE)
         columns[role] = seconds.cast(pl.String)
     return _one_row_per_id(table, pl.DataFrame(columns), key)
 
 
-def moments_of(text: pl.Series, role: str, source: str, options: Options, *, is_spreadsheet: bool = False) -> pl.Series:
+def timestamps_of(
+    text: pl.Series, role: str, source: str, options: Options, *, is_spreadsheet: bool = False
+) -> pl.Series:
     """When items open or close. One that closes on a date is open for all of that day."""
     is_date = ~text.str.contains(r":|^\d{9,}|^\d+[.,]\d+$")
     is_date |= text.str.ends_with(" 00:00:00") & is_spreadsheet  # its date cells read so

@@ -68,5 +68,5 @@ def table_of(key: str, rows: Sequence[tuple[str, str]]) -> pl.DataFrame:
     names = sorted(set().union(*records) - {key})
     if len(names) > MAX_COLUMNS:
         raise InputError(f"The {key}s would have over {MAX_COLUMNS:,} different fields, which is the limit.")
-    columns = {key: [own_id for own_id, _ in rows]} | {name: [each.get(name) for each in records] for name in names}
+    columns = {key: [row_id for row_id, _ in rows]} | {name: [each.get(name) for each in records] for name in names}
     return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))

@@ -40,7 +40,7 @@ class Store:
         """`address` is a PostgreSQL URL, or the path of a SQLite file."""
         self.address, self.is_sqlite = address, isinstance(address, Path)
         self._engine = engine or (_sqlite(address) if isinstance(address, Path) else _postgresql(address))
-        self._idle: list[Any] = []  # the driver's own connections, for `quickly`
+        self._idle: list[Any] = []  # the driver's own connections, for `fetch_directly`
         self._outage = ""
         self._migrate()
 
@@ -59,7 +59,7 @@ class Store:
             if not is_dry_run:
                 connection.exec_driver_sql("COMMIT")
 
-    def quickly(self, statement: sa.Select[Any], *values: object) -> list[Row]:
+    def fetch_directly(self, statement: sa.Select[Any], *values: object) -> list[Row]:
         """Run one query directly on the driver, without SQLAlchemy's overhead. For the request path."""
         while True:
             connection, is_fresh = self._borrow()
@@ -73,7 +73,7 @@ class Store:
                 self._idle.append(connection)
                 return rows
 
-    def scrub(self) -> bool:
+    def truncate_wal(self) -> bool:
         """Empty SQLite's write-ahead log, which still holds deleted rows. False if a long read blocks that."""
         if not isinstance(self.address, Path):
             return True
@@ -186,7 +186,7 @@ def address_of(data: str | Path, database: str | None) -> str | Path:
 
 
 def fetch(connection: sa.Connection, statement: sa.Select[Any], *values: object) -> list[Any]:
-    """As `Store.quickly`, inside a transaction."""
+    """As `Store.fetch_directly`, inside a transaction."""
     return _fetch(connection.connection.driver_connection, connection.dialect, statement, values)
 
 

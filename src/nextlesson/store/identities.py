@@ -27,15 +27,15 @@ def spelling_of(learner: str) -> str:
     return learner.lower() if "@" in learner else learner
 
 
-def own_ids(store: Store, learners: Collection[str]) -> list[str]:
+def canonical_ids(store: Store, learners: Collection[str]) -> list[str]:
     """The id under which each learner is stored."""
     spellings = list(map(spelling_of, learners))
-    found: dict[str, str | None] = dict(store.quickly(_ALIASES, as_json(spellings)))
+    found: dict[str, str | None] = dict(store.fetch_directly(_ALIASES, as_json(spellings)))
     return [found.get(spelling) or learner for learner, spelling in zip(learners, spellings, strict=True)]
 
 
-def own_id(store: Store, learner: str) -> str:
-    return own_ids(store, [learner])[0]
+def canonical_id(store: Store, learner: str) -> str:
+    return canonical_ids(store, [learner])[0]
 
 
 def resolved(connection: sa.Connection, learners: Iterable[str]) -> dict[str, str | None]:

@@ -106,7 +106,7 @@ def everyone(connection: sa.Connection) -> list[str]:
 def search(store: Store, words: str, after: str, count: int) -> list[tuple[str, int, float | None]]:
     """The ids after `after` that hold these words, each with its number of events and the time of its latest."""
     found: dict[str, tuple[str, int, float | None]] = {}
-    canonical = identities.own_id(store, words)
+    canonical = identities.canonical_id(store, words)
     with store.reading() as connection:
         for table, counts, figures in (
             (_learners, _IS_CANONICAL, (sa.literal(0), sa.null())),
@@ -138,7 +138,7 @@ def known(connection: sa.Connection, ids: Collection[str]) -> set[str]:
 
 
 def record(store: Store, asked: str) -> dict[str, Any]:
-    learner = identities.own_id(store, asked)
+    learner = identities.canonical_id(store, asked)
     columns = (_events.c[name] for name in ("item", "time", "type", "rating", "id", "source"))
     in_order = sa.select(*columns).order_by(_events.c.time.nulls_first(), _events.c.seq)
     with store.reading() as connection:
@@ -161,7 +161,7 @@ def erase(store: Store, asked: str) -> int:
         names = {asked, learner, *identities.forms_of(asked), *identities.forms_of(learner)}
         count = connection.scalar(sa.select(sa.func.count()).where(among(_events.c.learner, names)))
         identities.forget(connection, names, time.time())
-    store.scrub()
+    store.truncate_wal()
     return count or 0
 
 

@@ -30,7 +30,7 @@ class Platform(msgspec.Struct, frozen=True):
 
 def listed(connection: sa.Connection) -> dict[str, Platform]:
     rows = connection.execute(sa.select(schema.platforms).order_by(schema.platforms.c.content))
-    return {own_id: msgspec.json.decode(content, type=Platform) for own_id, content in rows}
+    return {row_id: msgspec.json.decode(content, type=Platform) for row_id, content in rows}
 
 
 def put(connection: sa.Connection, platform: Platform) -> None:

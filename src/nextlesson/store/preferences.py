@@ -17,7 +17,7 @@ _decode = msgspec.json.Decoder(Preferences).decode
 
 def of(store: Store, ids: Sequence[str], item_ids: Mapping[str, str | None]) -> list[Preferences]:
     """`item_ids` are the settings': a preference follows its item to a new id."""
-    found: dict[str, str] = dict(store.quickly(_OF_LEARNERS, as_json(ids)))
+    found: dict[str, str] = dict(store.fetch_directly(_OF_LEARNERS, as_json(ids)))
     return [_mapped(found[each], item_ids) if each in found else _NONE for each in ids]
 
 

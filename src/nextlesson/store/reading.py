@@ -39,7 +39,7 @@ def histories(
     store: Store, ids: Sequence[str], numbers: Mapping[str, int], weights: Mapping[str, float], timezone: str
 ) -> Histories:
     """A history for each id, without the events on items that `numbers` lacks."""
-    rows = [row for row in store.quickly(_HISTORIES, as_json(ids)) if row[1] in numbers]
+    rows = [row for row in store.fetch_directly(_HISTORIES, as_json(ids)) if row[1] in numbers]
     if _may_need_settling(rows):
         events = pl.DataFrame(rows, {name: _COLUMNS[name] for name in EVENT_SCHEMA}, orient="row")
         events = _settled(events, timezone).sort("learner", maintain_order=True)
@@ -59,7 +59,7 @@ def histories(
 
 
 def attributes_of(store: Store, ids: Sequence[str]) -> list[dict[str, str]]:
-    found: dict[str, str] = dict(store.quickly(_ATTRIBUTES, as_json(ids)))
+    found: dict[str, str] = dict(store.fetch_directly(_ATTRIBUTES, as_json(ids)))
     return [json.loads(found[each]) if each in found else {} for each in ids]
 
 

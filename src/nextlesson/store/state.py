@@ -91,7 +91,7 @@ _SETTINGS = sa.select(schema.state.c.settings)
 
 
 def current(store: Store) -> State:
-    return State._make(store.quickly(_STATE)[0])
+    return State._make(store.fetch_directly(_STATE)[0])
 
 
 def state_in(connection: sa.Connection) -> State:

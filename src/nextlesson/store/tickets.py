@@ -30,7 +30,7 @@ def take(connection: sa.Connection, name: str) -> bytes | None:
     return content
 
 
-def lasting(store: Store, name: str, make: Callable[[], bytes]) -> bytes:
+def get_or_create(store: Store, name: str, make: Callable[[], bytes]) -> bytes:
     """A value that never expires, made by the first worker that needs it."""
     with store.writing() as connection:
         if (content := get(connection, name)) is None:

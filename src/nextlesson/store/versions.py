@@ -144,7 +144,7 @@ def insight(connection: sa.Connection, name: str) -> Any:
     return json.loads(connection.scalar(sa.select(table.c.content).where(is_wanted)) or "null")
 
 
-def spent(connection: sa.Connection, keep: int, oldest: float) -> list[int]:
+def expired(connection: sa.Connection, keep: int, oldest: float) -> list[int]:
     """The versions to delete: all but the live one and the newest `keep`, and any replaced before `oldest`."""
     stored = listed(connection, _models.c.id.in_(sa.select(_parts.c.model)), _models.c.status.not_in([LIVE, TRAINING]))
     usable = [each for each in stored if each.status in (KEPT, REJECTED) and each.touched >= oldest]

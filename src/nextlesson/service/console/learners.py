@@ -45,7 +45,7 @@ def one(console: SignedIn, learner: Id, why: Words = "", page: PageNumber = 1) -
 
 @router.get("/preview")
 def preview(console: SignedIn, learner: Id) -> Response:
-    learner = identities.own_id(console.worker.store, learner)
+    learner = identities.canonical_id(console.worker.store, learner)
     return learner_page.page(console.worker, learner_page.Visit(learner, learner_page.language_of(console.request), ""))
 
 

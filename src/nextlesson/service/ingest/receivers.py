@@ -11,7 +11,7 @@ from nextlesson.service.batching import Batcher
 from nextlesson.service.limits import MAX_PER_BATCH
 from nextlesson.service.settings import Settings
 from nextlesson.sources import receiving
-from nextlesson.sources.formats.parsed_events import dig
+from nextlesson.sources.formats.parsed_events import value_at
 from nextlesson.sources.formats.xapi_statement import Statement
 from nextlesson.sources.options import Options
 from nextlesson.store import impact, intake, items, live_events
@@ -36,7 +36,7 @@ class Receivers:
             "xAPI", receiving.read_statements, lambda each: [each.id]
         )
         self.envelopes: Batcher[Sent[dict[str, Any]], None] = self._reader_batcher(
-            "Caliper", receiving.read_envelopes, lambda each: [dig(event, "id") for event in each["data"]]
+            "Caliper", receiving.read_envelopes, lambda each: [value_at(event, "id") for event in each["data"]]
         )
         self.impressions: Batcher[impact.Impression, None] = Batcher(
             lambda jobs: asyncio.to_thread(self.show, jobs), lambda job: len(job.items) + 1, MAX_PER_BATCH

@@ -39,7 +39,7 @@ def language_of(request: Request, stated: object = None) -> str:
 
 
 def begin_visit(worker: Worker, learner: str, language: str) -> Response:
-    learner = identities.own_id(worker.store, learner)
+    learner = identities.canonical_id(worker.store, learner)
     token = signing.sign(worker.store, "page", PAGE_SECONDS, sub=learner, language=language)
     return page(worker, Visit(learner, language, token))
 
@@ -106,7 +106,7 @@ def act(
 ) -> Response:
     if (claims := _claims(worker, "page", token)) is None:
         return notice(worker, language_of(request), "page_expired", 401)
-    visit = Visit(identities.own_id(worker.store, claims["sub"]), claims["language"], token)
+    visit = Visit(identities.canonical_id(worker.store, claims["sub"]), claims["language"], token)
     is_item = value in worker.models.now().engine.catalogue.numbers
     with worker.store.writing() as connection:
         if action == "open":

@@ -7,7 +7,7 @@ import jwt
 
 from nextlesson.errors import InputError
 from nextlesson.service.lti.keys import platform_key
-from nextlesson.sources.formats.parsed_events import dig, text_at
+from nextlesson.sources.formats.parsed_events import text_at, value_at
 from nextlesson.sources.platform_ids import canvas_id, site_of
 from nextlesson.store.identities import MAX_ID_BYTES
 from nextlesson.store.platforms import Platform
@@ -54,7 +54,7 @@ def verified(token: str, platform: Platform, nonce: str, target: str) -> dict[st
 
 def candidates(claims: dict[str, Any]) -> dict[str, str]:
     """Every claim that could hold the learner's id in the logs."""
-    site, custom = site_of(claims["iss"]), dig(claims, LTI + "custom")
+    site, custom = site_of(claims["iss"]), value_at(claims, LTI + "custom")
     found = {
         "sub": claims["sub"],
         OWN_SITE: f"{claims['sub']}@{site}",

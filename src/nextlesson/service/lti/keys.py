@@ -43,7 +43,7 @@ def platform_key(url: str, key_id: str | None) -> jwt.PyJWK:
 @cache
 def own_key_set(store: Store) -> dict[str, Any]:
     """Platforms require one, although the service calls none of their services."""
-    stored = tickets.lasting(store, "LTI key", _new_key)
+    stored = tickets.get_or_create(store, "LTI key", _new_key)
     public = serialization.load_der_private_key(stored, None).public_key()
     assert isinstance(public, rsa.RSAPublicKey)
     key = RSAAlgorithm.to_jwk(public, as_dict=True)

@@ -20,7 +20,7 @@ from nextlesson.service.lti.keys import own_key_set
 from nextlesson.service.pages import origins, signing
 from nextlesson.service.pages.rendering import is_same_origin, own_url
 from nextlesson.service.worker import Worker
-from nextlesson.sources.formats.parsed_events import dig
+from nextlesson.sources.formats.parsed_events import value_at
 from nextlesson.store import learners, platforms, tickets
 from nextlesson.store.keys import digest_of
 
@@ -93,7 +93,7 @@ def launch(
         who = _admit(worker, platform, claims)
     except InputError as error:
         return _refused(request, worker, error, 401)
-    language = page.language_of(request, dig(claims, launch_claims.LTI + "launch_presentation", "locale"))
+    language = page.language_of(request, value_at(claims, launch_claims.LTI + "launch_presentation", "locale"))
     return _with_cookie(page.begin_visit(worker, who, language), begun["nonce"], "", 0)
 
 

@@ -25,4 +25,4 @@ def verified(store: Store, purpose: str, token: str) -> dict[str, Any] | None:
 
 @cache
 def _secret(store: Store) -> bytes:
-    return tickets.lasting(store, "signing key", lambda: secrets.token_bytes(32))
+    return tickets.get_or_create(store, "signing key", lambda: secrets.token_bytes(32))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nextlesson.service.batching import Batcher
 from nextlesson.service.serving.model_manager import ModelManager
 from nextlesson.store.database import Store
-from nextlesson.store.identities import own_ids
+from nextlesson.store.identities import canonical_ids
 from nextlesson.store.state import current
 
 MAX_ITEMS_PER_BATCH = 2_560
@@ -36,7 +36,7 @@ def list_batcher(store: Store, models: ModelManager) -> Batcher[ListRequest, byt
                 alike[request.k, request.language].append(place)
         bodies: list[bytes | None] = [None] * len(requests)
         for (k, language), places in alike.items():
-            snapshot, ids = await models.fresh(state), own_ids(store, [requests[at].learner for at in places])
+            snapshot, ids = await models.fresh(state), canonical_ids(store, [requests[at].learner for at in places])
             encoded: dict[str, bytes] = {}
             for engine, own in snapshot.by_engine(ids).items():
                 work = partial(engine.encoded_answers, batch := engine.queries.learners(own), k, language)

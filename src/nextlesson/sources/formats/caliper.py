@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nextlesson.sources.formats import canvas_events
-from nextlesson.sources.formats.parsed_events import ParsedEvent, add_event_list, dig, text_at
+from nextlesson.sources.formats.parsed_events import ParsedEvent, add_event_list, text_at, value_at
 from nextlesson.sources.import_buffer import BROKEN, STAFF, ImportBuffer
 from nextlesson.sources.io.records import Records
 from nextlesson.sources.platform_ids import canvas_id
@@ -69,7 +69,7 @@ def _events(record: Entity, buffer: ImportBuffer) -> Iterator[tuple[str | None, 
                 "urn:instructure:"
             )
             learner, parsed = (_canvas_event if is_canvas else _standard_event)(str(entry["action"]), event, buffer)
-            roles = dig(event["membership"], "roles")
+            roles = value_at(event["membership"], "roles")
             if isinstance(roles, list) and roles and not any(re.search(r"(^|#)Learner", str(role)) for role in roles):
                 parsed = parsed if parsed.type in ("enrol", "withdraw") else parsed._replace(dropped=STAFF)
             yield learner, text_at(entry, "eventTime"), text_at(entry, "id"), parsed
@@ -82,7 +82,7 @@ def _standard_event(action: str, event: dict[str, Entity], buffer: ImportBuffer)
         kind = "start" if kind == "complete" else kind
     if target.get("type") == "Person":
         return None, ParsedEvent()
-    if action == "Graded" and dig(event["generated"], "scoreGiven") == 0:
+    if action == "Graded" and value_at(event["generated"], "scoreGiven") == 0:
         kind = "fail"
     group = target if target.get("type") in _GROUPS else event["group"]
     course = text_at(group, "id")
@@ -90,7 +90,7 @@ def _standard_event(action: str, event: dict[str, Entity], buffer: ImportBuffer)
     if course and offering and group.get("type") == "CourseSection":
         buffer.course_aliases[course] = offering
     resource = None if target is group or target.get("type") == "SoftwareApplication" else text_at(target, "id")
-    selections = dig(event["generated"], "selections")
+    selections = value_at(event["generated"], "selections")
     selected = str(selections[0]) if kind == "rate" and isinstance(selections, list) and selections else ""
     parsed = ParsedEvent(
         type=kind,
@@ -107,7 +107,7 @@ def _standard_event(action: str, event: dict[str, Entity], buffer: ImportBuffer)
 
 def _canvas_event(action: str, event: dict[str, Entity], buffer: ImportBuffer) -> tuple[str | None, ParsedEvent]:
     buffer.platforms.add("Canvas")
-    details, iri = dig(event["object"], "extensions", _CANVAS), text_at(event["object"], "id") or ""
+    details, iri = value_at(event["object"], "extensions", _CANVAS), text_at(event["object"], "id") or ""
     if ":enrollment:" in iri:  # the actor is whoever made the enrolment
         course, role, state = (text_at(details, key) for key in ("course_id", "type", "workflow_state"))
         course = _number("course", course)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nextlesson.sources.formats.canvas_tables import NOT_YET_ENROLLED, SIS, STUDENT
-from nextlesson.sources.formats.parsed_events import ParsedEvent, add_event_list, dig, text_at
+from nextlesson.sources.formats.parsed_events import ParsedEvent, add_event_list, text_at, value_at
 from nextlesson.sources.import_buffer import IMPERSONATED, INVITED, STAFF, ImportBuffer
 from nextlesson.sources.io.records import Records
 from nextlesson.sources.platform_ids import canvas_id
@@ -17,7 +17,7 @@ _PATHS = {
 
 
 def recognises(record: dict[str, Any]) -> bool:
-    return dig(record, "metadata", "event_name") is not None and "body" in record
+    return value_at(record, "metadata", "event_name") is not None and "body" in record
 
 
 def read(records: Records, buffer: ImportBuffer) -> None:
@@ -52,7 +52,7 @@ def _event(
 ) -> tuple[str | None, str | None, str | None, ParsedEvent]:
     name, time, actor = (text_at(metadata, key) for key in ("event_name", "event_time", "user_id"))
     learner, key = canvas_id(actor), None
-    course = canvas_id(dig(metadata, "context_id")) if dig(metadata, "context_type") == "Course" else None
+    course = canvas_id(value_at(metadata, "context_id")) if value_at(metadata, "context_type") == "Course" else None
     if learner and (theirs := text_at(metadata, "user_sis_id")):
         buffer.learner_aliases[SIS, theirs] = learner
     if course and (theirs := text_at(metadata, "context_sis_source_id")):
@@ -61,16 +61,20 @@ def _event(
     parsed = ParsedEvent()
     if name == "asset_accessed":
         kind, title, subtype = (text_at(body, key) for key in ("asset_type", "asset_name", "asset_subtype"))
-        parsed = asset_view(course, kind, canvas_id(dig(body, "asset_id")), title, subtype)
+        parsed = asset_view(course, kind, canvas_id(value_at(body, "asset_id")), title, subtype)
         is_staff = (text_at(body, "role") or text_at(metadata, "context_role") or STUDENT) != STUDENT
-        parsed = parsed._replace(dropped=STAFF if is_staff else IMPERSONATED if dig(metadata, "real_user_id") else None)
+        parsed = parsed._replace(
+            dropped=STAFF if is_staff else IMPERSONATED if value_at(metadata, "real_user_id") else None
+        )
     elif name in ("enrollment_created", "enrollment_updated"):
-        learner = canvas_id(dig(body, "user_id"))
-        parsed = enrolment(canvas_id(dig(body, "course_id")), text_at(body, "type"), text_at(body, "workflow_state"))
-        key = f"{parsed.type} {learner} {parsed.course} {canvas_id(dig(body, 'enrollment_id'))}"
+        learner = canvas_id(value_at(body, "user_id"))
+        parsed = enrolment(
+            canvas_id(value_at(body, "course_id")), text_at(body, "type"), text_at(body, "workflow_state")
+        )
+        key = f"{parsed.type} {learner} {parsed.course} {canvas_id(value_at(body, 'enrollment_id'))}"
     elif name == "course_completed":
-        learner, time = canvas_id(dig(body, "user", "id")), text_at(body, "progress", "completed_at") or time
-        parsed = in_course("complete", canvas_id(dig(body, "course", "id")))._replace(
+        learner, time = canvas_id(value_at(body, "user", "id")), text_at(body, "progress", "completed_at") or time
+        parsed = in_course("complete", canvas_id(value_at(body, "course", "id")))._replace(
             course_title=text_at(body, "course", "name")
         )
         key = f"complete {learner} {parsed.course}"  # it can fire again

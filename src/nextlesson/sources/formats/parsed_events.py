@@ -57,7 +57,7 @@ def add_event_list(found: list[tuple[str | None, str | None, str | None, ParsedE
     add_events(pl.DataFrame([each[3] for each in found], schema=PARSED_EVENT_SCHEMA, orient="row"), None, keyed, buffer)
 
 
-def dig(value: object, *path: str) -> Any:
+def value_at(value: object, *path: str) -> Any:
     """The value at a path through nested objects, or None."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
@@ -65,5 +65,5 @@ def dig(value: object, *path: str) -> Any:
 
 
 def text_at(value: object, *path: str) -> str | None:
-    found = dig(value, *path)
+    found = value_at(value, *path)
     return str(found) if isinstance(found, str | int) and found != "" else None

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from nextlesson.sources.formats.parsed_events import PARSED_EVENT_SCHEMA, add_events, dig
+from nextlesson.sources.formats.parsed_events import PARSED_EVENT_SCHEMA, add_events, value_at
 from nextlesson.sources.formats.xapi_meaning import VOIDING, parse_statement
 from nextlesson.sources.formats.xapi_statement import Page, Statement
 from nextlesson.sources.import_buffer import BROKEN, ImportBuffer
@@ -20,7 +20,9 @@ HASHED = "sha1"  # the realm of a learner who is known only by the hash of an e-
 
 
 def recognises(record: dict[str, Any]) -> bool:
-    return isinstance(record.get("statements"), list) or (dig(record, "verb", "id") is not None and "actor" in record)
+    return isinstance(record.get("statements"), list) or (
+        value_at(record, "verb", "id") is not None and "actor" in record
+    )
 
 
 def read(records: Records, buffer: ImportBuffer) -> None:

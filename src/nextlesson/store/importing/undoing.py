@@ -37,7 +37,7 @@ def undo(store: Store, import_id: str) -> ImportRecord:
         if record.status in (DONE, REPLACED):
             _undo(connection, record)
             record.status = UNDONE
-    store.scrub()
+    store.truncate_wal()
     return record
 
 

@@ -12,7 +12,7 @@ from nextlesson.service.limits import MAX_STEPS
 from nextlesson.service.serving.engine import Answer, Engine
 from nextlesson.service.serving.list_requests import ListRequest
 from nextlesson.service.serving.model_manager import Snapshot
-from nextlesson.store.identities import own_id
+from nextlesson.store.identities import canonical_id
 from nextlesson.store.impact import Impression
 from nextlesson.store.state import current
 
@@ -50,7 +50,7 @@ def recommendations_for(request: Request, worker: CurrentWorker, sent: Recommend
 
     Posted attributes open an item's audience only for a key that could store them: one with the scope `write`.
     """
-    snapshot, learner = worker.models.now(), sent.learner and own_id(worker.store, sent.learner)
+    snapshot, learner = worker.models.now(), sent.learner and canonical_id(worker.store, sent.learner)
     engine, asked = snapshot.engine_for(learner), dict(sent)
     asked["learner"] = learner
     asked |= {name: list(map(snapshot.item_id, asked[name])) for name in ("history", "only", "exclude") if asked[name]}
@@ -61,7 +61,7 @@ def recommendations_for(request: Request, worker: CurrentWorker, sent: Recommend
 @router.get("/v1/continue", response_model=Recommendations)
 def unfinished(worker: CurrentWorker, learner: Learner, k: Length = 10, language: Language = "en") -> Response:
     """What the learner has looked at, started or failed, most worth resuming first."""
-    engine, learner = worker.models.now().engine, own_id(worker.store, learner)
+    engine, learner = worker.models.now().engine, canonical_id(worker.store, learner)
     return _reply(engine, engine.recommender.unfinished(learner, k=k, language=language))
 
 
@@ -70,7 +70,7 @@ def similar(
     worker: CurrentWorker, item: Item, learner: Id | None = None, k: Length = 10, language: Language = "en"
 ) -> Response:
     """The items most like one item, among those open to someone who has finished it."""
-    snapshot, learner = worker.models.now(), learner and own_id(worker.store, learner)
+    snapshot, learner = worker.models.now(), learner and canonical_id(worker.store, learner)
     engine, item = snapshot.engine, _known(snapshot, "item", item)
     return _reply(engine, engine.recommender.similar(item, k, learner=learner, language=language))
 
@@ -84,7 +84,7 @@ def path(
     language: Language = "en",
 ) -> Response:
     """The steps to `goal`, in order and ending with it. With no goal, a plan of `steps`."""
-    snapshot, learner = worker.models.now(), own_id(worker.store, learner)
+    snapshot, learner = worker.models.now(), canonical_id(worker.store, learner)
     engine, goal = snapshot.engine_for(learner), goal and _known(snapshot, "goal", goal)
     return _reply(engine, engine.recommender.path(learner, goal, steps=steps, language=language))
 

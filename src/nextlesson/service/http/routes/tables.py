@@ -16,7 +16,7 @@ from nextlesson.service.limits import MAX_FIELDS
 from nextlesson.sources.columns.times import ADVICE
 from nextlesson.sources.options import Options
 from nextlesson.sources.reading import in_audiences
-from nextlesson.sources.side_tables import moments_of
+from nextlesson.sources.side_tables import timestamps_of
 from nextlesson.store import catalogue, items, learners, merging, prerequisites
 
 router = guarded("write", "tables")
@@ -33,7 +33,7 @@ def put_items(request: Request, worker: CurrentWorker, sent: Batch[Item]) -> Cha
     left_out = {column.name: "identifies a person" for column in tags if names_people(column)}
     for role in {"opens", "closes"} & set(table.columns):
         text = table[role].replace("0", None)
-        seconds = moments_of(text, role, role, Options(timezone=snapshot.settings.timezone))
+        seconds = timestamps_of(text, role, role, Options(timezone=snapshot.settings.timezone))
         for item, written, moment in zip(table["item"], text, seconds.cast(pl.String), strict=True):
             if written and not moment:
                 raise InputError(f"{role}: cannot read {written!r}. {ADVICE}")
@@ -86,13 +86,13 @@ def _changes(rows: Sequence[tuple[str, Mapping[str, object]]], key: str) -> Chan
     """By id, as text, with the fields' names in lower case. Of two rows with one id the later counts."""
     changes: Changes = {}
     own_fields = (Item if key == "item" else Learner).model_fields
-    for place, (own_id, fields) in enumerate(rows):
+    for place, (row_id, fields) in enumerate(rows):
         for written, value in fields.items():
             name = written.strip().casefold()
             if not re.fullmatch(r"\w[^\0]{0,99}", name) or (name != written and name in own_fields):
                 raise InputError(f"body[{place}]: {written[:100]!r} cannot be a field's name.")
             cell = str(value).lower() if isinstance(value, bool) else cell_of(value)
-            changes.setdefault(own_id, {}).update({} if name == key else {name: cell or None})
+            changes.setdefault(row_id, {}).update({} if name == key else {name: cell or None})
     return changes
 
 
