@@ -194,10 +194,13 @@ def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) 
     """Insert rows, given in column order, and skip those whose key exists. Returns how many were new."""
     if not rows:
         return 0
+    # Columns of nulls are left out, since a null is slow to bind.
+    columns = zip(table.c.keys(), zip(*rows, strict=True), strict=True)
+    names, values = zip(*((name, cells) for name, cells in columns if cells.count(None) < len(rows)), strict=True)
     if connection.dialect.name == "sqlite":
-        return connection.exec_driver_sql(_sqlite_insert(table), list(rows)).rowcount
+        return connection.exec_driver_sql(_sqlite_insert(table, names), list(zip(*values, strict=True))).rowcount
     # One JSON list per column is several times faster than a statement per row.
-    return connection.exec_driver_sql(_postgresql_insert(table), tuple(map(as_json, zip(*rows, strict=True)))).rowcount
+    return connection.exec_driver_sql(_postgresql_insert(table, names), tuple(map(as_json, values))).rowcount
 
 
 def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]], *summed: str) -> None:
@@ -264,15 +267,15 @@ def _compiled(statement: sa.Select[Any], dialect: sa.Dialect) -> tuple[str, list
 
 
 @cache
-def _sqlite_insert(table: sa.Table) -> str:
-    return str(sqlite.insert(table).on_conflict_do_nothing().compile(dialect=sqlite.dialect()))
+def _sqlite_insert(table: sa.Table, names: tuple[str, ...]) -> str:
+    return str(sqlite.insert(table).on_conflict_do_nothing().compile(dialect=sqlite.dialect(), column_keys=list(names)))
 
 
 @cache
-def _postgresql_insert(table: sa.Table) -> str:
-    names = ", ".join(f'"{column.name}"' for column in table.columns)
-    arrays = ", ".join(_array("%s", column.type) for column in table.columns)
-    return f"INSERT INTO {table.name} ({names}) SELECT * FROM unnest({arrays}) ON CONFLICT DO NOTHING"
+def _postgresql_insert(table: sa.Table, names: tuple[str, ...]) -> str:
+    quoted = ", ".join(f'"{name}"' for name in names)
+    arrays = ", ".join(_array("%s", table.c[name].type) for name in names)
+    return f"INSERT INTO {table.name} ({quoted}) SELECT * FROM unnest({arrays}) ON CONFLICT DO NOTHING"
 
 
 @cache

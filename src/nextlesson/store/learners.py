@@ -41,7 +41,8 @@ def put_attributes(connection: sa.Connection, source: Source, changes: Mapping[s
     for given, learner in kept.items():
         after[learner] = facts.added(after.get(learner, []), source, changes[given])
     put_facts(connection, after)
-    changed = sum(facts.resolved(before[learner]) != facts.resolved(after[learner]) for learner in before)
+    restated = (learner for learner, own in before.items() if not own or own[-1].cells != after[learner][-1].cells)
+    changed = sum(facts.resolved(before[learner]) != facts.resolved(after[learner]) for learner in restated)
     return Changes(len(after) - len(before), changed)
 
 

@@ -54,15 +54,12 @@ class StoredEvents:
             if row.type in STATUSES:
                 self._statuses[row.learner, row.item].append(row)
 
-    def statuses(self, row: EventRow) -> list[EventRow]:
-        return self._statuses[row.learner, row.item]
-
     def would_change_progress(self, row: EventRow) -> bool:
         """An event with an id is compared only with the statuses under that id, which is then an enrolment's."""
+        if len(statuses := self._statuses[row.learner, row.item]) < 2:
+            return False
         has_own_id = row.id and not row.id.startswith(DERIVED_ID)
-        before = [
-            each for each in self.statuses(row) if _place(each) < _place(row) and (not has_own_id or each.id == row.id)
-        ]
+        before = [each for each in statuses if _place(each) < _place(row) and (not has_own_id or each.id == row.id)]
         progress = reduce(lambda reached, each: AFTER[reached, each.type], sorted(before, key=_place), UNTOUCHED)
         return any(each.type == row.type for each in before) and AFTER[progress, row.type] != progress
 

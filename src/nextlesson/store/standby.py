@@ -18,7 +18,7 @@ def keep_duplicates(connection: sa.Connection, pairs: Sequence[tuple[EventRow, E
         is_asked = among(schema.imports.c.id, {stored.source for _, stored in others})
         imports = set(connection.scalars(import_records.ids().where(is_asked)))
         kept = [
-            row._replace(digest=stored.digest, seq=stored.seq) for row, stored in others if stored.source in imports
+            (row.learner, stored.digest, stored.seq, *row[3:]) for row, stored in others if stored.source in imports
         ]
         insert_new(connection, _standby, kept)
 
