@@ -46,6 +46,23 @@ def test_of_two_exports_with_one_date_the_one_with_later_events_wins(store, lear
     assert is_unlocked(store, learner)
 
 
+@pytest.mark.parametrize(("learner", "order"), [("kim", "jan feb jan"), ("lou", "feb jan")])
+def test_an_older_export_that_is_imported_later_takes_no_completion_back(store, learner, order):
+    exports = {
+        "jan": f"{HEADER}{learner},first,failed,2026-01-10\n",
+        "feb": f"{HEADER}{learner},first,completed,2026-01-10\nother,first,enrolled,2026-02-03\n",
+    }
+    for month in order.split():
+        store.add(events=exports[month])
+    assert (is_unlocked(store, learner), len(store.history(learner))) == (True, 2)
+
+
+def test_a_later_exports_completion_with_no_date_follows_a_dated_failure(store):
+    store.add(events=f"{HEADER}max,first,failed,2026-01-10 09:30\n")
+    store.add(events="learner,item,status\nmax,first,completed\n")
+    assert is_unlocked(store, "max")
+
+
 def test_it_says_so_where_the_files_cannot_show_which_is_later(store):
     files = {
         name: f"{HEADER}dee,first,{status},2026-01-10\n"

@@ -36,4 +36,9 @@ def test_it_opens_with_its_events_rules_keys_and_model(version, new_database, tm
         resent.append({"learner": "early", "item": "old-c1", "time": "2099-01-01T00:00:00Z"})
         assert service.send(*resent)["skipped"] == {"duplicate": 2, "erased": 1}
         assert service.command("export").stdout.count("\n") == 1 + 601
+        (tmp_path / "items.csv").write_text("item,hidden\nc2,false\n")
+        service.command("import", "--items", "items.csv")
+        assert ("c2" in service.items("u1", k=30)) == (
+            version > 2
+        )  # format 2 does not say whether a file or a key hid it
         assert "It is working" in Console(service).text("/")

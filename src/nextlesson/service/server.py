@@ -45,7 +45,7 @@ def import_meanwhile(finish: Callable[[], ImportRecord]) -> None:
     def finish_or_stop() -> None:
         try:
             record = finish()
-            log("imported", id=record.id, events=record.outcome)
+            log("imported", id=record.id, events=record.outcome, changes=list(record.details.in_words()))
         except Exception as error:
             log_failure("import failed", error)
             os._exit(1)

@@ -72,9 +72,7 @@ def read(
         if getattr(reader, side)
     }
     sides = reader.read(in_log, found.report.options, use_attributes)
-    matched = {
-        side: (int(ids.is_in(getattr(sides, side)[:, 0].implode()).sum()), len(ids)) for side, ids in in_log.items()
-    }
+    matched = {side: (_count_listed(ids, getattr(sides, side)), len(ids)) for side, ids in in_log.items()}
     catalogue = _catalogue(sides.items, found.labels, found.events["item"], options)
     needs = sides.prerequisites_over(PREREQUISITE_SCHEMA.to_frame(), catalogue)
     report = replace(found.report, matched=matched)
@@ -83,6 +81,12 @@ def read(
             report, listed_items=len(sides.items), is_full_catalogue=_is_full(sides, in_log["items"], options)
         )
     return Dataset(found.events, catalogue, sides.learners, chosen_weights, report, needs, sides.gate_only)
+
+
+def _count_listed(ids: pl.Series, table: pl.DataFrame) -> int:
+    """By id, or by title: a store matches those too."""
+    names = [table[:, 0], *([table["title"]] if table.columns[0] == "item" and "title" in table else [])]
+    return int(ids.is_in(pl.concat(names).implode()).sum())
 
 
 def _is_full(sides: SideTables, logged: pl.Series, options: Options) -> bool:

@@ -65,6 +65,8 @@ def items_of(table: Table, match: Match, options: Options) -> pl.DataFrame:
     roles = {"title": spellings.TITLE, "description": spellings.DESCRIPTION, "url": spellings.URL}
     roles |= {name: [name] for name in RESERVED_COLUMNS if name not in ("item", *roles)}
     named = {role: found[0] for role, usual in roles.items() if (found := table.matching(usual))}
+    if options.keeps_event_ids and key == named.get("title"):
+        key, ids = _id_beside_title(table, match, key, ids)
     # "Published" may be a date, which says nothing of who can see the item.
     visible = [
         name for name in table.matching(["visible", "published"]) if not table.text(name).str.contains(r"\d{2}").any()
@@ -132,6 +134,21 @@ def _best_key(table: Table, match: Match) -> tuple[str, pl.Series]:
             ".",
         )
     return key, candidates[key]
+
+
+def _id_beside_title(table: Table, match: Match, title: str, titles: pl.Series) -> tuple[str, pl.Series]:
+    """A store matches titles itself, and needs the table's own ids too, since later input may use either."""
+    for name in (
+        table.matching(match.spellings) if titles.is_unique().all() and titles.equals(table.text(title)) else ()
+    ):
+        if (
+            name != title
+            and (ids := table.text(name)).is_unique().all()
+            and not ids.has_nulls()
+            and key_of(name) != "url"
+        ):
+            return name, match.rename(ids)
+    return title, titles
 
 
 def _one_row_per_id(table: Table, frame: pl.DataFrame, key: str) -> pl.DataFrame:

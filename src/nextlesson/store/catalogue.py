@@ -25,7 +25,6 @@ class Listing:
     prerequisites: pl.DataFrame
     taken: set[str]
     tracked: set[str]
-    in_tables: set[str]  # named by a file, a key or the console, and not only by events
     listed: set[str]
     unlisted: set[str]  # outside the full catalogue, and waiting for approval
 
@@ -50,9 +49,8 @@ def listing(connection: sa.Connection) -> Listing:
         if settings.level is None or level in (None, settings.level)
     }
     unlisted = at_level - listed - settings.item_ids.keys()
-    in_tables = {item for item, position in zip(ids, positions, strict=True) if position is not None}
     pairs = pl.concat([pairs, availability_prerequisites(table)])
-    return Listing(table, pairs, taken, tracked, in_tables, listed, unlisted)
+    return Listing(table, pairs, taken, tracked, listed, unlisted)
 
 
 def checked_listing(connection: sa.Connection) -> Listing:

@@ -4,7 +4,8 @@ A source changes only what it says. The latest statement on a cell counts, with 
 the file before it said makes no statement. And a restriction is lifted only by a source of at least the same rank.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -30,6 +31,7 @@ class Fact(msgspec.Struct, array_like=True, frozen=True):
     cells: dict[str, str | None]
     is_label: bool = False  # what events say of an item: it only fills gaps, except for `hidden`
     inherited_by: str = ""  # the source that merged another id, whose fact this was, into this one
+    time: float = 0  # for a key or the console, whose facts change
 
 
 decode = msgspec.json.Decoder(list[Fact]).decode
@@ -54,11 +56,8 @@ def added(facts: Sequence[Fact], source: Source, cells: Cells, *, is_label: bool
             name: cell for name, cell in cells.items() if name not in said or (name == "hidden" and said[name] != cell)
         }
     older = (_without_cells(each, cells) if each in own else each for each in facts)
-    return [
-        each
-        for each in (*older, Fact(source.kind, [source.id], dict(cells), is_label))
-        if each.cells or each.kind == FILE
-    ]
+    new = Fact(source.kind, [source.id], dict(cells), is_label, time=0 if source.kind == FILE else time.time())
+    return _without_empty([*older, new])
 
 
 def inherited(facts: Sequence[Fact], source: Source) -> list[Fact]:
@@ -74,9 +73,29 @@ def without(facts: Sequence[Fact], sources: Collection[str]) -> list[Fact]:
     return [each for each in kept if each.sources and each.inherited_by not in sources]
 
 
-def merged(older: Sequence[Fact], facts: Sequence[Fact]) -> list[Fact]:
-    """With the facts of a backup, as far as their sources are not known already."""
-    return [*without(older, {source for each in facts for source in each.sources}), *facts]
+def merged(from_backup: Sequence[Fact], facts: Sequence[Fact]) -> list[Fact]:
+    """An import's facts never change. Of a key's or the console's statements on one cell, the later one is kept."""
+    imports = {source for each in facts if each.kind == FILE for source in each.sources}
+    both, said = [*without(from_backup, imports), *facts], dict[tuple[object, ...], set[str]]()
+    for place, fact in sorted(enumerate(both), key=lambda pair: (pair[1].time, pair[0]), reverse=True):
+        if fact.kind != FILE:
+            later = said.setdefault((*fact.sources, fact.is_label, fact.inherited_by), set())
+            both[place] = _without_cells(fact, later)
+            later.update(fact.cells)
+    return _without_empty(both)
+
+
+def merge_mark(source: Source) -> Fact:
+    """It parts an id's own facts from those that came once another id was merged into it."""
+    return Fact(FILE, [source.id], {}, is_label=True, inherited_by=source.id)
+
+
+def restrictions(facts: Sequence[Fact]) -> list[Fact]:
+    kept = (
+        _without_cells(each, [name for name, cell in each.cells.items() if not _restricts(name, cell)])
+        for each in facts
+    )
+    return [each for each in kept if each.cells]
 
 
 def as_columns(facts: Sequence[Fact]) -> dict[str, str]:
@@ -87,6 +106,7 @@ def resolved(facts: Sequence[Fact]) -> dict[str, str]:
     cells: dict[str, str | None] = {}
     labels: dict[str, str | None] = {}
     ranks: dict[str, int] = {}
+    is_inherited: dict[str, bool] = {}
     from_files: dict[tuple[str, bool, str], str | None] = {}
     for fact in sorted(facts, key=lambda each: not each.inherited_by):
         for name, cell in fact.cells.items():
@@ -94,17 +114,24 @@ def resolved(facts: Sequence[Fact]) -> dict[str, str]:
                 labels.setdefault(name, cell)
                 continue
             if fact.kind == FILE:
-                if from_files.get(key := (fact.inherited_by, fact.is_label, name)) == cell:
+                # The first file to list an item under a new id does not show it just by not hiding it.
+                unsaid = "false" if name == "hidden" and is_inherited.get(name) else None
+                if from_files.setdefault(key := (fact.inherited_by, fact.is_label, name), unsaid) == cell:
                     continue
                 from_files[key] = cell
             rank = LABEL if fact.is_label else fact.kind
             if not _restricts(name, cells.get(name)) or rank >= ranks[name]:
-                cells[name], ranks[name] = cell, rank
+                cells[name], ranks[name], is_inherited[name] = cell, rank, bool(fact.inherited_by)
     return {name: cell for each in (labels, cells) for name, cell in each.items() if cell is not None}
 
 
 def _restricts(name: str, cell: str | None) -> bool:
     return cell == "true" if name == "hidden" else cell is not None and name in ("audience", "opens", "closes")
+
+
+def _without_empty(facts: Iterable[Fact]) -> list[Fact]:
+    """A file's fact stays, since it says that the file listed the id."""
+    return [each for each in facts if each.cells or each.kind == FILE]
 
 
 def _without_cells(fact: Fact, names: Collection[str]) -> Fact:

@@ -42,6 +42,7 @@ class Details(msgspec.Struct):
     reading: dict[str, Any]  # the options that decide which events those hold
     settings: dict[str, Any]  # what it sets for later input
     attributes: list[str]  # the columns of its learners table that were kept
+    last_event: float | None  # its time, by which the later of two exports is known
     catalogue: str | None = None  # what its items table was taken for
     prerequisites: str | None = None
     replaces: list[str] = []  # the imports of the same files that read them in another way

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 import sqlalchemy as sa
@@ -16,7 +17,7 @@ from nextlesson.store.database import among, bump, fetch, insert_new
 from nextlesson.store.digests import Digester, distinct_digest, exported_digest
 from nextlesson.store.events import DUPLICATE, STORED, Event, EventRow
 from nextlesson.store.facts import FILE, Source
-from nextlesson.store.repeats import STATUSES, StoredEvents, matches_by_id
+from nextlesson.store.repeats import STATUSES, OtherImports, StoredEvents, matches_by_id
 from nextlesson.store.screening import Screen
 from nextlesson.store.state import state_in
 
@@ -31,6 +32,15 @@ class Batch:
 
     source: Source
     events: Sequence[Event]
+
+
+class _Marks(NamedTuple):
+    """Rows, by their `seq`."""
+
+    undated: set[int]
+    # Each last word on an item that could be a status coming back, and not the same event again: a row of a file, which
+    # is often a state, or a sent event with an id or with no time.
+    may_return: set[int]
 
 
 def events_of(frame: pl.DataFrame) -> list[Event]:
@@ -51,20 +61,19 @@ def check_ids(frame: pl.DataFrame) -> None:
 
 
 def add(
-    connection: sa.Connection, batches: Sequence[Batch], oldest: float = -math.inf, replaced: Collection[str] = ()
+    connection: sa.Connection, batches: Sequence[Batch], oldest: float = -math.inf, others: OtherImports | None = None
 ) -> tuple[list[EventRow], list[Counter[str]]]:
     """Store the new events, apart from those before `oldest`. Returns them, and each batch's count of each outcome.
 
-    `replaced` are the imports that these are about to replace, so their ids and statuses are passed over.
+    `others` is given for the events of an import.
     """
     screen = Screen(connection, [event for batch in batches for event in batch.events], oldest)
     now, seqs = time.time(), itertools.count(state_in(connection).last_seq + 1)
-    outcomes, may_return = [Counter[str]() for _ in batches], set[int]()
+    outcomes, marks = [Counter[str]() for _ in batches], _Marks(set(), set())
     accepted = [
-        _to_rows(batch, screen, seqs, now, outcome, may_return)
-        for batch, outcome in zip(batches, outcomes, strict=True)
+        _to_rows(batch, screen, seqs, now, outcome, marks) for batch, outcome in zip(batches, outcomes, strict=True)
     ]
-    new = _insert(connection, list(itertools.chain.from_iterable(accepted)), may_return, replaced)
+    new = _insert(connection, list(itertools.chain.from_iterable(accepted)), marks, others)
     stored = {row.seq for row in new}
     for rows, outcome in zip(accepted, outcomes, strict=True):
         count = sum(row.seq in stored for row in rows)
@@ -89,13 +98,9 @@ def void(connection: sa.Connection, source: Source, ids: Collection[str]) -> Non
 
 
 def _to_rows(
-    batch: Batch, screen: Screen, seqs: Iterator[int], now: float, refused: Counter[str], may_return: set[int]
+    batch: Batch, screen: Screen, seqs: Iterator[int], now: float, refused: Counter[str], marks: _Marks
 ) -> list[EventRow]:
-    """A row for each event that passes screening. The others are counted in `refused`.
-
-    `may_return` gains each last word on an item that could be a status coming back, and not the same event again: a row
-    of a file, which is often a state, or a sent event with an id or with no time.
-    """
+    """A row for each event that passes screening. The others are counted in `refused`."""
     rows, digester, is_file, last_words = [], Digester(), batch.source.kind == FILE, {}
     for event in batch.events:
         given, item, given_time, kind, rating, event_id, placed, given_item = event
@@ -109,37 +114,60 @@ def _to_rows(
             digest, event_id = exported, None
         if kind in STATUSES and (is_file or event_id or given_time is None):
             last_words[learner, item, when] = seq
+        if given_time is None:
+            marks.undated.add(seq)
         ahead = when if when is not None and when > now + CLOCK_LEEWAY else None
         extras = batch.source.id, None if given == learner else given, None if given_item == item else given_item, ahead
         rows.append(
             EventRow(learner, digest, seq, item, now if ahead else when, kind, rating, event_id, int(now), *extras)
         )
-    may_return.update(last_words.values())
+    marks.may_return.update(last_words.values())
     return rows
 
 
 def _insert(
-    connection: sa.Connection, rows: list[EventRow], may_return: set[int], replaced: Collection[str]
+    connection: sa.Connection, rows: list[EventRow], marks: _Marks, others: OtherImports | None
 ) -> list[EventRow]:
     """Insert the rows that are not duplicates, and return them."""
-    matches = matches_by_id(connection, rows, replaced)
+    matches, stored = matches_by_id(connection, rows, others.replaced if others else ()), None
+    if others:  # an export often overlaps the store, while most live events are new and need no look at it
+        stored = StoredEvents(connection, rows, others)
+        matches = {row.seq: match for row in rows if (match := stored.match(row, row.seq in marks.undated))} | matches
+        rows = [row if row.seq in matches else stored.placed(row, row.seq in marks.undated) for row in rows]
     new = [row for row in rows if row.seq not in matches] if matches else rows
     if insert_new(connection, _events, new) == len(rows):
         return rows
     inserted = {seq for (seq,) in fetch(connection, _SINCE, rows[0].seq)}
-    repeats = [row for row in rows if row.seq not in inserted]
-    stored, distinct, duplicates = StoredEvents(connection, repeats, replaced), [], []
+    new, repeats = [row for row in rows if row.seq in inserted], [row for row in rows if row.seq not in inserted]
+    if stored:
+        stored.add(new)
+    return new + _insert_distinct(
+        connection, repeats, matches, stored or StoredEvents(connection, repeats, OtherImports()), marks
+    )
+
+
+def _insert_distinct(
+    connection: sa.Connection,
+    repeats: list[EventRow],
+    matches: dict[int, EventRow],
+    stored: StoredEvents,
+    marks: _Marks,
+) -> list[EventRow]:
+    """Of the rows that match a stored event, insert and return those that are other events all the same."""
+    distinct, duplicates, identified = [], [], dict[int, str]()
     for row in repeats:
         match = matches.get(row.seq) or stored.by_digest.get((row.learner, row.digest), row)
-        is_other_id = row.id and match.id and row.id != match.id
-        if is_other_id or (row.seq in may_return and stored.would_change_progress(row)):
+        known_id = match.id or identified.get(match.seq)
+        if (row.id and known_id and row.id != known_id) or (
+            row.seq in marks.may_return and stored.would_change_progress(row)
+        ):
             distinct.append(row._replace(digest=distinct_digest(row)))
             stored.add(distinct[-1:])
             continue
         duplicates.append((row, match))
-        if row.id and not match.id:  # the same event, which has now come with its id
-            stored.by_digest[row.learner, row.digest] = match._replace(id=row.id)
+        if row.id and not known_id:  # the same event, which has now come with its id
+            identified[match.seq] = row.id
             connection.execute(_events.update().where(_events.c.seq == match.seq).values(id=row.id))
     insert_new(connection, _events, distinct)
     standby.keep_duplicates(connection, duplicates)
-    return [row for row in rows if row.seq in inserted] + distinct
+    return distinct

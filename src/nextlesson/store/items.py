@@ -115,9 +115,32 @@ def merge(connection: sa.Connection, source: Source, item_ids: Mapping[str, str 
     """Each new id inherits all that is known of its old one, which keeps it too, for an undo."""
     with Editing(connection, {*item_ids, *filter(None, item_ids.values())}) as items:
         for old, new in ((items[old], items[new]) for old, new in item_ids.items() if new and new != old):
-            new.facts, new.position = [*facts.inherited(old.facts, source), *new.facts], new.position or old.position
-            new.approved = new.approved or old.approved
+            new.facts = [*facts.inherited(old.facts, source), *new.facts, facts.merge_mark(source)]
+            new.position, new.approved = new.position or old.position, new.approved or old.approved
             new.is_taken, new.is_tracked = new.is_taken or old.is_taken, new.is_tracked or old.is_tracked
+
+
+def withdraw(connection: sa.Connection, source: Source, item_ids: Mapping[str, str | None]) -> None:
+    """Take out what an import has said, with its id map.
+
+    What others have said of a new id since then goes to its old one. If the two were different items, no one can tell
+    which was meant, so both keep the restrictions.
+    """
+    mark = facts.merge_mark(source)
+    with Editing(connection) as items:
+        handed_back = set()
+        for old_id, new_id in item_ids.items():
+            if old_id in items and new_id and (new := items.get(new_id)) and mark in new.facts:
+                old, at = items[old_id], new.facts.index(mark)
+                if any(not fact.inherited_by for fact in facts.without(new.facts[:at], [source.id])):
+                    old.facts = [*old.facts, *facts.restrictions(new.facts[at:])]
+                else:
+                    old.facts, old.approved = [*old.facts, *new.facts[at:]], new.approved
+                    handed_back.add(new_id)
+        for item in items.values():
+            item.facts = facts.without(item.facts, [source.id])
+            if item.item in handed_back:
+                item.facts, item.approved = facts.restrictions(item.facts) if item.is_taken else [], None
 
 
 def refresh(connection: sa.Connection) -> None:

@@ -142,5 +142,8 @@ def _readdressed(
         if item != row.item:
             new = new._replace(item=item, given_item=None if item == given_item else given_item)
             digester = digesters.setdefault(row.source, Digester())
-            new = new._replace(digest=digester.digest(learner, new, row.given_time or row.time))
+            was_undated = Digester().digest(row.learner, row, None) == row.digest  # its time then only places it
+            new = new._replace(
+                digest=digester.digest(learner, new, None if was_undated else row.given_time or row.time)
+            )
         yield new

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import reduce
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -39,25 +40,60 @@ def _identity(row: EventRow) -> Row:
     return (row.id, row.type) if is_unique_id(row.id) else (row.id, row.type, row.learner, row.item)
 
 
+class OtherImports(NamedTuple):
+    """How the imports that count stand to the one that is being stored."""
+
+    replaced: Collection[str] = ()  # read its files in another way
+    later: Collection[str] = ()  # are of later exports, going by their last event
+    has_same_files: bool = False
+
+
 class StoredEvents:
     """Those of some rows' learners on those rows' items."""
 
-    def __init__(self, connection: sa.Connection, rows: Sequence[EventRow], ignored: Collection[str]) -> None:
+    def __init__(self, connection: sa.Connection, rows: Sequence[EventRow], others: OtherImports) -> None:
         learners, items = as_json({row.learner for row in rows}), as_json({row.item for row in rows})
-        stored = list(map(EventRow._make, fetch(connection, _ON_ITEMS, learners, items))) if rows else []
-        self.by_digest = {(row.learner, row.digest): row for row in stored}
-        self._statuses = defaultdict[tuple[str, str], list[EventRow]](list)
-        self.add(row for row in stored if row.source not in ignored)
+        self._others = others
+        self.by_digest: dict[tuple[str, int], EventRow] = {}
+        self._on_item = defaultdict[tuple[str, str], list[EventRow]](list)
+        self.add(map(EventRow._make, fetch(connection, _ON_ITEMS, learners, items)))
 
     def add(self, rows: Iterable[EventRow]) -> None:
         for row in rows:
-            if row.type in STATUSES:
-                self._statuses[row.learner, row.item].append(row)
+            self.by_digest[row.learner, row.digest] = row
+            if row.source not in self._others.replaced:
+                self._on_item[row.learner, row.item].append(row)
+
+    def match(self, row: EventRow, is_undated: bool) -> EventRow | None:
+        """For a row of a file. Among dated rows, one with no date is a state, which a stored event may say already."""
+        found = self.by_digest.get((row.learner, row.digest))
+        if found is None and is_undated and row.time is not None and not row.id:
+            alike = (
+                each
+                for each in self._on_item[row.learner, row.item]
+                if (each.type, each.rating) == (row.type, row.rating)
+            )
+            return next(alike, None)
+        return found
+
+    def placed(self, row: EventRow, is_undated: bool) -> EventRow:
+        """A file's new status, where its date leaves the order open: after earlier exports', and before later ones'."""
+        if row.type not in STATUSES or not (stored := self._on_item.get((row.learner, row.item))):
+            return row
+        dated = [
+            (each.time, each.source in self._others.later) for each in stored if each.time and each.type in STATUSES
+        ]
+        if is_undated:
+            return row._replace(time=max([row.time or 0, *(time for time, is_later in dated if not is_later)]) or None)
+        if row.time and (row.time, True) in dated:
+            return row._replace(time=row.time - 0.001, given_time=row.given_time or row.time)
+        return row
 
     def would_change_progress(self, row: EventRow) -> bool:
         """An event with an id is compared only with the statuses under that id, which is then an enrolment's."""
-        if len(statuses := self._statuses[row.learner, row.item]) < 2:
+        if self._others.has_same_files or len(stored := self._on_item[row.learner, row.item]) < 2:
             return False
+        statuses = (each for each in stored if each.type in STATUSES and each.source not in self._others.later)
         has_own_id = row.id and not row.id.startswith(DERIVED_ID)
         before = [each for each in statuses if _place(each) < _place(row) and (not has_own_id or each.id == row.id)]
         progress = reduce(lambda reached, each: AFTER[reached, each.type], sorted(before, key=_place), UNTOUCHED)

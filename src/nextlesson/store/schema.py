@@ -88,7 +88,7 @@ voided = Table(
     "voided",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("source", Text, nullable=False, server_default="earlier"),
+    Column("source", Text, primary_key=True),
 )
 
 learners = Table(

@@ -28,6 +28,14 @@ def set_aside(connection: sa.Connection, which: sa.ColumnElement[bool]) -> int:
     return connection.execute(_events.delete().where(which)).rowcount
 
 
+def follow_ids(connection: sa.Connection, source: str) -> None:
+    """Duplicates now stand by for this source's events that have their id. Sharing a `seq` keeps one from promotion."""
+    is_same = (_events.c[name] == _standby.c[name] for name in ("id", "type", "learner", "item"))
+    seq = sa.select(sa.func.min(_events.c.seq)).where(_events.c.source == source, *is_same).scalar_subquery()
+    has_other_id = _standby.c.id.is_not(None) & (_standby.c.source != source)
+    connection.execute(_standby.update().where(has_other_id).values(seq=sa.func.coalesce(seq, _standby.c.seq)))
+
+
 def delete_source(connection: sa.Connection, source: str) -> set[str]:
     """Returns the learners whose events those were."""
     named = set[str]()

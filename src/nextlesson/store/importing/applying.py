@@ -1,11 +1,8 @@
 """The one transaction that makes an import count. All of it but the events is written here."""
 
-from collections import Counter
-
 import polars as pl
 import sqlalchemy as sa
 
-from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.dataset import Dataset
 from nextlesson.sources.full_catalogue import looks_full
 from nextlesson.sources.prerequisites import FROM_AVAILABILITY
@@ -14,6 +11,7 @@ from nextlesson.store.catalogue import Listing
 from nextlesson.store.derived import UsedItems
 from nextlesson.store.facts import cells_by_id
 from nextlesson.store.import_records import CHANGES, DONE, FULL, Changes, ImportRecord
+from nextlesson.store.importing.titles import match_titles
 from nextlesson.store.labels import put_labels
 from nextlesson.store.state import refresh_settings, settings_in
 
@@ -24,7 +22,8 @@ def apply(connection: sa.Connection, record: ImportRecord, data: Dataset, used: 
     """Fills in the record. `used` are the items of the events that were stored."""
     before, level_before = catalogue.listing(connection), settings_in(connection).level
     record.status = DONE
-    _put(connection, record)
+    import_records.put(connection, record)
+    refresh_settings(connection)
     record.level = settings_in(connection).level
     if record.level != level_before:
         items.refresh(connection)
@@ -42,44 +41,22 @@ def apply(connection: sa.Connection, record: ImportRecord, data: Dataset, used: 
     import_records.put(connection, record)
 
 
-def _put(connection: sa.Connection, record: ImportRecord) -> None:
-    import_records.put(connection, record)
-    refresh_settings(connection)
-
-
 def _put_items(connection: sa.Connection, record: ImportRecord, data: Dataset) -> None:
     merging.merge_items(connection, record.source, record.details.settings.get("item_ids", {}))
-    known, table = catalogue.listing(connection).listed, None
-    if data.items is not None and data.report.listed_items:
-        items.put(connection, record.source, cells_by_id(table := data.items[: data.report.listed_items]))
+    table = data.items[: data.report.listed_items] if data.items is not None and data.report.listed_items else None
     put_labels(connection, record.source, data)
-    if same := _named_by_title(connection):
-        record.details.settings["item_ids"] = record.details.settings.get("item_ids", {}) | same
-        _put(connection, record)
-        merging.merge_items(connection, record.source, same)
+    same = match_titles(connection, record, table)
     if table is None:
         return
+    table = table.with_columns(pl.col("item").replace(same))
     if record.details.catalogue is None:
-        item_ids, is_first = settings_in(connection).item_ids, not items.has_full_catalogue(connection)
-        current = pl.Series([*{item_ids.get(item) or item for item in known}], dtype=pl.String)
-        is_full = looks_full(table.with_columns(pl.col("item").replace(same)), current, is_first=is_first)
+        known = pl.Series([*catalogue.listing(connection).listed], dtype=pl.String)
+        is_full = looks_full(table, known, is_first=not items.has_full_catalogue(connection))
         record.details.catalogue = FULL if is_full else CHANGES
+    items.put(connection, record.source, cells_by_id(table))
     if record.details.catalogue == FULL:
         import_records.put(connection, record)
         items.refresh(connection)
-
-
-def _named_by_title(connection: sa.Connection) -> dict[str, str]:
-    """An id map for the items that a log names by their title in the catalogue.
-
-    The title becomes the id, as it does when both are read together, unless events use the catalogue's id too.
-    """
-    listing = catalogue.listing(connection)
-    titled = Catalogue.of(listing.items, listing.items["item"]).table.filter(pl.col("item").is_in(listing.in_tables))
-    pairs = titled.select("item", "title").drop_nulls().rows()
-    uses, only_logged = Counter(title for _, title in pairs), listing.taken - listing.in_tables
-    same = [(item, title) for item, title in pairs if uses[title] == 1 and title in only_logged]
-    return dict((title, item) if item in listing.taken else (item, title) for item, title in same)
 
 
 def _put_prerequisites(connection: sa.Connection, record: ImportRecord, data: Dataset) -> None:

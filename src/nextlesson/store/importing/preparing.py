@@ -1,5 +1,6 @@
 """Reading and checking all of an import's input, before anything is written."""
 
+import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
@@ -48,6 +49,7 @@ def prepare(store: Store, files: Files, by: str) -> Incoming:
         events_digest=files.events_digest if len(data.events) else None,
         reading={name: (options | dict(data.report.options)).get(name) for name in _READING},
         attributes=[] if data.learners is None else data.learners.columns[1:],
+        last_event=data.events.select(pl.col("time").filter(pl.col("time") < time.time()).max()).item(),
         settings=_settings_from(files, data, settings),
         catalogue=(options.get("catalogue") or (FULL if data.report.is_full_catalogue else None))
         if files.items

@@ -14,7 +14,7 @@ from nextlesson.store.events import EXPIRED, STORED
 from nextlesson.store.import_records import Details, ImportRecord
 from nextlesson.store.importing.applying import apply
 from nextlesson.store.importing.preparing import Incoming
-from nextlesson.store.importing.running import batches, check_idle
+from nextlesson.store.importing.running import batches, check_idle, other_imports
 from nextlesson.store.state import settings_in, state_in
 
 
@@ -65,12 +65,12 @@ def _item_names(table: pl.DataFrame) -> set[str]:
 
 def _outcome(store: Store, record: ImportRecord, events: pl.DataFrame, oldest: float) -> Counter[str]:
     with store.reading() as connection:
-        is_empty = not state_in(connection).last_seq
+        is_empty, others = not state_in(connection).last_seq, other_imports(connection, record)
     if is_empty:  # the largest import is usually the first, which need not be written twice
         expired = int((events["time"] < oldest).sum())
         return Counter({STORED: len(events) - expired, EXPIRED: expired})
     outcome = Counter[str]()
     for batch in batches(record, events):
         with store.writing(is_dry_run=True) as connection:
-            outcome += intake.add(connection, [batch], oldest, record.details.replaces)[1][0]
+            outcome += intake.add(connection, [batch], oldest, others)[1][0]
     return outcome

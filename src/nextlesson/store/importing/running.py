@@ -23,6 +23,7 @@ from nextlesson.store.events import DUPLICATE, STORED
 from nextlesson.store.import_records import INTERRUPTED, REPLACED, ImportRecord
 from nextlesson.store.importing.applying import apply
 from nextlesson.store.importing.preparing import Incoming
+from nextlesson.store.repeats import OtherImports
 from nextlesson.store.state import state_in
 
 CHUNK = 20_000
@@ -74,10 +75,12 @@ def finish(
     """Returns the record, filled in. With `trains`, a training run follows whether or not one is due."""
     events, outcome, used, done = incoming.data.events, Counter[str](), UsedItems(set(), set()), 0
     try:
+        with store.reading() as connection:
+            others = other_imports(connection, record)
         for batch in batches(record, events):
             with store.writing() as connection:
                 _check_owned(connection, record)
-                new, [counts] = intake.add(connection, [batch], oldest, record.details.replaces)
+                new, [counts] = intake.add(connection, [batch], oldest, others)
                 lease(connection)
             used.add(new)
             outcome += counts
@@ -102,6 +105,14 @@ def batches(record: ImportRecord, events: pl.DataFrame) -> Iterator[intake.Batch
     cuts = [*starts[np.unique(starts // CHUNK, return_index=True)[1]].tolist(), len(grouped)]
     for start, end in pairwise(cuts):
         yield intake.Batch(record.source, intake.events_of(grouped[start:end]))
+
+
+def other_imports(connection: sa.Connection, record: ImportRecord) -> OtherImports:
+    own = record.details
+    others = [each for each in import_records.listed(connection, import_records.COUNTS) if each.id not in own.replaces]
+    later = {each.id for each in others if own.last_event and (each.details.last_event or 0) > own.last_event}
+    has_same_files = bool(own.events_digest) and any(each.details.events_digest == own.events_digest for each in others)
+    return OtherImports(own.replaces, later, has_same_files)
 
 
 def check_idle(connection: sa.Connection) -> None:
@@ -159,6 +170,7 @@ def _commit(
 def _replace_earlier_reading(connection: sa.Connection, record: ImportRecord) -> None:
     for earlier in record.details.replaces:
         import_records.set_status(connection, earlier, REPLACED)
+    standby.follow_ids(connection, record.id)
     standby.set_aside(connection, _events.c.source.in_(record.details.replaces))
     standby.promote(connection)
     versions.relearn(connection)

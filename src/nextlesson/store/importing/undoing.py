@@ -9,7 +9,6 @@ from nextlesson.store import (
     activity,
     catalogue,
     derived,
-    facts,
     import_records,
     items,
     learners,
@@ -52,14 +51,12 @@ def _undo(connection: sa.Connection, record: ImportRecord) -> None:
     named = standby.delete_source(connection, record.id) | learners.withdraw(connection, record.id)
     for table in (schema.voided, schema.prerequisites):
         connection.execute(table.delete().where(table.c.source == record.id))
-    with items.Editing(connection) as stored:
-        for item in stored.values():
-            item.facts = facts.without(item.facts, [record.id])
     merging.unmerge(connection, record.id)
     standby.promote(connection)
     merging.forget_unused_addresses(connection, named)
 
     derived.rebuild(connection)
+    items.withdraw(connection, record.source, record.details.settings.get("item_ids", {}))
     if taken_back := Counter({outcome: -count for outcome, count in record.outcome.items()}):
         activity.count_arrivals(connection, [(activity.IMPORTS, taken_back)], record.started)
     catalogue.checked_listing(connection)

@@ -36,8 +36,14 @@ def upgrade() -> None:
         Column("source", Text, nullable=False, server_default="earlier", primary_key=True),
         sqlite_with_rowid=False,
     )
-    for table in ("events", "voided", "prerequisites"):
+    for table in ("events", "prerequisites"):
         op.add_column(table, Column("source", Text, nullable=False, server_default="earlier"))
+    voided = op.get_bind().exec_driver_sql("SELECT id FROM voided").scalars().all()
+    op.drop_table("voided")
+    by_source = op.create_table(
+        "voided", Column("id", Text, primary_key=True), Column("source", Text, primary_key=True)
+    )
+    op.bulk_insert(by_source, [{"id": each, "source": "earlier"} for each in voided])
     for table in ("events", "standby_events"):
         op.add_column(table, Column("given_learner", Text))
         op.add_column(table, Column("given_item", Text))
