@@ -7,11 +7,13 @@ import torch
 from logs import chains, events_of, items
 
 import nextlesson as nl
+from nextlesson.data.log import Queries
 from nextlesson.models.base import Run
 from nextlesson.models.neural import training
 from nextlesson.models.neural.attribute_inputs import AttributeInputs
 from nextlesson.models.neural.backend import NUMPY
 from nextlesson.models.neural.deep_sequence import DeepSequence, DeepSequenceSettings, paper_bags
+from nextlesson.models.registry import scorer_type, settings_of
 
 # The items a, b and c, and the default embedding.
 TABLE = np.array([[12, 0], [0, 24], [6, 6], [5, 7]], np.float32)
@@ -43,7 +45,7 @@ def test_every_prefix_is_an_example_and_the_empty_one_takes_the_default_embeddin
     assert paper_bags(log.prefixes().histories, 3).pooled(TABLE) == pytest.approx(expected)
 
 
-def test_the_first_releases_attributes_are_averaged_one_hot_or_numbers():
+def test_published_attributes_are_averaged_one_hot_or_numbers():
     learners = pl.DataFrame(
         {
             "learner": [f"u{number}" for number in range(15)],
@@ -121,6 +123,32 @@ def test_a_newcomers_job_shapes_the_first_list(name, academy_data):
         found = model.recommend(attributes={"job": job}, k=2)
         assert first in items(found)
         assert found[0].why in (nl.Reason("like_you"), nl.Reason("group", None, "job", job.lower()))
+
+
+@pytest.mark.parametrize(("name", "history_width"), [("deep-sequence", 64), ("youtube", 32)])
+@pytest.mark.parametrize("attributes", ["protected", "as-published"])
+def test_only_the_published_form_feeds_attributes_to_the_first_layer_and_to_ratings(name, history_width, attributes):
+    jobs = {f"u{number}": ("sales", "legal")[number % 2] for number in range(40)}
+    events = events_of({learner: f"welcome {job}-1 {job}-2" for learner, job in jobs.items()})
+    rated = events.with_columns(rating=pl.col("learner").replace_strict(jobs).replace_strict({"sales": 5, "legal": 1}))
+    log = nl.read(rated, learners=pl.DataFrame({"learner": list(jobs), "job": list(jobs.values())})).encoded()
+    scorer = scorer_type(name).fit(log, settings_of(name, {"attributes": attributes}), Run())
+
+    is_published = attributes == "as-published"
+    assert scorer.arrays["layer0"].shape[1] == history_width + 3 * is_published  # two jobs, and "missing"
+    assert ("common_pairs" in scorer.arrays) != is_published
+    no_history = log.prefixes().histories[np.zeros(2, np.int64)]
+    newcomers = Queries(no_history, log.schema.encode([{"job": "sales"}, {"job": "legal"}]))
+    sales, legal = scorer.rate(newcomers, np.full(2, log.catalogue.numbers["welcome"]))
+    assert sales > legal + 1 if is_published else sales == pytest.approx(legal)
+
+
+def test_the_published_form_blanks_all_of_an_attributes_values_together():
+    learners = pl.DataFrame({"learner": [f"u{number}" for number in range(200)], "jobs": "x|y"})
+    log = nl.read(events_of(dict.fromkeys(learners["learner"], "a")), learners=learners).encoded()
+    scorer = DeepSequence.fit(log, DeepSequenceSettings(attributes="as-published", most_epochs=1), Run())
+    is_blank = scorer.examples(log, np.arange(200), np.random.default_rng(0)).attributes.tokens < 0
+    assert 10 < is_blank.all(axis=1).sum() == is_blank.any(axis=1).sum() < 30
 
 
 def test_divergence_is_an_error_and_not_a_model(groups):

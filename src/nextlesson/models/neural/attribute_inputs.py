@@ -1,6 +1,7 @@
 """Learners' attributes as a network's input, as in section 3.2 of the deep sequence-aware paper.
 
-Only the networks that 0.1.0 trained read them so. Later ones use `attribute_lifts`, which protects small groups.
+This does not protect small groups, as `attribute_lifts` does. It serves the setting `attributes="as-published"`, and
+the networks that 0.1.0 trained.
 """
 
 import numpy as np
@@ -10,6 +11,7 @@ from nextlesson.data.arrays import Floats, Ints
 from nextlesson.data.attributes import AttributeSchema, AttributeValues
 from nextlesson.models.features.bags import Bags
 
+EMBEDDING_WIDTH = 16
 MAX_ONE_HOT_VALUES = 8
 
 
@@ -22,11 +24,11 @@ class AttributeInputs:
     def __init__(self, schema: AttributeSchema) -> None:
         categories = schema.categories
         self._token_count = len(schema.tokens)
-        self._field_of_slot = np.repeat(np.arange(len(categories)), [each.width for each in categories])
-        self._first_slots = np.flatnonzero(np.diff(self._field_of_slot, prepend=-1))
+        self.field_of_slot = np.repeat(np.arange(len(categories)), [each.width for each in categories])
+        self._first_slots = np.flatnonzero(np.diff(self.field_of_slot, prepend=-1))
         is_small = [each.kind == "category" and len(each.values) <= MAX_ONE_HOT_VALUES for each in categories]
         self._is_embedded = ~np.array(is_small, np.bool_)
-        self._slot_weights = np.eye(len(categories), dtype=np.float32)[self._field_of_slot][:, self._is_embedded]
+        self._slot_weights = np.eye(len(categories), dtype=np.float32)[self.field_of_slot][:, self._is_embedded]
 
         one_hot = [
             (slot, token)
@@ -35,10 +37,12 @@ class AttributeInputs:
             if small
         ]
         self._hot_slots, self._hot_tokens = np.array(one_hot, np.int64).reshape(-1, 2).T
+        self.table_shape = (self._token_count + len(categories), EMBEDDING_WIDTH)
+        self.width = int(self._is_embedded.sum()) * EMBEDDING_WIDTH + len(one_hot) + 2 * len(schema.numbers)
 
     def bags(self, values: AttributeValues) -> Bags:
         """One pooling per embedded attribute, which averages its values."""
-        return Bags(*_averaged(values.tokens, self._field_of_slot, self._slot_weights, self._token_count))
+        return Bags(*_averaged(values.tokens, self.field_of_slot, self._slot_weights, self._token_count))
 
     def plain(self, values: AttributeValues) -> Floats:
         is_missing = np.isnan(values.numbers)

@@ -16,7 +16,6 @@ from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights, ne
 
 PAIRS = "common_pairs"
 SCALE, OFFSET = 4.0, 0.5  # without the scale, a small log has too few steps for its lifts to grow
-VALUE_DROPOUT = 0.1
 _ITEM_BITS = 0xFFFFFFFF
 _PAIRS_AT_ONCE = 65_536
 
@@ -26,13 +25,6 @@ def new_lift_weights(schema: AttributeSchema, width: int, random: np.random.Gene
     if not (count := group_count(schema)):
         return {}
     return {"groups": normal(random, (count, width), 0.02), **new_layer(random, "lift_gate", width, 1, gain=0.1)}
-
-
-def with_dropout(values: AttributeValues, random: np.random.Generator) -> AttributeValues:
-    """With some values blanked, so that a learner without them is learnt even from a table with no gaps."""
-    tokens = np.where(random.random(values.tokens.shape) < VALUE_DROPOUT, NONE, values.tokens)
-    numbers = np.where(random.random(values.numbers.shape) < VALUE_DROPOUT, np.nan, values.numbers)
-    return AttributeValues(tokens, numbers)
 
 
 def lifts(

@@ -1,4 +1,4 @@
-"""The deep sequence-aware candidate generator, as published except for attributes: see `attribute_lifts`."""
+"""The deep sequence-aware candidate generator. By default it departs from the paper in `attribute_lifts` alone."""
 
 from typing import Annotated, Literal, get_args
 
@@ -6,12 +6,13 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Arrays, Bools, Floats, Ints
+from nextlesson.data.arrays import Arrays, Bools, Floats, Ints, normal
 from nextlesson.data.histories import Histories
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Tuned
 from nextlesson.models.baselines.bpr import Bpr, BprSettings
 from nextlesson.models.features.bags import Bags
+from nextlesson.models.neural.attribute_inputs import AttributeInputs
 from nextlesson.models.neural.attribute_lifts import new_lift_weights
 from nextlesson.models.neural.backend import NUMPY, Activation, Backend, Tensor, Weights, hidden_layers, new_mlp
 from nextlesson.models.neural.next_item import Head, NextItemNetwork, liftable
@@ -27,6 +28,7 @@ class DeepSequenceSettings(TrainingSettings):
     layers: Annotated[Widths, Tuned(((64, 32, 16), (128, 64), (128,)))] = Field(default=(64, 32, 16), min_length=1)
     activation: Annotated[Activation, Tuned(get_args(Activation))] = "relu"
     start_from: Annotated[Literal["random", "bpr"], Tuned(("random", "bpr"))] = "random"
+    attributes: Literal["protected", "as-published"] = "protected"  # not tuned, since one choice gives up privacy
 
 
 class DeepSequence(PairRatingScorer[DeepSequenceSettings], NextItemNetwork[DeepSequenceSettings]):
@@ -37,16 +39,22 @@ class DeepSequence(PairRatingScorer[DeepSequenceSettings], NextItemNetwork[DeepS
     def learn_ranking(cls, log: Log, settings: DeepSequenceSettings, run: Run) -> Arrays:
         from nextlesson.models.neural.training import fit
 
-        fixed = {"is_trained": log.is_taken} | liftable(log, log.histories.ends)
-        network, random = cls(settings, fixed, log.schema), run.random()
-        weights = network.new_embeddings(log, settings.embedding, 0.1, random)
+        fixed: Arrays = {"is_trained": log.is_taken}
+        random, width = run.random(), cls.averages * settings.embedding
+        weights = cls.new_embeddings(log, settings.embedding, 0.1, random)
         if settings.start_from == "bpr":
             weights["items"][:-1] = Bpr.learn(log, BprSettings(factors=settings.embedding), run.part(0, 0))["factors"]
-        weights |= new_mlp(random, (cls.averages * settings.embedding, *settings.layers), log.item_count)
-        weights |= new_lift_weights(log.schema, settings.layers[-1], random)
+        if settings.attributes == "as-published":
+            inputs = AttributeInputs(log.schema)
+            weights["attributes"] = normal(random, inputs.table_shape, 0.1)
+            width += inputs.width
+        weights |= new_mlp(random, (width, *settings.layers), log.item_count)
         weights["output.bias"] = np.log1p(log.popularity)
-        trained = fit(weights, network.loss_on(log), len(log.steps.items), settings, random, run)
-        return fixed | trained
+        if settings.attributes == "protected":
+            fixed |= liftable(log, log.histories.ends)
+            weights |= new_lift_weights(log.schema, settings.layers[-1], random)
+        loss = cls(settings, fixed | weights, log.schema).loss_on(log)
+        return fixed | fit(weights, loss, len(log.steps.items), settings, random, run)
 
     def head(self, backend: Backend, weights: Weights, queries: Queries) -> Head:
         return Head(self._last_layer(backend, weights, queries), weights, "output")

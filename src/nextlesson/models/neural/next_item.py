@@ -6,17 +6,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from nextlesson.data.arrays import Arrays, Floats, Ints, normal
+from nextlesson.data.arrays import NONE, Arrays, Floats, Ints, normal
+from nextlesson.data.attributes import AttributeValues
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import S, Scorer
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.groups import common_pairs, group_count, groups_of
 from nextlesson.models.neural.attribute_inputs import AttributeInputs
-from nextlesson.models.neural.attribute_lifts import PAIRS, lifts, with_dropout
+from nextlesson.models.neural.attribute_lifts import PAIRS, lifts
 from nextlesson.models.neural.backend import NUMPY, Backend, Tensor, Weights
 
 if TYPE_CHECKING:
     from nextlesson.models.neural.training import Loss, TorchBackend
+
+ATTRIBUTE_DROPOUT = 0.1
 
 
 class Head(NamedTuple):
@@ -51,14 +54,15 @@ class NextItemNetwork(Scorer[S]):
 
     @property
     def has_attribute_inputs(self) -> bool:
-        """Whether attributes enter its first layer, as in the networks that 0.1.0 trained."""
+        """Whether attributes enter its first layer, as published. The arrays decide: 0.1.0 stored no setting."""
         return "attributes" in self.arrays and bool(self.schema.attributes)
 
     @cached_property
     def attribute_inputs(self) -> AttributeInputs:
         return AttributeInputs(self.schema)
 
-    def new_embeddings(self, log: Log, width: int, std: float, random: np.random.Generator) -> Arrays:
+    @staticmethod
+    def new_embeddings(log: Log, width: int, std: float, random: np.random.Generator) -> Arrays:
         """An item with no events starts from zeros, so that it adds no noise when it turns up in a history."""
         items = normal(random, (log.item_count + 1, width), std)
         items[:-1] *= log.is_taken[:, None]
@@ -101,9 +105,19 @@ class NextItemNetwork(Scorer[S]):
 
     def examples(self, log: Log, steps: Ints, random: np.random.Generator | None) -> Queries:
         queries = log.learners.before(log.steps.rows[steps], log.steps.at[steps])
-        if random is None or PAIRS not in self.arrays:
+        if random is None or not (self.has_attribute_inputs or PAIRS in self.arrays):
             return queries
-        return Queries(queries.histories, with_dropout(queries.attributes, random))
+        # The first layer has an input for a missing attribute, so all of an attribute's values are blanked together.
+        slots = np.arange(queries.attributes.tokens.shape[1])
+        draw_of_slot = self.attribute_inputs.field_of_slot if self.has_attribute_inputs else slots
+        return Queries(queries.histories, with_dropout(queries.attributes, draw_of_slot, random))
+
+
+def with_dropout(values: AttributeValues, draw_of_slot: Ints, random: np.random.Generator) -> AttributeValues:
+    """With some values blanked, so that a learner without them is learnt even from a table with no gaps."""
+    is_blank = random.random((len(values.tokens), draw_of_slot.max(initial=-1) + 1)) < ATTRIBUTE_DROPOUT
+    numbers = np.where(random.random(values.numbers.shape) < ATTRIBUTE_DROPOUT, np.nan, values.numbers)
+    return AttributeValues(np.where(is_blank[:, draw_of_slot], NONE, values.tokens), numbers)
 
 
 def liftable(log: Log, ends: Ints) -> Arrays:
