@@ -18,7 +18,10 @@ from nextlesson.persistence import FORMAT_VERSION
 STORED = Path(__file__).with_name("stored")
 ASKED = ["learner-1", "learner-2", "learner-20", "stranger"]
 IN_USE = pl.col("item").str.contains("^(data|web|compliance)")
-KINDS = {name: (name, {}) for name in MODELS} | {"auto-narrowed": ("auto", {"narrowed": True})}
+KINDS = {name: (name, {}) for name in MODELS} | {
+    "auto-narrowed": ("auto", {"narrowed": True}),
+    "deep-sequence-as-published": ("deep-sequence", {"attributes": "as-published"}),
+}
 
 
 def answers(model):

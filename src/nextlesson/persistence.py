@@ -26,7 +26,7 @@ from nextlesson.pipeline.catalogue_index import CatalogueIndex
 from nextlesson.pipeline.content_similarity import TextEmbeddings
 from nextlesson.pipeline.log_statistics import LogStatistics
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _TABLES = ("catalogue", "prerequisites", "roster", "trained_counts")
 
 
@@ -93,9 +93,9 @@ def _verified_arrays(path: Path) -> Arrays:
         path.open("rb").close()  # safetensors reports a lack of permission as a missing file
         with safetensors.safe_open(path, framework="numpy") as file:
             metadata = json.loads((file.metadata() or {})["nextlesson"])
-            if metadata["format"] != FORMAT_VERSION:
+            if metadata["format"] not in range(1, FORMAT_VERSION + 1):  # a scorer tells them apart by its arrays
                 raise ModelFileError(
-                    f"{path} has format version {metadata['format']}, and this release reads version {FORMAT_VERSION}. "
+                    f"{path} has format version {metadata['format']}, and this release reads up to {FORMAT_VERSION}. "
                     "Upgrade nextlesson, or train again."
                 )
             arrays: Arrays = {}
