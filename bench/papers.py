@@ -49,6 +49,11 @@ def read(name: str) -> nl.Dataset:
     return data
 
 
+def evaluate_as_published(data: nl.Dataset, models: tuple[str, ...], protocol: str, seed: int = 0) -> nl.Evaluation:
+    settings = {model: {"attributes": "as-published"} for model in models if model in ("deep-sequence", "youtube")}
+    return nl.evaluate(data, models, protocol=protocol, seed=seed, settings=settings)
+
+
 def by_model(evaluation: nl.Evaluation) -> dict:
     return {result.model: result for result in evaluation.results}
 
@@ -95,7 +100,7 @@ def hybrid_paper() -> None:
 
 
 def sequence_paper() -> None:
-    runs = {name: [nl.evaluate(read(name), METHODS, protocol="prefixes", seed=seed) for seed in SEEDS] for name in SETS}
+    runs = {name: [evaluate_as_published(read(name), METHODS, "prefixes", seed) for seed in SEEDS] for name in SETS}
 
     def found_within(name: str, model: str, k: int) -> str:
         return mean((by_model(run)[model].by_query["mrr"] >= 1 / k).mean() for run in runs[name])
@@ -119,7 +124,7 @@ def sequence_paper() -> None:
         listed = ", ".join(f"{model} {short(ndcg(name, model))}" for model in order)
         job.append([name, listed, "**Holds**" if is_same else "**Fails**"])
 
-    cold = [[nl.evaluate(read("mars-fr"), METHODS, protocol=protocol)] for protocol in ("cold-25", "cold-50")]
+    cold = [[evaluate_as_published(read("mars-fr"), METHODS, protocol)] for protocol in ("cold-25", "cold-50")]
     errors = []
     for model in (*METHODS, "global mean", "item mean", "median"):
         cells = []
@@ -145,7 +150,7 @@ def attributes() -> None:
     rows = []
     for name in ("mars-en", "mars-fr"):
         given, withheld = (
-            [nl.evaluate(data, "deep-sequence", protocol="cold", seed=seed) for seed in SEEDS]
+            [evaluate_as_published(data, ("deep-sequence",), "cold", seed) for seed in SEEDS]
             for data in (read(name), replace(read(name), learners=None))
         )
         ndcgs = [[run.results[0].by_query["ndcg"] for run in runs] for runs in (given, withheld)]
