@@ -89,11 +89,11 @@ def void(connection: sa.Connection, source: Source, ids: Collection[str]) -> Non
         return
     insert_new(connection, schema.voided, [(identities.checked_id(each, "voided id"), source.id) for each in ids])
     is_voided = among(_events.c.id, ids)
-    if (
-        standby.set_aside(connection, is_voided)
-        if source.kind == FILE
-        else connection.execute(_events.delete().where(is_voided)).rowcount
-    ):
+    if source.kind == FILE:  # an undo may bring them back
+        count = standby.set_aside(connection, is_voided)
+    else:
+        count = connection.execute(_events.delete().where(is_voided)).rowcount
+    if count:
         bump(connection, "erasures")
 
 

@@ -35,7 +35,7 @@ class Editing:
     """Some items, or all, loaded to be changed. Leaving the block stores what has changed."""
 
     def __init__(self, connection: sa.Connection, ids: Collection[str] | None = None, counter: str = "rules") -> None:
-        """`counter` is the one that tells the workers, unless a change restricts or frees an item."""
+        """`counter` is the one in `schema.state` that tells the workers of a change."""
         query = sa.select(_items) if ids is None else sa.select(_items).where(among(_items.c.item, ids))
         self._connection, self._counter = connection, counter
         self._before = {row["item"]: dict(row) for row in connection.execute(query).mappings()}
@@ -54,7 +54,8 @@ class Editing:
         position, changed, gone = connection.scalar(sa.select(sa.func.max(_items.c.position))) or 0, [], []
         for each in self.items.values():
             if not (each.facts or each.is_taken or each.approved):
-                gone += [each.item] * (each.item in self._before)
+                if each.item in self._before:
+                    gone.append(each.item)
                 continue
             if each.approved is None and all(fact.is_label for fact in each.facts):
                 each.position = None
@@ -62,9 +63,11 @@ class Editing:
                 each.position = position = position + 1
             if each.is_taken or each.item not in self._before:
                 each.level = each.level or catalogues.level
-            each.level = catalogues.level and each.level
+            if catalogues.level is None:  # an undo has taken it back
+                each.level = None
             row = vars(each) | facts.as_columns(each.facts) | {"is_listed": catalogues.lists(each)}
-            changed += [row] * (row != self._before.get(each.item))
+            if row != self._before.get(each.item):
+                changed.append(row)
         upsert(connection, _items, changed)
         if gone:
             connection.execute(_items.delete().where(among(_items.c.item, gone)))
@@ -93,13 +96,11 @@ def put(connection: sa.Connection, source: Source, changes: Mapping[str, Cells])
 def label(connection: sa.Connection, source: Source, labels: Mapping[str, Cells]) -> None:
     """What events say of items. It does not put them in the catalogue."""
     given = {item: {name: cell for name, cell in cells.items() if cell} for item, cells in labels.items()}
-    with Editing(
-        connection, given, "rules" if any("hidden" in cells for cells in given.values()) else "labels"
-    ) as items:
+    is_urgent = any("hidden" in cells for cells in given.values())
+    with Editing(connection, given, "rules" if is_urgent else "labels") as items:
         for item, cells in given.items():
-            items[item].facts = (
-                facts.added(items[item].facts, source, cells, is_label=True) if cells else items[item].facts
-            )
+            if cells:
+                items[item].facts = facts.added(items[item].facts, source, cells, is_label=True)
 
 
 def flag_used(connection: sa.Connection, taken: Collection[str], tracked: Collection[str]) -> None:
@@ -163,11 +164,8 @@ class _Catalogues:
     def __init__(self, connection: sa.Connection) -> None:
         settings, columns = settings_in(connection), schema.imports.c["id", "started", "level", "is_full_catalogue"]
         records = connection.execute(sa.select(*columns).where(import_records.COUNTS)).all()
-        self.level, self._item_ids, self._started = (
-            settings.level,
-            settings.item_ids,
-            {row.id: row.started for row in records},
-        )
+        self.level, self._item_ids = settings.level, settings.item_ids
+        self._started = {row.id: row.started for row in records}
         self.full = [row.started for row in records if row.is_full_catalogue and self._is_at_level(row.level)]
 
     def lists(self, item: Item) -> bool:
