@@ -140,8 +140,7 @@ def set_status(connection: sa.Connection, import_id: str, status: str) -> None:
 
 
 def ids(*statuses: str) -> sa.Select[Any]:
-    """With no statuses, those of all imports."""
-    return sa.select(_imports.c.id).where(*[_imports.c.status.in_(statuses)] * bool(statuses))
+    return sa.select(_imports.c.id).where(_imports.c.status.in_(statuses))
 
 
 def latest_withdrawal(connection: sa.Connection, *statuses: str) -> float:

@@ -61,9 +61,8 @@ def merge_items(connection: sa.Connection, source: Source, old_ids: Collection[s
 
 def unmerge(connection: sa.Connection, import_id: str) -> None:
     """Take back an import's aliases. The settings must be without its item ids already."""
-    for alias, stored in connection.execute(
-        sa.select(_aliases.c.alias, _aliases.c.facts).where(_aliases.c.facts.contains(f'"{import_id}"'))
-    ).all():
+    stated = sa.select(_aliases.c.alias, _aliases.c.facts).where(_aliases.c.facts.contains(f'"{import_id}"'))
+    for alias, stored in connection.execute(stated).all():
         if statements := [each for each in _decode(stored) if each[0] != import_id]:
             upsert(connection, _aliases, [{"alias": alias, "learner": statements[-1][1], "facts": as_json(statements)}])
         else:
@@ -82,16 +81,10 @@ def readdress_after_restore(connection: sa.Connection, undone: Iterable[str]) ->
 def _set_aliases(connection: sa.Connection, source: Source, canonical: Mapping[str, str | None]) -> None:
     found = connection.execute(sa.select(_aliases).where(among(_aliases.c.alias, canonical)))
     earlier = {alias: _decode(stored) or [("", learner)] for alias, learner, stored in found}
-    rows = [
-        {
-            "alias": alias,
-            "learner": learner,
-            "facts": as_json(
-                [*(each for each in earlier.get(alias, ()) if each[0] != source.id), (source.id, learner)]
-            ),
-        }
-        for alias, learner in canonical.items()
-    ]
+    rows = []
+    for alias, learner in canonical.items():
+        of_others = [each for each in earlier.get(alias, ()) if each[0] != source.id]
+        rows.append({"alias": alias, "learner": learner, "facts": as_json([*of_others, (source.id, learner)])})
     upsert(connection, _aliases, rows)
 
 

@@ -117,12 +117,8 @@ def _restore_rules(source: sa.Connection, target: sa.Connection, undone: Collect
     changes = 0
     for table in (schema.voided, schema.keys, schema.platforms, schema.rejections, schema.prerequisites):
         present = set(map(tuple, target.execute(sa.select(table)))) if not table.primary_key else set()
-        rows = source.execute(sa.select(table))
-        changes += insert_new(
-            target,
-            table,
-            [tuple(row) for row in rows if tuple(row) not in present and row._mapping.get("source") not in undone],
-        )
+        rows = (row for row in source.execute(sa.select(table)) if row._mapping.get("source") not in undone)
+        changes += insert_new(target, table, [row for row in map(tuple, rows) if row not in present])
     _restore_items(source, target, undone)
     catalogue.checked_listing(target)
     changes += standby.set_aside(target, schema.events.c.id.in_(sa.select(schema.voided.c.id)))

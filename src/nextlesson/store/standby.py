@@ -16,7 +16,7 @@ def keep_duplicates(connection: sa.Connection, pairs: Sequence[tuple[EventRow, E
     others = [(row, stored) for row, stored in pairs if row.source != stored.source]
     if others:
         is_asked = among(schema.imports.c.id, {stored.source for _, stored in others})
-        imports = set(connection.scalars(import_records.ids().where(is_asked)))
+        imports = set(connection.scalars(sa.select(schema.imports.c.id).where(is_asked)))
         kept = [
             (row.learner, stored.digest, stored.seq, *row[3:]) for row, stored in others if stored.source in imports
         ]

@@ -42,6 +42,7 @@ def prepare(store: Store, files: Files, by: str) -> Incoming:
     data = _checked(_with_events(files, options) if files.events else _side_tables(store, files, options))
     event_weights(files.weights)
     tables = [table.hash_rows().sum() for table in tables_of(data).values()] if files.digest is None else []
+    kind = FULL if data.report.is_full_catalogue else options.get("catalogue")  # if None, the store decides
     details = Details(
         files=files.names,
         by=by,
@@ -51,9 +52,7 @@ def prepare(store: Store, files: Files, by: str) -> Incoming:
         attributes=[] if data.learners is None else data.learners.columns[1:],
         last_event=data.events.select(pl.col("time").filter(pl.col("time") < time.time()).max()).item(),
         settings=_settings_from(files, data, settings),
-        catalogue=(options.get("catalogue") or (FULL if data.report.is_full_catalogue else None))
-        if files.items
-        else None,
+        catalogue=kind if files.items else None,
         prerequisites=None if files.prerequisites is None else ADD if files.adds_prerequisites else REPLACE,
     )
     return Incoming(data, details)
@@ -113,7 +112,10 @@ def _settings_from(files: Files, data: Dataset, settings: StoreSettings) -> dict
     brought = settings.brought_by(data.report.options)
     if data.events.is_empty() and (files.events or settings.level):  # nothing of it depends on the level
         brought.pop("level", None)
-    given = {name: files.options[name] for name in _REMEMBERED if name in files.options}
+    # The console's form repeats the store's own values, and that is no statement on them.
+    given = {
+        name: value for name, value in files.options.items() if name in _REMEMBERED and value != getattr(settings, name)
+    }
     return brought | given | {"weights": dict(files.weights), "use_attributes": _names(files.use_attributes)}
 
 
