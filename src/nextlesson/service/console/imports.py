@@ -110,7 +110,10 @@ def confirm(console: SignedIn, upload: Field, discard: Annotated[bool, Form()] =
             incoming = uploads.get(connection, upload)
         if incoming is None:
             raise InputError(_GONE)
-        if record := running.begin(worker.store, incoming):
+        record = running.begin(worker.store, incoming)
+        if record and len(incoming.data.events) <= running.CHUNK:  # too short to need a progress bar
+            _store(worker, record, incoming)
+        elif record:
             threading.Thread(target=_store, args=(worker, record, incoming), daemon=True).start()
     with worker.store.writing() as connection:
         uploads.drop(connection, upload)
