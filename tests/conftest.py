@@ -14,6 +14,7 @@ from nextlesson.demo.academy import generate_academy
 from nextlesson.models.registry import MODELS
 
 SLOW_FIXTURES = {"browser", "command", "postgres"}
+SLOW_MODELS = {"ddpg", "din", "neural-mf"}
 SERVER_MODULES = {"servers", "ray_cluster"}
 
 
@@ -133,9 +134,10 @@ def starts_servers(module):
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
-    """A test is slow if it uses a fixture that starts a process, or if its file imports a way to start a server."""
+    """A test is slow if it starts a process, trains a slow model, or is in a file that can start a server."""
     for item in items:
-        if SLOW_FIXTURES.intersection(item.fixturenames) or starts_servers(item.module):
+        trains_slowly = any(f"[{name}]" in item.name for name in SLOW_MODELS)
+        if SLOW_FIXTURES.intersection(item.fixturenames) or trains_slowly or starts_servers(item.module):
             item.add_marker(pytest.mark.slow)
     # The longest files go first, so that no process is left with one at the end.
     longest = ("test_service_life.py", "test_cluster.py", "test_service.py", "test_console.py", "test_learner_page.py")

@@ -30,6 +30,7 @@ def test_lists_that_lose_to_popular_are_not_served():
         assert model.recommend_all().equals(popular) == (model.quality.ndcg < model.quality.popular_ndcg)
 
 
+@pytest.mark.slow
 def test_a_coarse_attribute_costs_no_accuracy():
     """On a log of this size, chance moves the ratio by about 0.2%."""
     data = two_groups(3000)

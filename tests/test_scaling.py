@@ -84,6 +84,7 @@ def test_a_narrowed_search_keeps_lists_full_under_any_filter(wide):
     assert sorted(items(model.recommend(history=row[:2], only=least_likely))) == sorted(least_likely)
 
 
+@pytest.mark.slow
 def test_narrowing_a_small_catalogue_costs_no_accuracy():
     """On a log of this size, chance moves the ratio by less than 0.1%."""
     academy = generate_academy(learners=2000)
