@@ -310,3 +310,11 @@ def test_trainings_own_check_scores_the_lists_that_the_rules_allow(name, rule):
     free, ruled = (nl.train(nl.read(events, **tables), name).quality for tables in ({}, {rule: rules[rule]}))
     assert free.ndcg > 0.8
     assert ruled.ndcg < 0.7 * free.ndcg
+
+
+@pytest.mark.parametrize(("kind", "is_offered"), [(None, False), ("changes", True)])
+def test_an_item_outside_a_full_catalogue_is_not_offered(kind, is_offered):
+    events = pl.DataFrame({"learner": list("aabbcc"), "item": ["x", "draft", "y", "draft", "x", "y"]})
+    items = pl.DataFrame({"item": ["x", "y"], "title": ["X", "Y"]})
+    model = nl.train(nl.read(events, items=items, catalogue=kind), "popular")
+    assert ("draft" in [each.item for each in model.recommend("newcomer")]) == is_offered
