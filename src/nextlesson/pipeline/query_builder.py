@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from nextlesson.data.arrays import Ints
-from nextlesson.data.attributes import SEPARATOR
+from nextlesson.data.attributes import SEPARATOR, AttributeRows
 from nextlesson.data.event_types import EVENT_TYPES
 from nextlesson.data.log import Queries
 from nextlesson.data.progress import FAILED, WITHDRAWN, progress_of
@@ -35,16 +35,18 @@ class QueryBuilder:
     def learner(self, learner: Id | None, history: Iterable[Id] = (), attributes: Cells = None) -> LearnerBatch:
         """A batch of one: what is stored on `learner`, with a further history and other attributes."""
         records = self._source.load(["" if learner is None else as_id(learner)])
-        batch = self.encoded(records)
+        stated = records
         if attributes:
             [stored] = rows.to_dicts() if isinstance(rows := records.attributes, pl.DataFrame) else rows
-            changed = self.encoded(records._replace(attributes=[{**stored, **self._cells(attributes)}]))
-            batch = changed if self._trusts_attributes else replace(batch, queries=changed.queries)
+            stated = records._replace(attributes=[{**stored, **self._cells(attributes)}])
+        batch = self.encoded(stated, None if self._trusts_attributes else records.attributes)
         return self.having_finished(batch, self.numbers(history, "history"))
 
-    def encoded(self, records: LearnerRecords) -> LearnerBatch:
+    def encoded(self, records: LearnerRecords, for_audiences: AttributeRows | None = None) -> LearnerBatch:
+        """Audiences go by the records' own attributes, unless others are given."""
         queries = Queries(records.histories, self._artifact.scorer.schema.encode(records.attributes))
-        return LearnerBatch(queries, self._rules.audiences.encode(records.attributes).tokens, records.preferences)
+        audiences = self._rules.audiences.encode(records.attributes if for_audiences is None else for_audiences)
+        return LearnerBatch(queries, audiences.tokens, records.preferences)
 
     def having_finished(self, learner: LearnerBatch, items: Ints) -> LearnerBatch:
         """Each item is added as completed where that matters, and else as viewed, like the log's own events."""

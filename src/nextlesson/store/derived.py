@@ -53,8 +53,8 @@ def rebuild(connection: sa.Connection) -> None:
     used: dict[str, int] = dict(
         connection.execute(sa.select(_events.c.item, has_outcome).group_by(_events.c.item)).all()
     )
-    items.flag_used(connection, used, ())
     with items.Editing(connection) as stored:
+        stored |= {item: items.Item(item) for item in used if item not in stored}
         for item in stored.values():
             item.is_taken, item.is_tracked = item.item in used, bool(used.get(item.item))
 

@@ -58,7 +58,7 @@ def forget(connection: sa.Connection, learners: Collection[str], until: float) -
     if not learners:
         return
     names, later, tombstones = {*learners, *aliases_of(connection, learners)}, dict[sa.Table, list[Row]](), set[str]()
-    for table in (schema.events, schema.standby_events):
+    for table in schema.EVENT_TABLES:
         later[table] = []
         for row in connection.execute(sa.select(table).where(among(table.c.learner, names))):
             if row.received > until and (row.time or 0) > until:

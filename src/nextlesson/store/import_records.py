@@ -3,7 +3,7 @@
 import copy
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -82,6 +82,10 @@ class ImportRecord(msgspec.Struct):
     def outcome(self) -> dict[str, int]:
         """How many events were stored, and how many were skipped for each reason."""
         return {name: count for name, count in ({STORED: self.details.events} | self.details.skipped).items() if count}
+
+    def set_outcome(self, outcome: Mapping[str, int]) -> None:
+        self.details.events = outcome.get(STORED, 0)
+        self.details.skipped = {name: count for name, count in outcome.items() if name != STORED and count > 0}
 
     def summary(self) -> dict[str, Any]:
         """As the command line and HTTP show it."""

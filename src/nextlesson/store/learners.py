@@ -19,7 +19,6 @@ from nextlesson.store.database import Store, among, upsert
 from nextlesson.store.events import TYPES
 from nextlesson.store.facts import Cells, Fact, Source
 from nextlesson.store.import_records import Changes
-from nextlesson.store.standby import EVENT_TABLES
 from nextlesson.store.state import IS_COMMITTED, StoreSettings, change_settings, settings_in
 
 _learners, _events, _aliases = schema.learners, schema.events, schema.aliases
@@ -169,7 +168,7 @@ def erase(store: Store, asked: str) -> int:
 def expire(store: Store, oldest: float, chunk: int = 5_000) -> None:
     """Delete the events from before `oldest`, and all else on a learner who is left with none."""
     with store.reading() as connection:
-        is_old = {table: sa.func.coalesce(table.c.time, table.c.received) < oldest for table in EVENT_TABLES}
+        is_old = {table: sa.func.coalesce(table.c.time, table.c.received) < oldest for table in schema.EVENT_TABLES}
         affected = sorted(
             connection.scalars(sa.union(*(sa.select(each.c.learner).where(is_old[each]) for each in is_old)))
         )
@@ -180,7 +179,7 @@ def expire(store: Store, oldest: float, chunk: int = 5_000) -> None:
     for start in range(0, len(affected), chunk):
         some = affected[start : start + chunk]
         with store.writing() as connection:
-            for table in EVENT_TABLES:
+            for table in schema.EVENT_TABLES:
                 connection.execute(table.delete().where(among(table.c.learner, some), is_old[table]))
             active = connection.scalars(sa.select(_events.c.learner).where(among(_events.c.learner, some)).distinct())
             idle = set(some) - set(active)

@@ -39,7 +39,8 @@ def add_read(connection: sa.Connection, route: str, source: Source, data: Datase
 def _settle(connection: sa.Connection, source: Source, data: Dataset) -> None:
     own, changes = own_settings_in(connection), settings_in(connection).brought_by(data.report.options)
     kept = {name: getattr(own, name) for name in ("level", "home") if getattr(own, name) is not None}
-    put_own_settings(connection, own.after(changes | kept))
+    if (changed := own.after(changes | kept)) != own:
+        put_own_settings(connection, changed)
     if changes["item_ids"]:
         merging.merge_items(connection, source, changes["item_ids"])
     if id_map := data.report.options["earlier_ids"]["learners"]:

@@ -107,7 +107,7 @@ def _move_learners(connection: sa.Connection, source: Source, canonical: Mapping
 def _readdress(connection: sa.Connection, which: Callable[[sa.Table], sa.ColumnElement[bool]]) -> None:
     """Give these events the ids that the aliases and settings now call for."""
     item_ids, moved = settings_in(connection).item_ids, list[EventRow]()
-    for table in standby.EVENT_TABLES:
+    for table in schema.EVENT_TABLES:
         rows = list(map(EventRow._make, connection.execute(sa.select(table).where(which(table)).order_by(table.c.seq))))
         canonical = identities.resolved(connection, {row.given_learner or row.learner for row in rows})
         changes = {

@@ -25,7 +25,7 @@ from nextlesson.store.backups import chunks_of
 from nextlesson.store.database import Row, Store, among, bump, insert_new, scratch_store, upsert
 from nextlesson.store.import_records import DONE, INTERRUPTED, REPLACED, UNDONE
 from nextlesson.store.importing.running import check_idle, discard_unfinished, lease
-from nextlesson.store.state import StoreSettings, own_settings_in, put_own_settings, refresh_settings, state_in
+from nextlesson.store.state import StoreSettings, own_settings_in, put_own_settings, state_in
 
 _SQLITE = b"SQLite format 3\0"
 
@@ -107,7 +107,6 @@ def _restore_imports(source: sa.Connection, target: sa.Connection) -> set[str]:
     ours, unset = msgspec.structs.asdict(own_settings_in(target)), StoreSettings()
     changes = {name: value for name, value in ours.items() if value != getattr(unset, name)}
     put_own_settings(target, own_settings_in(source).after(changes))
-    refresh_settings(target)
     withdrawn = set(target.scalars(import_records.ids(UNDONE, INTERRUPTED)))
     return withdrawn & set(source.scalars(import_records.ids(DONE, REPLACED)))
 
@@ -159,7 +158,7 @@ def _restore_rows(
         return learners.restore(
             target, [(learner, facts.without(facts.decode(own), undone)) for learner, _, own in rows]
         )
-    if (new := insert_new(target, table, rows)) and table in standby.EVENT_TABLES:
+    if (new := insert_new(target, table, rows)) and table in schema.EVENT_TABLES:
         seqs.reserve(target)
     return new
 

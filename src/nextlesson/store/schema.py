@@ -83,6 +83,7 @@ events = Table(
 
 # Events that do not count now, and may after an undo: duplicates of an import's events, and replaced or voided ones.
 standby_events = Table("standby_events", metadata, *_event_columns("source"), sqlite_with_rowid=False)
+EVENT_TABLES = (events, standby_events)
 
 voided = Table(
     "voided",

@@ -8,7 +8,7 @@ from nextlesson.store import import_records, schema
 from nextlesson.store.database import among, copy_new, insert_new
 from nextlesson.store.events import EventRow
 
-EVENT_TABLES = _events, _standby = schema.events, schema.standby_events
+_events, _standby = schema.events, schema.standby_events
 
 
 def keep_duplicates(connection: sa.Connection, pairs: Sequence[tuple[EventRow, EventRow]]) -> None:
@@ -39,7 +39,7 @@ def follow_ids(connection: sa.Connection, source: str) -> None:
 def delete_source(connection: sa.Connection, source: str) -> set[str]:
     """Returns the learners whose events those were."""
     named = set[str]()
-    for table in EVENT_TABLES:
+    for table in schema.EVENT_TABLES:
         named.update(connection.scalars(sa.select(table.c.learner).where(table.c.source == source).distinct()))
         connection.execute(table.delete().where(table.c.source == source))
     return named

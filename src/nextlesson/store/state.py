@@ -110,13 +110,14 @@ def own_settings_in(connection: sa.Connection) -> StoreSettings:
 
 
 def put_own_settings(connection: sa.Connection, settings: StoreSettings) -> None:
-    if settings != own_settings_in(connection):
-        connection.execute(schema.state.update().values(own_settings=as_json(settings)))
-        refresh_settings(connection)
+    connection.execute(schema.state.update().values(own_settings=as_json(settings)))
+    refresh_settings(connection)
 
 
 def change_settings(connection: sa.Connection, **changes: Any) -> None:
-    put_own_settings(connection, msgspec.structs.replace(own_settings_in(connection), **changes))
+    own = own_settings_in(connection)
+    if (changed := msgspec.structs.replace(own, **changes)) != own:
+        put_own_settings(connection, changed)
 
 
 def refresh_settings(connection: sa.Connection) -> None:

@@ -33,7 +33,8 @@ def prepare(store: Store, files: Files, by: str) -> Incoming:
     """Options that are not given are those of the same files' last import, or else the store's."""
     with store.reading() as connection:
         settings, earlier = settings_in(connection), import_records.of_files(connection, files.events_digest)
-        in_use = in_audiences(catalogue.listing(connection).items) if files.learners else ()
+        # With no events, `read_changes` gets the catalogue and finds these itself.
+        in_use = in_audiences(catalogue.listing(connection).items) if files.learners and files.events else ()
     kept_attributes = {*settings.attributes_on, *in_use}
     as_before = {name: record.details.reading[name] for record in earlier[:1] for name in ("timezone", "dates")}
     options: dict[str, Any] = (

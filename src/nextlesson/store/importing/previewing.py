@@ -35,8 +35,7 @@ def preview(store: Store, incoming: Incoming, oldest: float) -> Preview:
         level, unlisted = settings_in(connection).level, catalogue.listing(connection).unlisted
         apply(connection, record := import_records.new(connection, incoming.details), data, UsedItems.of(data.events))
         newly_unlisted = (catalogue.listing(connection).unlisted - unlisted) & set(data.events["item"].unique())
-    outcome = _outcome(store, record, data.events, oldest)
-    record.details.events, record.details.skipped = outcome.pop(STORED, 0), dict(+outcome)
+    record.set_outcome(_outcome(store, record, data.events, oldest))
     return Preview(record.details, record.level, level, len(newly_unlisted), warning, is_repeat)
 
 

@@ -158,7 +158,7 @@ def _commit(
         outcome.update({STORED: promoted, DUPLICATE: -promoted})
     elif outcome[STORED]:
         derived.update_for(connection, is_own)
-    record.details.events, record.details.skipped = outcome[STORED], dict(outcome - Counter({STORED: outcome[STORED]}))
+    record.set_outcome(outcome)
     merging.remember_addresses(connection, incoming.data.events["learner"].unique())
     apply(connection, record, incoming.data, used)
     if record.details.replaces:
