@@ -16,6 +16,7 @@ import safetensors.numpy
 from nextlesson.data.arrays import Arrays, nested, offsets_of, unnested
 from nextlesson.data.attributes import Attribute, AttributeSchema
 from nextlesson.data.catalogue import Catalogue
+from nextlesson.data.event_types import event_weights
 from nextlesson.data.histories import Events, Histories
 from nextlesson.data.quality import Quality
 from nextlesson.errors import ModelFileError
@@ -78,7 +79,7 @@ def load(path: StrPath) -> ModelArtifact:
         index=CatalogueIndex.of(catalogue, arrays["popularity"], tables["prerequisites"], statistics, embeddings),
         histories=Histories(Events(**unnested("events", arrays)), offsets[:-1], offsets[1:]),
         learner_table=tables["roster"],
-        weights=header["weights"],
+        weights=event_weights(header["weights"]),
         reading=header["reading"],
         quality=Quality(**header["quality"]),
         trained_counts=tables.get("trained_counts"),

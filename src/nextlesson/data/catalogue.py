@@ -11,7 +11,8 @@ from nextlesson.data.arrays import Bools, Floats, Ints
 
 TEXT_COLUMNS = ("title", "description")
 _ELIGIBILITY_COLUMNS = ("hidden", "opens", "closes", "audience")
-RESERVED_COLUMNS = ("item", *TEXT_COLUMNS, "url", *_ELIGIBILITY_COLUMNS, "parent", "availability", "listed_after")
+_STRUCTURE_COLUMNS = ("parent", "availability", "listed_after", "run_of", "assigned")
+RESERVED_COLUMNS = ("item", *TEXT_COLUMNS, "url", *_ELIGIBILITY_COLUMNS, *_STRUCTURE_COLUMNS)
 
 
 def updated_rows(table: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:

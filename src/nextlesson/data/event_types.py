@@ -22,6 +22,9 @@ DEFAULT_WEIGHTS: Mapping[str, float] = {
     "fail": 1.5,
     "rate": 2.0,
     "withdraw": 0.25,
+    "assign": 2.0,  # it counts only where nearly everything is assigned
+    "dislike": 0.0,
+    "suspend": 0.0,
 }
 EVENT_TYPES = tuple(DEFAULT_WEIGHTS)
 EventType = pl.Enum(EVENT_TYPES)
@@ -33,13 +36,16 @@ _SPELLINGS = {
     "bookmark": "bookmarked",
     "comment": "commented, comment created",
     "follow": "followed",
-    "enrol": "enroll, enrolled, enrolment, enrollment, registered, not started, assigned, booked, inscrit, inscrito",
+    "enrol": "enroll, enrolled, enrolment, enrollment, registered, not started, booked, inscrit, inscrito",
     "start": "started, in progress, inprogress, incomplete, not completed, active, en cours, en curso",
     "complete": "completed, completion, finished, done, attended, certified, terminé, completado",
     "pass": "passed, réussi, aprobado",
     "fail": "failed, not passed",
     "rate": "rated, rating",
     "withdraw": "withdrew, withdrawn, withdrawal, dropped, unenrolled, cancelled, canceled, no show, abandonné",
+    "assign": "assigned, mandatory, required, compulsory, assigné, obligatoire, asignado, obligatorio",
+    "dislike": "disliked, thumbs down, downvoted",
+    "suspend": "suspended, suspendu, suspendido",
 }
 _TYPE_OF = {spelling: name for name, others in _SPELLINGS.items() for spelling in (name, *others.split(", "))}
 

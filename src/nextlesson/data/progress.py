@@ -7,7 +7,7 @@ from nextlesson.data.arrays import Bools, Ints
 from nextlesson.data.event_types import EVENT_TYPES, OUTCOMES
 from nextlesson.data.histories import Histories
 
-UNTOUCHED, LOOKED, ENROLLED, STARTED, FAILED, WITHDRAWN, COMPLETED, PASSED = range(8)
+UNTOUCHED, LOOKED, ENROLLED, STARTED, FAILED, SUSPENDED, WITHDRAWN, COMPLETED, PASSED = range(9)
 
 
 def _after(progress: int, event: str) -> int:
@@ -18,10 +18,10 @@ def _after(progress: int, event: str) -> int:
         return COMPLETED if event == "complete" else FAILED
     if progress == COMPLETED:
         return COMPLETED
-    if event == "withdraw":
-        return WITHDRAWN
-    reached = {"enrol": ENROLLED, "start": STARTED}.get(event, LOOKED)
-    return reached if progress == WITHDRAWN and reached != LOOKED else max(progress, reached)
+    if event in ("withdraw", "suspend"):
+        return WITHDRAWN if event == "withdraw" else SUSPENDED
+    reached = {"enrol": ENROLLED, "assign": ENROLLED, "start": STARTED}.get(event, LOOKED)
+    return reached if progress in (SUSPENDED, WITHDRAWN) and reached != LOOKED else max(progress, reached)
 
 
 AFTER = np.array([[_after(progress, event) for event in EVENT_TYPES] for progress in range(PASSED + 1)], np.uint8)

@@ -23,7 +23,8 @@ DELETED = "deleted"
 INVITED = "invited, not yet enrolled"
 
 UNCOMPLETE = "uncomplete"  # undoes an earlier completion
-ActivityType = pl.Enum([*EVENT_TYPES, UNCOMPLETE])
+_AT = EVENT_TYPES.index("assign")  # databases store a type as its position here, and the later types are newer
+ActivityType = pl.Enum([*EVENT_TYPES[:_AT], UNCOMPLETE, *EVENT_TYPES[_AT:]])
 ACTIVITY: Mapping[str, Any] = {
     "learner": pl.String,
     "realm": pl.String,  # where ids from different places could clash: the site or system that issued this one

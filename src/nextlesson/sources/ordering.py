@@ -12,7 +12,7 @@ from nextlesson.plurals import counted
 logger = logging.getLogger(__name__)
 CLOCK_LEEWAY = 300  # seconds by which a sender's clock may be ahead
 # By type, the types that would undo it if they came after it.
-UNDONE_BY = {"complete": ("fail",), "withdraw": ("enrol", "start")}
+UNDONE_BY = {"complete": ("fail",), "withdraw": ("enrol", "assign", "start")}
 _time, _type, _PAIR = pl.col("time"), pl.col("type"), ("learner", "item")
 
 

@@ -9,7 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
-from nextlesson.data.event_types import event_weights
+from nextlesson.data.event_types import EVENT_TYPES, event_weights
 from nextlesson.data.histories import Histories
 from nextlesson.errors import InputError
 from nextlesson.sources.assembling import undo_completions
@@ -25,6 +25,7 @@ from nextlesson.store.state import IS_COMMITTED, settings_in
 CHUNK = 100_000
 _events = schema.events
 _UNCOMPLETE = TYPES.index(UNCOMPLETE)
+_IN_MODELS = np.array([EVENT_TYPES.index(kind) if kind != UNCOMPLETE else 0 for kind in TYPES], np.uint8)
 _UNDONE_BY = {TYPES.index(kind): list(map(TYPES.index, others)) for kind, others in UNDONE_BY.items()}
 _COLUMNS = {**EVENT_SCHEMA, "type": pl.UInt8(), "seq": pl.Int64(), "id": pl.String(), "digest": pl.Int64()}
 _HISTORIES = (
@@ -43,14 +44,14 @@ def histories(
     if _may_need_settling(rows):
         events = pl.DataFrame(rows, {name: _COLUMNS[name] for name in EVENT_SCHEMA}, orient="row")
         events = _settled(events, timezone).sort("learner", maintain_order=True)
-        rows = events.with_columns(pl.col("type").to_physical()).rows()
+        rows = events.with_columns(pl.col("type").cast(ActivityType).to_physical()).rows()
     owners, items, times, types, ratings = zip(*rows, strict=True) if rows else ((),) * 5
     lengths = Counter(owners)
     found = Histories.of(
         lengths=np.array([*lengths.values(), 0]),  # the last is for whoever has no events
         items=np.array([numbers[item] for item in items], np.int32),
         times=np.array(times, np.float64),
-        types=np.array(types, np.uint8),
+        types=_IN_MODELS[np.array(types, np.uint8)],
         ratings=np.array(ratings, np.float32),
         weights=weights,
     )

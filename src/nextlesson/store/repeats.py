@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from nextlesson.data.event_types import OUTCOMES
 from nextlesson.data.progress import AFTER, UNTOUCHED
 from nextlesson.sources.receiving import DERIVED_ID
 from nextlesson.store import schema
 from nextlesson.store.database import Row, among, as_json, fetch
 from nextlesson.store.events import TYPES, EventRow
 
-STATUSES = {TYPES.index(name) for name in ("enrol", "start", "complete", "pass", "fail", "withdraw")}
+STATUSES = {TYPES.index(name) for name in ("enrol", "assign", "start", *OUTCOMES, "suspend", "withdraw")}
 _UUID = re.compile(r"(urn:uuid:)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _events = schema.events
 _WITH_IDS = sa.select(_events).where(among(_events.c.id))
