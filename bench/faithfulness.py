@@ -13,9 +13,13 @@ def share_of_true_reasons(model: nl.Recommender, data: nl.Dataset, learners: int
     """
     random, counts = np.random.default_rng(0), data.events.group_by("learner").agg(pl.col("item").n_unique())
     asked = counts.filter(pl.col("item") > 1)["learner"].sort().sample(learners, seed=0)
-    named = model.recommend_all(learners=asked).drop_nulls("reason_item").select("learner", "item", "reason_item")
+    named = (
+        model.recommend_all(learners=asked)
+        .drop_nulls("reason_item")
+        .select("learner", "item", "reason_item", "reason_kind")
+    )
     others = [
-        random.choice([each for each in model.history(who) if each != item]).item() for who, _, item in named.rows()
+        random.choice([each for each in model.history(who) if each != item]).item() for who, _, item, _ in named.rows()
     ]
     cases = named.with_columns(other=pl.Series(others))
 

@@ -32,7 +32,7 @@ PAGES = [
     *("/", "/learners", "/learners?q=nobody", "/learners/one?learner=77&why=900", "/learners/what-if?taken=3"),
     *("/catalogue", "/catalogue?q=12", "/catalogue/item?item=5", "/catalogue/map", "/catalogue/prerequisites"),
     *("/catalogue/suggestions", "/catalogue/unoffered", "/impact", "/connections", "/import"),
-    *("/import/history", "/catalogue/unlisted", "/learners/attributes"),
+    *("/import/history", "/catalogue/unlisted", "/learners/attributes", "/catalogue/runs", "/catalogue/assigned"),
 ]
 
 

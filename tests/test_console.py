@@ -19,6 +19,7 @@ PAGES = [
     *("/catalogue", "/catalogue/item?item=data-8", "/catalogue/map", "/catalogue/prerequisites"),
     *("/catalogue/suggestions", "/catalogue/unoffered", "/impact", "/connections", "/import"),
     *("/import/history", "/catalogue/unlisted", "/learners/attributes"),
+    *("/catalogue/runs", "/catalogue/assigned", "/catalogue/invite?item=data-2"),
     *("/learners/preview?learner=learner-1", "/learners/preview?learner=new", "/catalogue/item?item=none", "/sign-in"),
 ]
 

@@ -18,6 +18,7 @@ from nextlesson.data.attributes import Attribute, AttributeSchema
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.data.event_types import event_weights
 from nextlesson.data.histories import Events, Histories
+from nextlesson.data.item_usage import USAGE_SCHEMA
 from nextlesson.data.quality import Quality
 from nextlesson.errors import ModelFileError
 from nextlesson.files import OWNER_ONLY, StrPath, write_atomically
@@ -28,7 +29,7 @@ from nextlesson.pipeline.content_similarity import TextEmbeddings
 from nextlesson.pipeline.log_statistics import LogStatistics
 
 FORMAT_VERSION = 2
-_TABLES = ("catalogue", "prerequisites", "roster", "trained_counts")
+_TABLES = ("catalogue", "prerequisites", "roster", "trained_counts", "item_usage")
 
 
 def save(artifact: ModelArtifact, path: StrPath) -> None:
@@ -49,6 +50,7 @@ def save(artifact: ModelArtifact, path: StrPath) -> None:
         "catalogue": _as_parquet(index.catalogue.table),
         "prerequisites": _as_parquet(index.prerequisites),
         "roster": _as_parquet(artifact.learner_table),
+        "item_usage": _as_parquet(index.statistics.usage),
         "popularity": index.popularity,
         **({"sentences": embeddings.vectors} if embeddings else {}),
         **({} if artifact.trained_counts is None else {"trained_counts": _as_parquet(artifact.trained_counts)}),
@@ -72,11 +74,14 @@ def load(path: StrPath) -> ModelArtifact:
     offsets = offsets_of(arrays["lengths"])
     tables = {name: pl.read_parquet(arrays[name].tobytes()) for name in _TABLES if name in arrays}
     embeddings = TextEmbeddings(header["text_model"], arrays["sentences"]) if header["text_model"] else None
-    statistics, catalogue = LogStatistics.from_json(header["usage"]), Catalogue(tables["catalogue"])
+    statistics = LogStatistics.from_json(header["usage"], tables.get("item_usage", USAGE_SCHEMA.to_frame()))
+    catalogue = Catalogue(tables["catalogue"])
     return ModelArtifact(
         name=name,
         scorer=scorer_type(name)(settings_of(name, header["settings"]), unnested("scorer", arrays), schema),
-        index=CatalogueIndex.of(catalogue, arrays["popularity"], tables["prerequisites"], statistics, embeddings),
+        index=CatalogueIndex.of(
+            catalogue, arrays["popularity"], tables["prerequisites"], statistics, schema, embeddings
+        ),
         histories=Histories(Events(**unnested("events", arrays)), offsets[:-1], offsets[1:]),
         learner_table=tables["roster"],
         weights=event_weights(header["weights"]),

@@ -1,5 +1,7 @@
 """The Python interface: ids and titles on the outside, the pipeline on the inside."""
 
+import math
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
@@ -16,9 +18,11 @@ from nextlesson.models.base import Progress
 from nextlesson.models.neural.devices import chosen_device
 from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.pipeline.learners import LearnerSource
+from nextlesson.pipeline.learners_for import learners_for
 from nextlesson.pipeline.paths import path_to
 from nextlesson.pipeline.query_builder import Cells, Id, QueryBuilder, as_id, as_ids
 from nextlesson.pipeline.recommend import recommend
+from nextlesson.pipeline.request import Request
 from nextlesson.pipeline.results import Lists, Recommendation
 from nextlesson.pipeline.similar import similar
 from nextlesson.pipeline.unfinished import unfinished
@@ -67,7 +71,7 @@ class Recommender:
 
     def history(self, learner: Id) -> list[str]:
         """The items that a learner has taken, oldest first."""
-        histories = self._queries.learner(learner).queries.histories
+        histories = self._queries.learner(learner).recorded
         return self._index.catalogue.ids.gather(histories.events.items[histories.first_touches()[1]]).to_list()
 
     def recommend(
@@ -117,7 +121,7 @@ class Recommender:
     def unfinished(
         self, learner: Id, *, attributes: Cells = None, k: int = 10, language: str = "en"
     ) -> list[Recommendation]:
-        """The "continue" list: looked at, started or failed, most worth resuming first."""
+        """The "continue" list: assigned, looked at, started or failed, most worth resuming first."""
         batch = self._queries.learner(learner, (), attributes)
         return self._objects(unfinished(self._index, batch, self._queries.request(k)), language)
 
@@ -139,10 +143,13 @@ class Recommender:
         language: str = "en",
     ) -> list[Recommendation]:
         """The steps to `goal`, in order and ending with it; none if it is done. With no goal, a plan of `steps`."""
+        history = as_ids(history, "history")
         batch, request = self._queries.learner(learner, history, attributes), replace(self._queries.request(steps), k=1)
         if goal is not None:
-            lists = path_to(self._scorer, self._index, batch, request.unavailable, self._queries.number(goal))
-            return self._objects(lists, language)
+            number = self._queries.number(goal)
+            if self._index.courses.of_item[number] in map(self._index.course_of, history):
+                return []
+            return self._objects(path_to(self._scorer, self._index, batch, request.unavailable, number), language)
         plan: list[Recommendation] = []
         while len(plan) < steps and (
             best := self._objects(recommend(self._scorer, self._index, batch, request), language)
@@ -150,6 +157,18 @@ class Recommender:
             plan += best
             batch = self._queries.having_finished(batch, np.array([self._queries.number(best[0].item)]))
         return plan
+
+    def learners_for(
+        self, item: Id, k: int = 50, *, learners: Iterable[Id] | None = None, language: str = "en"
+    ) -> pl.DataFrame:
+        """Whom to invite to a course, best first: a frame of `learner`, `rank`, `score` and `reason`.
+
+        They are chosen from `learners`, or from everyone, among those who may join it. It need not have opened yet.
+        """
+        ids = self._artifact.learner_table["learner"].to_list() if learners is None else as_ids(learners, "learners")
+        request = Request(k, self._index.catalogue.unavailable(time.time(), math.inf))
+        number, load = self._queries.number(item), self._queries.learners
+        return learners_for(self._scorer, self._index, list(dict.fromkeys(ids)), load, request, number, language)
 
     def predict_ratings(
         self, items: Iterable[Id], learner: Id | None = None, *, attributes: Cells = None
@@ -161,8 +180,9 @@ class Recommender:
                 "Train deep-sequence, youtube, autorec, din or ddpg on a log that has ratings."
             )
         numbers, query = self._queries.numbers(items, "items"), self._queries.learner(learner, (), attributes).queries
-        numbers = numbers[numbers < len(self._index.popularity)]
-        ratings = self._scorer.rate(self._index.as_known(query)[np.zeros(len(numbers), np.int64)], numbers)
+        numbers = numbers[self._index.courses.of_item[numbers] < len(self._index.popularity)]
+        queries = self._index.as_known(query)[np.zeros(len(numbers), np.int64)]
+        ratings = self._scorer.rate(queries, self._index.courses.of_item[numbers])
         return dict(zip(self._index.catalogue.ids.gather(numbers), ratings.tolist(), strict=True))
 
     def with_events(self, events: "Source | Sequence[Source]", **options: Unpack["ReadArguments"]) -> "Recommender":

@@ -14,7 +14,7 @@ from nextlesson.cli.demo import demo
 from nextlesson.cli.evaluate import evaluate, tune
 from nextlesson.cli.inputs import expand_groups
 from nextlesson.cli.inspect import inspect
-from nextlesson.cli.recommend import path, recommend, similar, unfinished
+from nextlesson.cli.recommend import learners_for, path, recommend, similar, unfinished
 from nextlesson.cli.serve import serve
 from nextlesson.cli.stored import backup, export, restore
 from nextlesson.cli.suggest import suggest_prerequisites
@@ -45,7 +45,8 @@ app.add_typer(pull.app, name="pull")
 app.add_typer(imports.app, name="imports")
 app.add_typer(keys.app, name="keys")
 # An item's id may be a negative number, which would otherwise be read as an option.
-app.command(context_settings={"ignore_unknown_options": True})(expand_groups(similar))
+for on_item in (similar, learners_for):
+    app.command(context_settings={"ignore_unknown_options": True})(expand_groups(on_item))
 
 
 def _show_version(is_asked: bool) -> None:

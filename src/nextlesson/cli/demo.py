@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import nextlesson as nl
+from nextlesson.cli.course_findings import course_lines
 from nextlesson.cli.terminal import notice, progress_bar
 
 if TYPE_CHECKING:
@@ -49,14 +50,24 @@ def _show_tutoring(
 ) -> None:
     print("\nThe rules hold on every list: a company's own course goes only to its staff, Web Performance has closed,")
     print("and SQL Joins waits until Introduction to SQL is completed.")
-    resuming = next(learner for learner in everyone if model.unfinished(learner))
+    print("\nWhat the log shows of how courses are run")
+    for label, text in course_lines(nl.inspect(data)):
+        print(f"  {label:<11}{text}")
+    resuming = next(learner for learner in everyone if len({each.why.kind for each in model.unfinished(learner)}) > 1)
     _show(f"For {resuming} to continue", model.unfinished(resuming))
+    _show(
+        "After Running Meetings: the workshop's open run, which no one has taken yet",
+        model.recommend(history=["leadership-3"], k=3),
+    )
     _show(f"The path to Forecasting for {analyst}", model.path(analyst, "data-8"))
     _show('A newcomer who is interested in "sql, usability"', model.recommend(interests="sql, usability", k=3))
     varied = model.recommend(history=["sales-1"], where={"level": "beginner"}, variety=1, k=3, language="fr")
     _show("Beginners' courses after Sales Foundations, with variety, and reasons in French", varied)
     grown = model.with_tables(items=folder / "new_items.csv")
     _show("After SQL Joins, with a course added since training", grown.recommend(history=["data-3", "data-4"], k=SHOWN))
+    print("\nWhom to invite to the new course")
+    for rank, learner, reason in grown.learners_for("data-9", 3).select("rank", "learner", "reason").rows():
+        print(f"  {rank}. {learner:<30} {reason}")
     print("\nPrerequisites that the log suggests, for a teacher to judge")
     for row in nl.suggest_prerequisites(data).sort("learners", descending=True).head(3).iter_rows(named=True):
         print(
@@ -67,7 +78,7 @@ def _show_tutoring(
 def _show(heading: str, found: "list[nl.Recommendation]") -> None:
     print(f"\n{heading}")
     for rank, each in enumerate(found, 1):
-        print(f"  {rank}. {each.title:<28} {each.reason}")
+        print(f"  {rank}. {each.title:<30} {each.reason}")
 
 
 def _write(academy: "Academy", folder: Path) -> None:
@@ -89,7 +100,7 @@ def _write(academy: "Academy", folder: Path) -> None:
 
 def _examples(academy: "Academy", model: "nl.Recommender") -> list[tuple[str, str, str]]:
     """Learners with different jobs and histories of different lengths, the last of them a newcomer."""
-    wanted = (("analyst", 3), ("developer", 5), ("salesperson", 1), ("designer", 0))
+    wanted = (("analyst", 4), ("developer", 6), ("salesperson", 2), ("designer", 0))
     return [
         next(row for row in academy.learners.iter_rows() if row[1] == job and len(model.history(row[0])) == length)
         for job, length in wanted

@@ -5,6 +5,7 @@ from typing import Any
 
 import nextlesson as nl
 from nextlesson.cli import options
+from nextlesson.cli.course_findings import course_lines
 from nextlesson.cli.inputs import Inputs, ReadOptions
 from nextlesson.cli.terminal import notice, printable
 from nextlesson.plurals import counted
@@ -31,6 +32,7 @@ def inspect(inputs: Inputs, read_options: ReadOptions, as_json: options.Json = F
     lines += [("Types", format_counts(found["types"])), ("Dates", _dates(found))]
     lines += [("Level", f"{found['level']} (change it with --level)")] * bool(found["level"])
     lines += [("Matched", match) for match in _matches(found)]
+    lines += course_lines(found)
     lines.append(("Enough?", _enough(found)))
     for label, text in lines:
         print(f"{label:<11}{printable(text)}")
@@ -56,6 +58,8 @@ def report_reading(data: "nl.Dataset") -> None:
         notice(f"Skipped: {example}.")
     for match in _matches(found):
         notice(f"Matched {match}.")
+    for label, text in course_lines(found):
+        notice(f"{label}: {text}" if label else f"  {text}")
     if found["events"] and not found["enough_to_personalise"]:
         notice(f"Enough to personalise? {_enough(found)}")
 

@@ -1,4 +1,4 @@
-"""The commands that answer from a model: `recommend`, `continue`, `similar` and `path`."""
+"""The commands that answer from a model: `recommend`, `continue`, `similar`, `path` and `learners-for`."""
 
 import csv
 import re
@@ -116,7 +116,7 @@ def unfinished(
     learner: Annotated[str, typer.Option(metavar="ID")],
     k: options.Length = 10,
 ) -> None:
-    """List what a learner has looked at, started or failed, most worth resuming first."""
+    """List what a learner was assigned, or has looked at, started or failed, most worth resuming first."""
     shared.write_results(
         shared.load(read_options, learner, is_one=True).unfinished(learner, k=k, language=shared.language),
         learner,
@@ -136,6 +136,16 @@ def similar(
     shared.write_results(
         model.similar(item, k, learner=learner, attributes=attributes, language=shared.language), learner
     )
+
+
+def learners_for(
+    shared: AnswerOptions,
+    read_options: ReadOptions,
+    item: Annotated[str, typer.Argument(help="An item's id.", show_default=False)],
+    k: Annotated[int, typer.Option("-k", min=1, help="How many learners.")] = 50,
+) -> None:
+    """List the learners to invite to a course, best first."""
+    shared.write_results(shared.load(read_options, None).learners_for(item, k, language=shared.language))
 
 
 def path(

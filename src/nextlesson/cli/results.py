@@ -10,11 +10,10 @@ import polars as pl
 from nextlesson.cli.terminal import notice, printable
 from nextlesson.files import OWNER_ONLY, write_atomically
 from nextlesson.plurals import counted
+from nextlesson.spreadsheets import without_formulas
 
 MAX_ROWS_AS_TABLE = 200
 MAX_ROWS_PER_SHEET = 2**20 - 1
-_FORMULA = r"^[=+\-@\t\r]"
-_PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
 def write_results(results: pl.DataFrame, output: Path | None, mode: int = OWNER_ONLY) -> None:
@@ -26,14 +25,14 @@ def write_results(results: pl.DataFrame, output: Path | None, mode: int = OWNER_
             elif output.suffix.lower() == ".xlsx":
                 _write_workbook(results, file)
             else:
-                _without_formulas(results).write_csv(file, separator="\t" if output.suffix.lower() == ".tsv" else ",")
+                without_formulas(results).write_csv(file, separator="\t" if output.suffix.lower() == ".tsv" else ",")
         notice(f"Wrote {counted(len(results), 'row')} to {output}.")
     elif not sys.stdout.isatty():
-        sys.stdout.buffer.write(_without_formulas(results).write_csv().encode())
+        sys.stdout.buffer.write(without_formulas(results).write_csv().encode())
     elif len(results) <= MAX_ROWS_AS_TABLE:
         show_table(results)
     else:
-        print("\n".join(map(printable, _without_formulas(results).write_csv().splitlines())))
+        print("\n".join(map(printable, without_formulas(results).write_csv().splitlines())))
 
 
 def show_table(results: pl.DataFrame) -> None:
@@ -68,10 +67,3 @@ def _write_workbook(results: pl.DataFrame, file: BinaryIO) -> None:
                 for column, cell in enumerate(cells):
                     if cell is not None:
                         (sheet.write_string if isinstance(cell, str) else sheet.write_number)(row, column, cell)
-
-
-def _without_formulas(results: pl.DataFrame) -> pl.DataFrame:
-    """A leading apostrophe makes a spreadsheet show a cell as text."""
-    text = pl.col(pl.String)
-    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_PLAIN_NUMBER)
-    return results.with_columns(pl.when(is_formula).then("'" + text).otherwise(text).name.keep())

@@ -18,6 +18,7 @@ from nextlesson.cluster.shards import Shards, parquet_files, sharded
 from nextlesson.data.attributes import AttributeSchema
 from nextlesson.data.dataset import Dataset
 from nextlesson.data.process_group import ProcessGroup
+from nextlesson.data.training_log import TrainingLog
 from nextlesson.errors import InputError, NextlessonError
 from nextlesson.files import OWNER_ONLY, write_atomically
 from nextlesson.models.registry import settings_of
@@ -97,9 +98,8 @@ def _train_shard(shards: Shards, options: Mapping[str, Any], job: TrainingJob) -
         if (own := shards.learners(process_group.rank)) is not None:
             ids = spelt_as_in(data.events["learner"].unique(), own["learner"])
             data = replace(data, learners=own.with_columns(learner=ids))
-        artifact = fit_log(
-            data, data.encoded(schema, process_group), data.learner_table(), "auto", job.settings, job.text_model, run
-        )
+        training = TrainingLog.of(data.encoded(schema, process_group))
+        artifact = fit_log(data, training, data.learner_table(), "auto", job.settings, job.text_model, run)
     except NextlessonError as error:
         (shards.folder / "error").write_text(str(error), "utf-8")
         return

@@ -11,6 +11,7 @@ Bools = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
 Rows = Ints | slice
 NONE = -1  # pads a row of item or token numbers
+UNKNOWN = -2  # an answer that the training data never names, or that is not on offer: no model can find it
 
 
 def offsets_of(lengths: Ints) -> Ints:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from nextlesson.data.import_report import ImportReport
 from nextlesson.data.log import Log, Queries
 from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
 from nextlesson.data.process_group import SINGLE_PROCESS, ProcessGroup
+from nextlesson.data.training_log import TrainingLog
 from nextlesson.plurals import counted
 
 EVENT_SCHEMA = pl.Schema(
@@ -57,6 +59,19 @@ class Dataset:
         schema = schema or AttributeSchema.infer(learner_table, self.gate_only)
         histories = histories_of(self.events, learner_table["learner"], catalogue, self.weights)
         return Log(Queries(histories, schema.encode(learner_table)), catalogue, schema, process_group)
+
+    @cached_property
+    def training_log(self) -> TrainingLog:
+        return TrainingLog.of(self.encoded())
+
+    def events_with_choices(self) -> pl.DataFrame:
+        """The events, each with the id of its `course` and whether it `is_choice`, which scorers learn from."""
+        log, learners = self.training_log, positions(self.events["learner"], self.learner_table()["learner"])
+        in_log = learners.rank("ordinal").to_numpy() - 1
+        courses = log.courses.of_item[log.recorded.histories.events.items[in_log]]
+        return self.events.with_columns(
+            course=log.recorded.catalogue.ids.gather(courses), is_choice=log.is_choice[in_log]
+        )
 
 
 def positions(values: pl.Series, among: pl.Series) -> pl.Series:

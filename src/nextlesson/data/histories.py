@@ -92,12 +92,20 @@ class Histories:
             weights=weights,
         )
 
+    def where(self, is_kept: Bools | None, numbers: Ints | None = None) -> "Histories":
+        """A copy with some of the events, in the order of `flat`, and perhaps with each item under a new number."""
+        rows, at = self.flat()
+        if is_kept is not None:
+            rows, at = rows[is_kept], at[is_kept]
+        events, offsets = self.events[at], offsets_of(np.bincount(rows, minlength=len(self)))
+        if numbers is not None:
+            items = numbers.astype(np.int32, copy=False)[events.items]
+            events = replace(events, items=items, is_first=_firsts(offsets, items))
+        return Histories(events, offsets[:-1], offsets[1:])
+
     def below(self, item_count: int) -> "Histories":
         """A copy without the events on items numbered from `item_count` on."""
-        rows, at = self.flat()
-        is_kept = self.events.items[at] < item_count
-        offsets = offsets_of(np.bincount(rows[is_kept], minlength=len(self)))
-        return Histories(self.events[at[is_kept]], offsets[:-1], offsets[1:])
+        return self.where(self.events.items[spans(self.starts, self.ends)] < item_count)
 
     def select(self, rows: Ints) -> "Histories":
         """As indexing, where the row -1 stands for an empty history."""

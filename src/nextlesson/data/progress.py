@@ -41,6 +41,13 @@ def progress_of(history: Histories, item_count: int) -> Ints:
     return progress
 
 
+def finished_items(history: Histories, is_tracked: Bools) -> Bools:
+    """By item, for a single history. Where the log records no outcome, a rating says "finished"."""
+    is_finished, rated = progress_of(history, len(is_tracked)) >= COMPLETED, history.latest_ratings()[1]
+    is_finished[rated[~is_tracked[rated]]] = True
+    return is_finished
+
+
 @compiled
 def apply_events(items: Ints, types: Ints, start: int, end: int, progress: Ints) -> None:
     for at in range(start, end):

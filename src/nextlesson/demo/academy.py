@@ -1,5 +1,6 @@
 """A generated academy, for trying the product and for testing it. None of its people or companies exist."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -42,6 +43,14 @@ PREREQUISITES = (
 )
 NEW_ITEM = ("data-9", "SQL Window Functions", "data", "intermediate")
 CLOSED_ITEM, CLOSED_ON = "web-8", "2025-06-30"
+# Everyone is enrolled in the first at once, and no event says that it is assigned. Those on the second say so.
+BULK_ITEM, ASSIGNED_ITEM = ("conduct", "Code of Conduct"), ("first-aid", "First Aid")
+BULK_TIME = datetime(2025, 11, 3, 6, tzinfo=UTC)
+# A workshop with a new id for each run: its id, its term, and the day on which it began. The last is yet to be taken.
+WORKSHOP = "Presenting Well"
+RUNS = (("ws-1", "Spring 2025", "2025-03-03"), ("ws-2", "Autumn 2025", "2025-09-01"), ("ws-3", "Spring 2026", None))
+RUN_LENGTH = timedelta(days=60)
+Event = tuple[str, str, datetime, str, int | None]
 OPENING_DAY = datetime(2025, 1, 6, 9, tzinfo=UTC)
 
 
@@ -58,7 +67,7 @@ def generate_academy(learners: int = 1200, seed: int = 0) -> Academy:
     """Most learners follow the track of their job, skipping and straying. One in twenty has yet to take anything."""
     random = np.random.default_rng(seed)
     people = []
-    events: list[tuple[str, str, datetime, str, int | None]] = []
+    events: list[Event] = []
     for number in range(1, learners + 1):
         learner, job, company = (
             f"learner-{number}",
@@ -73,6 +82,8 @@ def generate_academy(learners: int = 1200, seed: int = 0) -> Academy:
             time += timedelta(minutes=int(random.exponential(2 * 24 * 60)) + 1)
             outcome = str(random.choice(["complete", "fail", "withdraw"], p=[0.9, 0.05, 0.05]))
             events.append((learner, item, time, outcome, int(random.integers(3, 6)) if outcome == "complete" else None))
+    jobs = {learner: job for learner, job, _ in people}
+    events += [*_workshop_events(events, random), *_assigned_events(events, jobs, random)]
     schema = {"learner": str, "item": str, "time": pl.Datetime("us", "UTC"), "type": str, "rating": int}
     return Academy(
         events=pl.DataFrame(events, schema=schema, orient="row").sort("time", maintain_order=True),  # type: ignore[arg-type]
@@ -96,6 +107,43 @@ def _courses_taken(job: str, company: int, random: np.random.Generator) -> list[
     return taken
 
 
+def _workshop_events(chosen: list[Event], random: np.random.Generator) -> Iterator[Event]:
+    """Those who have just finished Running Meetings or Product Demonstrations often join the run that is open."""
+    finished = {
+        event[0]: event[2] for event in chosen if event[1] in ("leadership-3", "sales-4") and event[3] == "complete"
+    }
+    for learner, time in finished.items():
+        for run, _, day in RUNS:
+            if (
+                day
+                and time - RUN_LENGTH < (start := datetime.fromisoformat(day).replace(tzinfo=UTC))
+                and random.random() < 0.7
+            ):
+                joined = max(time, start) + timedelta(minutes=int(random.integers(60, 7 * 24 * 60)))
+                yield from [
+                    (learner, run, joined, "enrol", None),
+                    (learner, run, joined + timedelta(days=2), "complete", None),
+                ]
+                break
+
+
+def _assigned_events(chosen: list[Event], jobs: dict[str, str], random: np.random.Generator) -> Iterator[Event]:
+    arrivals = {event[0]: event[2] for event in reversed(chosen)}
+    for learner, arrival in arrivals.items():
+        given = [(BULK_ITEM[0], BULK_TIME, "enrol")] * (arrival < BULK_TIME)
+        given += [(ASSIGNED_ITEM[0], arrival + timedelta(days=30), "assign")] * (jobs[learner] == "administrator")
+        for item, time, kind in given:
+            yield learner, item, time, kind, None
+            if random.random() < 0.8:
+                yield (
+                    learner,
+                    item,
+                    time + timedelta(minutes=int(random.exponential(9 * 24 * 60)) + 60),
+                    "complete",
+                    None,
+                )
+
+
 def _catalogue() -> pl.DataFrame:
     rows = [
         (f"{track}-{number}", title, track, ("beginner", "intermediate", "advanced")[(number - 1) // 3])
@@ -105,8 +153,11 @@ def _catalogue() -> pl.DataFrame:
     rows += [
         (f"compliance-{number}", title, "compliance", "beginner") for number, title in enumerate(COMPANIES.values(), 1)
     ]
+    rows += [(*each, "compliance", "beginner") for each in (BULK_ITEM, ASSIGNED_ITEM)]
+    rows += [(run, f"{WORKSHOP} ({term})", "leadership", "intermediate") for run, term, _ in RUNS]
+    ends = {run: str((datetime.fromisoformat(day) + 2 * RUN_LENGTH).date()) for run, _, day in RUNS if day}
     audiences = {f"compliance-{number}": f"company={company}" for number, company in enumerate(COMPANIES, 1)}
     return pl.DataFrame(rows, schema=["item", "title", "track", "level"], orient="row").with_columns(
         audience=pl.col("item").replace_strict(audiences, default=None),
-        closes=pl.col("item").replace_strict({CLOSED_ITEM: CLOSED_ON}, default=None),
+        closes=pl.col("item").replace_strict({CLOSED_ITEM: CLOSED_ON, **ends}, default=None),
     )

@@ -57,10 +57,10 @@ def evaluate(
 
 def evaluate_model(test_set: TestSet, name: str, changes: Mapping[str, Any] | None, run: Run) -> Result:
     log, index, batch, started = test_set.log, test_set.index, test_set.batch, time.perf_counter()
-    validator = Validator(log, index, test_set.training.learner_table(), run)
+    validator = Validator(test_set.training.training_log, index, test_set.training.learner_table(), run)
     scorer = fit_scorer(log, name, changes, replace(run, validate=validator))
     trained = time.perf_counter()
-    items = recommend(scorer, index, batch, test_set.request).items
+    items = index.courses.of_each(recommend(scorer, index, batch, test_set.request).items)
     ranked = time.perf_counter()
 
     by_query = list_metrics(items, test_set.answers, test_set.request.k, batch.allowed_items)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from nextlesson.data.arrays import NONE
+from nextlesson.data.arrays import NONE, UNKNOWN
 from nextlesson.evaluation.item_map import item_map
 from nextlesson.evaluation.metrics import Result
-from nextlesson.evaluation.test_set import UNKNOWN, TestSet
+from nextlesson.evaluation.test_set import TestSet
 from nextlesson.files import OWNER_ONLY, StrPath, write_atomically
 
 SAMPLES = 6
@@ -69,7 +69,7 @@ def _curve(result: Result) -> Curve:
 
 def _samples(test_set: TestSet, primary: Result) -> list[Sample]:
     """Spread from short histories to long ones, and picked without looking at how the lists did."""
-    titles, histories = test_set.log.catalogue.titles, test_set.batch.queries.histories
+    titles, histories = test_set.index.catalogue.titles, test_set.batch.queries.histories
     one_each = np.unique(test_set.learners, return_index=True)[1]
     by_length = one_each[np.argsort(histories.lengths[one_each], kind="stable")]
     samples = []

@@ -6,10 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from nextlesson.data.arrays import UNKNOWN
 from nextlesson.evaluation.metrics import Estimate, Result, mean_of
 from nextlesson.evaluation.slices import Slice
 from nextlesson.evaluation.splits import PROTOCOLS
-from nextlesson.evaluation.test_set import UNKNOWN, TestSet
+from nextlesson.evaluation.test_set import TestSet
 from nextlesson.files import StrPath
 
 BASELINE = "popular"

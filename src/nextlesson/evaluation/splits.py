@@ -14,7 +14,7 @@ from nextlesson.errors import InputError
 
 MAX_ANSWERS = 5
 HELD_OUT_SHARE = 0.2
-_PAIR = ["learner", "item"]
+_PAIR = ["learner", "course"]
 _N = pl.col("n")  # an event's number in the whole log
 _PLACE = pl.int_range(pl.len()).over("learner")  # a row's number among its learner's
 
@@ -30,7 +30,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Protocol:
-    # From the numbered events and their steps: each learner's first event on each item, with its final rating.
+    # From the numbered events and their steps: each learner's first choice of each course, with its final rating.
     split: Callable[[pl.DataFrame, pl.DataFrame, np.random.Generator], Split]
     description: str
     caveat: str = ""
@@ -47,12 +47,12 @@ def _last(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator
 
 
 def _future(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
-    cut = len(events) * 9 // 10
+    cut = _late_start(events)
     return Split(events[:cut], events[:cut], _first_few(steps.filter(cut <= _N), cut))
 
 
 def _replay(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
-    cut = len(events) * 9 // 10
+    cut = _late_start(events)
     later = steps.filter(cut <= _N)
     drawn = later.filter(pl.lit(_checksums(later)) % pl.len().over("learner") == _PLACE)
     return Split(events[:cut], events, drawn.with_columns(query=_N, stop=_N))
@@ -84,10 +84,16 @@ def _sampled(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Genera
 
 
 def _new_items(events: pl.DataFrame, steps: pl.DataFrame, random: np.random.Generator) -> Split:
-    items = steps["item"].unique(maintain_order=True)
-    new = items.gather(random.permutation(len(items))[: len(items) // 5])
-    is_new = pl.col("item").is_in(new.implode())
+    courses = steps["course"].unique(maintain_order=True)
+    is_new = pl.col("course").is_in(courses.gather(random.permutation(len(courses))[: len(courses) // 5]).implode())
+    new = events.filter(is_new)["item"].unique()
     return Split(events.filter(~is_new), events, steps.filter(is_new).with_columns(query=_N, stop=_N), new)
+
+
+def _late_start(events: pl.DataFrame) -> int:
+    """Where the last tenth of the choices begins."""
+    chosen = events["is_choice"].arg_true()
+    return int(chosen[len(chosen) * 9 // 10]) if len(chosen) else 0
 
 
 def _without_learners(events: pl.DataFrame, their_steps: pl.DataFrame) -> Split:
@@ -170,14 +176,15 @@ def choose_protocol(data: Dataset, name: str | None) -> str:
 
 def split(data: Dataset, name: str, seed: int) -> tuple[Dataset, Split]:
     """The training data, and the split that it comes from."""
-    events = data.events.with_row_index("n").cast({"n": pl.Int64})
-    steps = events.group_by(_PAIR, maintain_order=True).agg(_N.first(), pl.col("rating").drop_nulls().last())
+    events = data.events_with_choices().with_row_index("n").cast({"n": pl.Int64})
+    pairs = events.group_by(_PAIR, maintain_order=True)
+    steps = pairs.agg(pl.first("item", "n", "is_choice"), pl.col("rating").drop_nulls().last()).filter("is_choice")
     steps = steps.with_columns(place=_PLACE)
     found = PROTOCOLS[name].split(events, steps, np.random.default_rng(seed))
     if found.training.is_empty() or found.answers.is_empty():
         lack = "to ask about" if found.answers.is_empty() else "to learn from"
         raise InputError(f"The protocol {name!r} leaves nothing {lack} in this log. Try another, or a longer log.")
-    training = replace(data, events=found.training.drop("n"))
+    training = replace(data, events=found.training.select(data.events.columns))
     if found.new_items is not None:
         catalogue = Catalogue.of(data.items, data.events["item"])
         is_new = catalogue.ids.is_in(found.new_items.implode())

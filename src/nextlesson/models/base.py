@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from nextlesson.data.arrays import Arrays, Bools, Floats, Ints
+from nextlesson.data.arrays import NONE, Arrays, Bools, Floats, Ints
 from nextlesson.data.attributes import AttributeSchema
 from nextlesson.data.log import Log, Queries, RecentSteps
 from nextlesson.data.quality import Quality
@@ -76,14 +77,37 @@ class Candidates:
     rerank: Callable[[Ints], Floats] | None = None  # from each query's shortlist to its final scores for all items
 
 
+class Cause(IntEnum):
+    """What explains a score."""
+
+    UNKNOWN = 0
+    POPULAR = 1  # the history adds little to the item's popularity
+    RISING = 2  # or to its recent popularity, which is well above the usual
+    AFTER = 3  # learners take it after one item of the history
+    TOGETHER = 4  # or with that item, in any order
+    BOTH = 5  # or with each of two items
+    SERIES = 6  # it is listed next after one item, and learners follow that order
+    SIMILAR = 7
+
+
 @dataclass(frozen=True)
 class Attribution:
-    """For each listed item, what explains its score."""
+    """For each listed item, its `Cause` and the items of the history that it names, or -1."""
 
-    items: Ints  # the one item of the history that stands out, or -1
-    is_sequel: Bools  # learners take the two in this order, as opposed to merely together
-    is_alike: Bools  # the score comes from their similarity
-    is_popular: Bools  # the history adds little to the item's popularity
+    causes: Ints
+    items: Ints
+    second_items: Ints
+
+    @classmethod
+    def unknown(cls, shape: tuple[int, ...]) -> Self:
+        return cls(np.zeros(shape, np.int32), np.full(shape, NONE, np.int32), np.full(shape, NONE, np.int32))
+
+    def fill(self, holds: Bools, cause: Cause, items: Ints | int = NONE, second_items: Ints | int = NONE) -> Self:
+        """Set this cause where it holds, and no other has been found."""
+        holds = holds & (self.causes == Cause.UNKNOWN)
+        for array, values in ((self.causes, cause.value), (self.items, items), (self.second_items, second_items)):
+            np.copyto(array, values, where=holds)
+        return self
 
 
 class Scorer(ABC, Generic[S]):
@@ -141,8 +165,7 @@ class Scorer(ABC, Generic[S]):
 
     def attribution(self, queries: Queries, items: Ints) -> Attribution:
         """`items` has a row per query, padded with -1. By default nothing is singled out, rather than guessed."""
-        nothing = np.zeros(items.shape, np.bool_)
-        return Attribution(np.full(items.shape, -1), nothing, nothing, nothing)
+        return Attribution.unknown(items.shape)
 
     def group_attribution(self, queries: Queries, items: Ints) -> Ints | None:
         """For newcomers: the token that lifts each item most, or -1. None if the model cannot tell."""

@@ -18,8 +18,10 @@ def top_k(scores: Floats, k: int, is_eligible: Bools = _NO_MASK) -> Ints:
     return _top_k(scores, is_eligible, min(k, scores.shape[1]))
 
 
-def exclude_taken(scores: Floats, histories: Histories) -> None:
-    _exclude(scores, histories.starts, histories.ends, histories.events.items)
+def exclude_taken(scores: Floats, histories: Histories, courses: Ints | None = None) -> None:
+    """`courses` gives each item's column, where that is not its own number."""
+    columns = np.arange(scores.shape[1], dtype=np.int32) if courses is None else courses
+    _exclude(scores, histories.starts, histories.ends, histories.events.items, columns)
 
 
 @compiled
@@ -42,10 +44,11 @@ def put(scores: Floats, items: Ints, values: Floats) -> None:
 
 
 @compiled
-def _exclude(scores: Floats, starts: Ints, ends: Ints, taken: Ints) -> None:
+def _exclude(scores: Floats, starts: Ints, ends: Ints, taken: Ints, columns: Ints) -> None:
     for row in range(len(scores)):
         for at in range(starts[row], ends[row]):
-            scores[row, taken[at]] = -np.inf
+            if columns[taken[at]] < scores.shape[1]:
+                scores[row, columns[taken[at]]] = -np.inf
 
 
 @compiled

@@ -1,20 +1,26 @@
 """The catalogue, with all that the stages need to know about it whichever scorer ranks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from nextlesson.data.arrays import Bools, Floats
+from nextlesson.data.arrays import Bools, Floats, Ints
+from nextlesson.data.assignments import Assignment
+from nextlesson.data.attributes import AttributeSchema
 from nextlesson.data.catalogue import Catalogue
+from nextlesson.data.choices import ChoiceFilter
+from nextlesson.data.courses import Courses
 from nextlesson.data.log import Queries
+from nextlesson.data.prerequisites import hidden_prerequisites
 from nextlesson.pipeline.content_similarity import ContentSimilarity, TextEmbeddings
 from nextlesson.pipeline.eligibility import EligibilityRules
 from nextlesson.pipeline.item_cold_start import NewItems, find_new
 from nextlesson.pipeline.log_statistics import LogStatistics
 
-_NOT_TEXT = ("hidden", "opens", "closes", "audience", "url")
+_NOT_TEXT = ("hidden", "opens", "closes", "audience", "url", "run_of", "assigned")
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,9 @@ class CatalogueIndex:
     popularity: Floats
     prerequisites: pl.DataFrame
     statistics: LogStatistics
+    schema: AttributeSchema
+    courses: Courses
+    choices: ChoiceFilter
     rules: EligibilityRules
     content: ContentSimilarity
     new_items: NewItems
@@ -33,13 +42,17 @@ class CatalogueIndex:
     @classmethod
     def of(
         cls, catalogue: Catalogue, popularity: Floats, prerequisites: pl.DataFrame, statistics: LogStatistics,
-        embeddings: TextEmbeddings | None = None,
+        schema: AttributeSchema, embeddings: TextEmbeddings | None = None,
     ) -> "CatalogueIndex":  # fmt: skip
         """Refuses bad rules now, and not at the first request."""
-        rules = EligibilityRules(catalogue, prerequisites, statistics.is_tracked)
-        content, new = ContentSimilarity(catalogue, embeddings), find_new(catalogue, popularity, statistics.lately)
+        courses, content = Courses.of(catalogue, statistics.usage), ContentSimilarity(catalogue, embeddings)
+        choices = ChoiceFilter(catalogue, courses, schema, statistics.assignments, statistics.keeps_assigned)
+        rules = EligibilityRules(catalogue, courses, prerequisites, statistics.is_tracked)
+        new = find_new(catalogue, courses, popularity, statistics)
         new_items = NewItems(new, catalogue, popularity, content, statistics.order_strength)
-        return cls(catalogue, popularity, prerequisites, statistics, rules, content, new_items)
+        return cls(
+            catalogue, popularity, prerequisites, statistics, schema, courses, choices, rules, content, new_items
+        )
 
     def updated(self, catalogue: Catalogue, prerequisites: pl.DataFrame, statistics: LogStatistics) -> "CatalogueIndex":
         """The slow work on the items' texts is kept as far as it still holds."""
@@ -47,10 +60,46 @@ class CatalogueIndex:
         is_same_text, embeddings = before.equals(after), self.content.embeddings
         if embeddings and not is_same_text:
             embeddings = embeddings.updated(self.catalogue, catalogue)
-        index = CatalogueIndex.of(catalogue, self.popularity, prerequisites, statistics, embeddings)
+        index = CatalogueIndex.of(catalogue, self.popularity, prerequisites, statistics, self.schema, embeddings)
         if is_same_text and np.array_equal(index.new_items.items, self.new_items.items):
             return replace(index, content=self.content, new_items=self.new_items)
         return index
+
+    def with_assignments(self, more: Sequence[Assignment]) -> "CatalogueIndex":
+        """With those that were inferred since training."""
+        statistics = replace(self.statistics, assignments=[*self.statistics.assignments, *more])
+        choices = ChoiceFilter(
+            self.catalogue, self.courses, self.schema, statistics.assignments, statistics.keeps_assigned
+        )
+        return replace(self, statistics=statistics, choices=choices)
+
+    def number_of(self, item: str) -> int | None:
+        """A course that has runs may also be named by their `run_of`."""
+        return self.catalogue.numbers.get(self.courses.aliases.get(item, item))
+
+    def course_of(self, item: str) -> int | None:
+        return None if (number := self.number_of(item)) is None else int(self.courses.of_item[number])
+
+    def hidden_prerequisites(self, now: float) -> dict[int, list[int]]:
+        """The courses that are locked for good for whoever lacks one of their prerequisites, with that group."""
+        return hidden_prerequisites(self.rules.needs, self.courses, self.catalogue.unavailable(now, np.inf))
+
+    @cached_property
+    def poorly_rated(self) -> Ints:
+        return np.array(self.statistics.poorly_rated, np.int64)
+
+    @cached_property
+    def is_poorly_rated(self) -> Bools:
+        return np.isin(np.arange(len(self.catalogue)), self.poorly_rated)
+
+    @cached_property
+    def may_be_popular(self) -> Bools:
+        """By course: someone has chosen it, and it is not poorly rated."""
+        is_only_assigned = self.catalogue.ids.is_in([*self.statistics.assigned]).to_numpy() & (
+            self.popularity_of_all == 0
+        )
+        may_be: Bools = self.courses.in_any_run(self.statistics.is_taken) & ~is_only_assigned & ~self.is_poorly_rated
+        return may_be
 
     @cached_property
     def popularity_of_all(self) -> Floats:

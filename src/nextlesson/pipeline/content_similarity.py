@@ -12,11 +12,13 @@ from nextlesson.data.catalogue import Catalogue
 from nextlesson.models.features.matrices import as_matrix
 from nextlesson.models.features.sentences import sentence_vectors
 from nextlesson.models.features.text import term_bags, term_weights, words_of
+from nextlesson.pipeline.word_forms import forms_of, without_accents
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 DESCRIBED_CHARACTERS = 400
+MAX_WORDS = 30
 MIN_COVERED = 0.4
 MIN_MEANING = 0.25
 
@@ -54,17 +56,16 @@ class ContentSimilarity:
 
     def to_words(self, text: str) -> Floats:
         """By item, with 1 for the best match."""
-        scores, terms = np.zeros(len(self._catalogue), np.float32), self._term_weights
-        words = pl.select(words_of(pl.lit(text))).item().unique(maintain_order=True)[:30]
+        scores = np.zeros(len(self._catalogue), np.float32)
+        words = (
+            pl.select(words_of(without_accents(pl.lit(text)))).item().unique(maintain_order=True)[:MAX_WORDS].to_list()
+        )
         covered, asked = np.zeros(len(scores)), 0.0
-        for word in words:
-            # A longer word also matches inside others and without its plural: "tables" finds "PivotTable".
-            is_match = (
-                pl.col("term").str.contains(word.removesuffix("s"), literal=True)
-                if len(word) > 4
-                else pl.col("term") == word
-            )
-            found = terms.filter(is_match).group_by("row").agg(pl.col("weight").max())
+        for at, word in enumerate(words):
+            # Two words may be written as one: "pivot tables" finds "PivotTable".
+            joined = ["".join(words[start : start + 2]) for start in (at - 1, at) if 0 <= start < len(words) - 1]
+            forms = [form for each in (word, *joined) for form in self._forms_of(each)]
+            found = self._words.filter(pl.col("term").is_in(forms)).group_by("row").agg(pl.col("weight").max())
             rarity = np.log(1 + len(scores) / max(1, len(found)))
             scores[found["row"].to_numpy()] += rarity * np.sqrt(found["weight"].to_numpy())
             covered[found["row"].to_numpy()] += rarity * len(word)
@@ -83,9 +84,20 @@ class ContentSimilarity:
         terms, count = term_bags(term_weights(self._catalogue), len(self._catalogue))
         return as_matrix(terms, max(1, count))
 
+    def _forms_of(self, word: str) -> set[str]:
+        return forms_of(word, self._vocabulary.filter(self._vocabulary.str.starts_with(word[:3])).to_list())
+
     @cached_property
-    def _term_weights(self) -> pl.DataFrame:
-        return term_weights(self._catalogue).select("row", "weight", pl.col("term").str.replace(r"^\d+=", ""))
+    def _words(self) -> pl.DataFrame:
+        """A row for each word of each item. A tag may have several."""
+        terms = term_weights(self._catalogue)
+        distinct = terms.select(pl.col("term").unique())
+        words = distinct.with_columns(word=words_of(without_accents(pl.col("term").str.replace(r"^\d+=", ""))))
+        return terms.join(words.explode("word").drop_nulls(), on="term").select("row", "weight", term="word")
+
+    @cached_property
+    def _vocabulary(self) -> pl.Series:
+        return self._words["term"].unique()
 
     @cached_property
     def _centred(self) -> Floats:

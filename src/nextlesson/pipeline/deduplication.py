@@ -13,7 +13,7 @@ def deduplicated(learners: LearnerBatch) -> tuple[LearnerBatch, Rows]:
     """The distinct learners, and for each of the given ones the row that stands for it."""
     if len(learners) <= MAX_QUERIES_PER_BATCH or learners.allowed_items is not None:
         return learners, slice(None)
-    histories, values = learners.queries.histories, learners.queries.attributes
+    histories, values = learners.recorded, learners.queries.attributes
     own_rows = np.zeros((len(learners), 1), np.int32)  # keeps apart whoever has stated preferences
     own_rows[: len(learners.preferences), 0] = [
         row * (own != Preferences()) for row, own in enumerate(learners.preferences, 1)

@@ -8,17 +8,22 @@ from nextlesson.data.arrays import NONE, Bools, Ints, offsets_of
 from nextlesson.data.attributes import Attribute, AttributeSchema
 from nextlesson.data.audiences import audience_of
 from nextlesson.data.catalogue import Catalogue
-from nextlesson.data.prerequisites import prerequisite_groups
-from nextlesson.data.progress import apply_events, is_met
+from nextlesson.data.courses import Courses
+from nextlesson.data.prerequisites import needs_of_courses, needs_of_runs
+from nextlesson.data.progress import apply_events, finished_items, is_met, progress_of
 from nextlesson.pipeline.learners import LearnerBatch
 
 
 class EligibilityRules:
-    """A condition's key is the number of the required item or, after all the items, of an audience."""
+    """A condition's key is the number of the required course or, after all the items, of an audience.
 
-    def __init__(self, catalogue: Catalogue, prerequisites: pl.DataFrame, is_tracked: Bools) -> None:
-        self.needs = prerequisite_groups(prerequisites, catalogue.numbers) if len(prerequisites) else {}
-        self.is_tracked, count = is_tracked, len(catalogue)
+    Any run of a course meets the need for it. A run with no prerequisites of its own has those of its course.
+    """
+
+    def __init__(self, catalogue: Catalogue, courses: Courses, prerequisites: pl.DataFrame, is_tracked: Bools) -> None:
+        own_needs = needs_of_runs(prerequisites, catalogue, courses) if len(prerequisites) else {}
+        self.needs, self._courses = needs_of_courses(own_needs, courses), courses
+        self.is_tracked, count = courses.in_any_run(is_tracked), len(catalogue)
         written = catalogue.column("audience")
         meant_for = {item: audience_of(catalogue.ids[item], written[item]) for item in written.is_not_null().arg_true()}
         values: dict[str, list[str]] = {}
@@ -31,7 +36,9 @@ class EligibilityRules:
         by_audience = [
             (item, [count + self.audiences.tokens[pair] for pair in pairs]) for item, pairs in meant_for.items()
         ]
-        by_need = [(item, group) for item, groups in self.needs.items() for group in groups]
+        self.needs_by_run = {run: groups for course, groups in self.needs.items() for run in courses.runs_of(course)}
+        self.needs_by_run |= own_needs
+        by_need = [(item, group) for item, groups in self.needs_by_run.items() for group in groups]
         key_count = count + len(self.audiences.tokens)
         self._all, self._by_audience = (
             _index(groups, count, key_count) for groups in (by_audience + by_need, by_audience)
@@ -50,22 +57,28 @@ class EligibilityRules:
     def locked(self, learners: LearnerBatch, *, audiences_only: bool = False) -> Bools:
         """By learner and item."""
         index = self._by_audience if audiences_only else self._all
-        return _locked(*_events(learners), self.is_tracked, learners.segments, *index)
+        return _locked(*_events(learners), self._courses.of_item, self.is_tracked, learners.segments, *index)
 
-    def may_see(self, learners: LearnerBatch, items: Ints, unavailable: Bools) -> Bools:
-        """For a row of items per learner. An item that is merely locked by prerequisites may be seen."""
-        is_seen: Bools = (items != NONE) & ~unavailable[items]
-        if self.has_audiences:
-            is_seen &= ~np.take_along_axis(self.locked(learners, audiences_only=True), items, axis=1)
-        return is_seen
+    def visible(self, learners: LearnerBatch, unavailable: Bools) -> Bools:
+        """By learner and item, or one row for all. An item that is merely locked by prerequisites may be seen."""
+        return ~(unavailable | self.locked(learners, audiences_only=True) if self.has_audiences else unavailable[None])
 
     def met_prerequisites(self, learners: LearnerBatch, items: Ints, preferred: Ints) -> Ints:
         """For each listed item, a prerequisite that the learner has met: the preferred one, or else the latest."""
-        return _met_prerequisites(*_events(learners), self.is_tracked, *self._required, items, preferred)
+        events = _events(learners)
+        return _met_prerequisites(*events, self._courses.of_item, self.is_tracked, *self._required, items, preferred)
+
+    def met_by(self, learner: LearnerBatch) -> Bools:
+        """By item, whether its course counts as done for those that require it. For a single learner."""
+        return self._courses.in_any_run(is_met(progress_of(learner.recorded, len(self.is_tracked)), self.is_tracked))
+
+    def finished_by(self, learner: LearnerBatch) -> Bools:
+        """As `met_by`, without what the learner may still continue."""
+        return self._courses.in_any_run(finished_items(learner.recorded, self.is_tracked))
 
 
 def _events(learners: LearnerBatch) -> tuple[Ints, Ints, Ints, Ints]:
-    histories = learners.queries.histories
+    histories = learners.recorded
     return histories.starts, histories.ends, histories.events.items, histories.events.types
 
 
@@ -80,7 +93,7 @@ def _index(groups: list[tuple[int, list[int]]], item_count: int, key_count: int)
 
 @compiled
 def _locked(
-    starts: Ints, ends: Ints, items: Ints, types: Ints, is_tracked: Bools, segments: Ints,
+    starts: Ints, ends: Ints, items: Ints, types: Ints, courses: Ints, is_tracked: Bools, segments: Ints,
     offsets: Ints, groups: Ints, item_of_group: Ints, needed: Ints,
 ) -> Bools:  # fmt: skip
     count, is_gated = len(needed), needed > 0
@@ -93,7 +106,7 @@ def _locked(
         apply_events(items, types, starts[row], ends[row], progress)
         for at in range(starts[row], ends[row] + segments.shape[1]):
             if at < ends[row]:
-                key = items[at] if is_met(progress[items[at]], is_tracked[items[at]]) else -1
+                key = courses[items[at]] if is_met(progress[items[at]], is_tracked[items[at]]) else -1
                 progress[items[at]] = 0
             else:
                 key = count + segments[row, at - ends[row]] if segments[row, at - ends[row]] >= 0 else -1
@@ -107,22 +120,23 @@ def _locked(
 
 @compiled
 def _met_prerequisites(
-    starts: Ints, ends: Ints, items: Ints, types: Ints, is_tracked: Bools,
+    starts: Ints, ends: Ints, items: Ints, types: Ints, courses: Ints, is_tracked: Bools,
     offsets: Ints, required: Ints, listed: Ints, preferred: Ints,
 ) -> Ints:  # fmt: skip
     found = np.full(listed.shape, NONE, np.int32)
-    progress, last_event = np.zeros(len(is_tracked), np.uint8), np.zeros(len(is_tracked), np.int64)
+    progress, met_at = np.zeros(len(courses), np.uint8), np.full(len(courses), -1, np.int64)
     for row in range(len(starts)):
         apply_events(items, types, starts[row], ends[row], progress)
         for at in range(starts[row], ends[row]):
-            last_event[items[at]] = at
+            if is_met(progress[items[at]], is_tracked[items[at]]):
+                met_at[courses[items[at]]] = at
         for place, item in enumerate(listed[row]):
             latest = -1
             for entry in range(offsets[item], offsets[item + 1]) if item != NONE else range(0):
                 need = required[entry]
-                when = ends[row] if need == preferred[row, place] else last_event[need]
-                if is_met(progress[need], is_tracked[need]) and when > latest:
+                when = ends[row] if need == preferred[row, place] else met_at[need]
+                if met_at[need] >= 0 and when > latest:
                     found[row, place], latest = need, when
         for at in range(starts[row], ends[row]):
-            progress[items[at]] = 0
+            progress[items[at]], met_at[courses[items[at]]] = 0, -1
     return found

@@ -1,6 +1,6 @@
 """Stage 7: why each item is on a list, from what drove its score.
 
-A reason travels as a code, which packs its kind with the number of the item, attribute value or topic that it names.
+A reason travels as a code, which packs its kind with the numbers of the items, attribute value or topic that it names.
 """
 
 from bisect import bisect_left
@@ -10,27 +10,36 @@ import numpy as np
 
 from nextlesson.data.arrays import NONE, Ints
 from nextlesson.data.log import Queries
-from nextlesson.models.base import AnyScorer
+from nextlesson.models.base import AnyScorer, Cause
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
 from nextlesson.pipeline.learners import LearnerBatch
 from nextlesson.pipeline.rank import Ranking
 from nextlesson.pipeline.request import Request
+from nextlesson.pipeline.runs import own_runs
 from nextlesson.pipeline.wording import Reason
 
 KINDS = (
-    "popular",
-    "listed",
-    "like_you",
-    "history",
-    "new",
-    "interest",
-    "group",
-    "after",
-    "together",
-    "similar",
-    "unlocked",
-)
-POPULAR, LISTED, LIKE_YOU, HISTORY, NEW, INTEREST, GROUP, AFTER, TOGETHER, SIMILAR, UNLOCKED = range(len(KINDS))
+    "popular", "listed", "like_you", "history", "new", "rising", "interest", "group",
+    "after", "together", "both", "series", "similar", "unlocked", "step",
+)  # fmt: skip
+(
+    POPULAR,
+    LISTED,
+    LIKE_YOU,
+    HISTORY,
+    NEW,
+    RISING,
+    INTEREST,
+    GROUP,
+    AFTER,
+    TOGETHER,
+    BOTH,
+    SERIES,
+    SIMILAR,
+    UNLOCKED,
+    STEP,
+) = range(len(KINDS))
+_KIND_OF_CAUSE = np.array([HISTORY if cause is Cause.UNKNOWN else KINDS.index(cause.name.lower()) for cause in Cause])
 
 
 class Explainer:
@@ -42,7 +51,7 @@ class Explainer:
         scorer, index, items = self._scorer, self._index, ranking.items
         queries, is_new = index.as_known(learners.queries), index.is_new[items]
         is_fallback = ranking.is_fallback[np.arange(len(items))[:, None], items]
-        scored = np.where(is_new | is_fallback, NONE, items).astype(np.int32)
+        scored = np.where(is_new | is_fallback | index.is_poorly_rated[items], NONE, items).astype(np.int32)
         is_personal = scorer.uses_history(queries)[:, None] & (scored != NONE)
         codes = np.where(is_new, NEW, np.where(is_personal, HISTORY, POPULAR))
         uses_attributes = scorer.uses_attributes and scorer.schema.attributes
@@ -50,27 +59,41 @@ class Explainer:
             codes[rows] = np.where(scored[rows] == NONE, codes[rows], self._by_attributes(queries[rows], scored[rows]))
 
         found = scorer.attribution(queries, scored)
-        codes[is_personal & found.is_popular] = POPULAR
-        codes[(codes == POPULAR) & ~index.statistics.is_taken[items]] = LISTED
-        named = np.where(is_personal, found.items, NONE)
-        kinds = np.where(found.is_alike, SIMILAR, np.where(found.is_sequel, AFTER, TOGETHER))
+        kinds, named = _KIND_OF_CAUSE[found.causes], np.where(is_personal, found.items, NONE)
+        codes = np.where(is_personal & (named == NONE), kinds, codes)
+        codes[(codes == POPULAR) & ~index.may_be_popular[items]] = LISTED
         if index.rules.needs:
             met = index.rules.met_prerequisites(learners, items, named)
             is_unlocked = (met != NONE) & ((named == NONE) | (named == met)) & ~is_new
             named, kinds = np.where(is_unlocked, met, named), np.where(is_unlocked, UNLOCKED, kinds)
-        codes = np.where(index.rules.may_see(learners, named, request.unavailable), kinds + len(KINDS) * named, codes)
+        for (row, item), goal in ranking.goals.items():
+            named[row, items[row] == item], kinds[row, items[row] == item] = goal, STEP
+        codes = self._naming(codes, kinds, named, np.where(kinds == BOTH, found.second_items, NONE), learners, request)
         for (row, item), topic in ranking.topics.items():
             codes[row, items[row] == item] = INTEREST + len(KINDS) * bisect_left(self._topics, topic)
         return codes
 
     def reason(self, code: int) -> Reason:
-        about, kind = divmod(code, len(KINDS))
+        (about, kind), labels = divmod(code, len(KINDS)), self._index.catalogue.labels
         if kind == INTEREST:
             return Reason(KINDS[kind], value=self._topics[about])
         if kind == GROUP:
             attribute, _ = list(self._scorer.schema.tokens)[about]
             return Reason(KINDS[kind], None, attribute, self._index.statistics.groups[about])
-        return Reason(KINDS[kind], self._index.catalogue.labels[about][0] if kind > GROUP else None)
+        second, first = divmod(about, len(labels))
+        return Reason(
+            KINDS[kind], labels[first][0] if kind > GROUP else None, None, labels[second][0] if kind == BOTH else None
+        )
+
+    def _naming(
+        self, codes: Ints, kinds: Ints, first: Ints, second: Ints, learners: LearnerBatch, request: Request
+    ) -> Ints:
+        """The reasons that name courses. Each is named by a run that the learner may see, or not at all."""
+        index, is_visible = self._index, self._index.rules.visible(learners, request.unavailable)
+        first, second = (own_runs(index.courses, each, is_visible, learners.recorded) for each in (first, second))
+        kinds = np.where((kinds == BOTH) & (second == NONE), TOGETHER, kinds)
+        about = first + len(index.catalogue) * second.clip(min=0).astype(np.int64)
+        return np.where(first == NONE, codes, kinds + len(KINDS) * about)
 
     def _by_attributes(self, queries: Queries, items: Ints) -> Ints:
         """An attribute value is named when its holders take the item far more often than others do."""

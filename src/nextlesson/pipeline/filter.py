@@ -24,18 +24,20 @@ def eligible_items(index: CatalogueIndex, learners: LearnerBatch, request: Reque
     if not index.rules.is_open:
         is_out = is_out | index.rules.locked(learners)
     if any(each.dismissed for each in learners.preferences):
-        is_out = is_out | dismissed_items(index.catalogue, learners)
+        is_out = is_out | dismissed_items(index, learners)
     if learners.allowed_items is not None:
         is_other = np.ones((len(learners), len(index.catalogue) + 1), np.bool_)  # the last column takes the padding
         np.put_along_axis(is_other, learners.allowed_items, False, axis=1)
-        is_out = is_out | is_other[:, :-1]
+        is_out = is_out | is_other[:, index.courses.of_item]
     return ~is_out
 
 
-def dismissed_items(catalogue: Catalogue, learners: LearnerBatch) -> Bools:
-    is_dismissed = np.zeros((len(learners), len(catalogue)), np.bool_)
+def dismissed_items(index: CatalogueIndex, learners: LearnerBatch) -> Bools:
+    """Dismissing one run dismisses the course."""
+    is_dismissed, numbers = np.zeros((len(learners), len(index.catalogue)), np.bool_), index.catalogue.numbers
     for row, own in enumerate(learners.preferences):
-        is_dismissed[row, [catalogue.numbers[item] for item in own.dismissed if item in catalogue.numbers]] = True
+        runs = [run for item in own.dismissed if item in numbers for run in index.courses.runs_of(numbers[item])]
+        is_dismissed[row, runs] = True
     return is_dismissed
 
 

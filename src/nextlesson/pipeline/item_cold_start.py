@@ -6,11 +6,13 @@ import numpy as np
 
 from nextlesson.data.arrays import Floats, Ints
 from nextlesson.data.catalogue import Catalogue
+from nextlesson.data.courses import Courses
 from nextlesson.data.histories import Histories
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.matrices import as_matrix
 from nextlesson.models.features.recency import LAST_VISITED, RECENT, WHOLE, recency_bags
 from nextlesson.pipeline.content_similarity import ContentSimilarity
+from nextlesson.pipeline.log_statistics import LogStatistics
 
 MIN_AFFINITY = 0.04  # for a new item to suit a learner
 FEW_IDLE, FEW_IDLE_SHARE = 5, 0.01
@@ -19,18 +21,18 @@ MAX_LINKS = 100  # from each item to new ones
 _BLOCK_CELLS = 4_000_000
 
 
-def find_new(catalogue: Catalogue, popularity: Floats, lately: float | None) -> Ints:
-    """Of the items with no events in training: those added since, those that opened lately, or all if they are few.
+def find_new(catalogue: Catalogue, courses: Courses, popularity: Floats, statistics: LogStatistics) -> Ints:
+    """Of the courses with no events in training: those added since, those that opened lately, or all if they are few.
 
-    Where a catalogue has many items that no one took, most of those are not new, only unwanted.
+    Where a catalogue has many courses that no one took, most of those are not new, only unwanted.
     """
-    is_idle = np.ones(len(catalogue), np.bool_)
-    is_idle[: len(popularity)] = popularity == 0
-    opens = catalogue.opens
-    is_new = (np.arange(len(catalogue)) >= len(popularity)) | (is_idle & (opens >= (lately or -np.inf)))
-    is_unexplained = is_idle & ~is_new & np.isnan(opens) & ~catalogue.is_hidden
-    is_few = is_unexplained.sum() <= max(FEW_IDLE, FEW_IDLE_SHARE * len(catalogue))
-    return np.flatnonzero(is_new | (is_unexplained & is_few))
+    is_idle = ~catalogue.ids.is_in(statistics.usage["item"].implode()).to_numpy()
+    is_idle[: len(popularity)] &= popularity == 0
+    is_idle, opens = ~courses.in_any_run(~is_idle) & courses.is_first_run, catalogue.opens
+    is_new = (np.arange(len(catalogue)) >= len(popularity)) | (is_idle & (opens >= (statistics.lately or -np.inf)))
+    is_unexplained = is_idle & ~is_new & np.isnan(opens) & courses.in_any_run(~catalogue.is_hidden)
+    is_few = is_unexplained.sum() <= max(FEW_IDLE, FEW_IDLE_SHARE * courses.is_first_run.sum())
+    return np.flatnonzero((is_new | (is_unexplained & is_few)) & courses.is_first_run)
 
 
 class NewItems:

@@ -30,7 +30,8 @@ class LearnerSource(Protocol):
 class LearnerBatch:
     """Records, encoded for one model."""
 
-    queries: Queries
+    queries: Queries  # what scorers see: choices only, on courses and not on runs
+    recorded: Histories  # every event, for progress
     segments: Ints  # the audiences that each belongs to, as tokens of `EligibilityRules.audiences`
     preferences: Sequence[Preferences] = ()
     allowed_items: Ints | None = None  # a row for each, for evaluation among sampled items
@@ -47,4 +48,4 @@ class LearnerBatch:
             return self
         preferences = [self.preferences[row] for row in np.arange(len(self))[rows]] if self.preferences else ()
         allowed_items = None if self.allowed_items is None else self.allowed_items[rows]
-        return LearnerBatch(self.queries[rows], self.segments[rows], preferences, allowed_items)
+        return LearnerBatch(self.queries[rows], self.recorded[rows], self.segments[rows], preferences, allowed_items)

@@ -1,6 +1,7 @@
 """What the rules and the reasons need to know of the whole log. None of it is about one learner."""
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,10 +9,13 @@ import numpy as np
 import polars as pl
 
 from nextlesson.data.arrays import Bools
+from nextlesson.data.assignments import Assignment
 from nextlesson.data.attributes import SEPARATOR
+from nextlesson.data.dislikes import poorly_rated
 from nextlesson.data.histories import Histories
 from nextlesson.data.log import Log
 from nextlesson.data.progress import tracked_items
+from nextlesson.data.training_log import TrainingLog
 from nextlesson.models.base import MIN_PEOPLE
 
 
@@ -22,17 +26,32 @@ class LogStatistics:
     lately: float | None  # when the last tenth of the log began
     order_strength: float  # the share of steps that lead to the catalogue's next item, beyond chance
     groups: list[str | None]  # by token: the value as people write it, if enough active learners share it
+    usage: pl.DataFrame  # see `USAGE_SCHEMA`
+    assignments: Sequence[Assignment] = ()  # those that were inferred
+    assigned: Mapping[str, int] = field(default_factory=dict)  # by course: how many learners were given it
+    keeps_assigned: bool = False  # see `TrainingLog`
+    poorly_rated: Sequence[int] = ()  # courses
+    choice_count: int = 0  # events that the scorer learnt from
+    step_count: int = 0  # and the first on their course among those
 
     @classmethod
-    def of(cls, log: Log, learner_table: pl.DataFrame) -> Self:
+    def of(cls, training: TrainingLog, learner_table: pl.DataFrame) -> Self:
+        recorded, log = training.recorded, training.choices
         group, times = log.process_group, log.histories.events.times
         times = times[~np.isnan(times)]
         return cls(
-            is_taken=log.is_taken,
-            is_tracked=group.sum(tracked_items(log.histories, log.item_count).astype(np.int64)) > 0,
+            is_taken=recorded.is_taken,
+            is_tracked=group.sum(tracked_items(recorded.histories, recorded.item_count).astype(np.int64)) > 0,
             lately=float(group.quantiles(times, 0.9)) if group.sum(len(times)) else None,
             order_strength=_order_strength(log),
             groups=_groups(log, learner_table) if log.schema.tokens else [],
+            usage=training.usage,
+            assignments=training.assignments,
+            assigned=training.assigned_learners_by_id,
+            keeps_assigned=training.keeps_assigned,
+            poorly_rated=poorly_rated(training.by_course).tolist(),
+            choice_count=int(group.sum(len(log.histories.events.items))),
+            step_count=int(group.sum(len(log.steps.at))),
         )
 
     @cached_property
@@ -41,9 +60,10 @@ class LogStatistics:
         return np.array([*(each is not None for each in self.groups), False])
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        flags: dict[str, Any] = {name: np.array(fields[name], np.bool_) for name in ("is_taken", "is_tracked")}
-        return cls(**(fields | flags))
+    def from_json(cls, fields: dict[str, Any], usage: pl.DataFrame) -> Self:
+        parsed: dict[str, Any] = {name: np.array(fields[name], np.bool_) for name in ("is_taken", "is_tracked")}
+        parsed["assignments"] = [Assignment(**each) for each in fields.get("assignments", ())]
+        return cls(**(fields | parsed), usage=usage)
 
     def with_more(self, log: Histories, item_count: int) -> Self:
         """For a catalogue that may have grown, and events since. The figures of the whole log stay."""
@@ -53,7 +73,10 @@ class LogStatistics:
         return replace(self, is_taken=taken, is_tracked=tracked)
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"is_taken": self.is_taken.tolist(), "is_tracked": self.is_tracked.tolist()}
+        """Without `usage`, which is a table."""
+        fields = {name: getattr(self, name) for name in self.__dataclass_fields__ if name != "usage"}
+        flags = {"is_taken": self.is_taken.tolist(), "is_tracked": self.is_tracked.tolist()}
+        return fields | flags | {"assignments": list(map(asdict, self.assignments))}
 
 
 def _order_strength(log: Log) -> float:

@@ -23,7 +23,7 @@ def add_new_items(ranking: Ranking, scorer: AnyScorer, index: CatalogueIndex, le
     affinity = np.full(ranking.scores.shape, -np.inf, np.float32)
     # A new item that many are taking earns a place whatever its text.
     affinity[:, new] = np.where(is_unscored, index.new_items.affinity(histories) + index.new_item_trend, -np.inf)
-    exclude_taken(affinity, histories)
+    exclude_taken(affinity, learners.recorded, index.courses.of_item)
     _score(ranking.scores, affinity, new)
 
     chosen = top_k(affinity, min(k, len(new)), ranking.is_eligible)

@@ -4,7 +4,6 @@ import numpy as np
 
 from nextlesson.data.arrays import Bools, Floats
 from nextlesson.data.prerequisites import PrerequisiteGroups
-from nextlesson.data.progress import is_met, progress_of
 from nextlesson.errors import InputError
 from nextlesson.models.base import AnyScorer
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
@@ -14,31 +13,57 @@ from nextlesson.pipeline.new_items import add_new_items
 from nextlesson.pipeline.rank import rank
 from nextlesson.pipeline.results import Lists
 from nextlesson.pipeline.retrieve import retrieve
+from nextlesson.pipeline.runs import by_course, own_runs
 from nextlesson.pipeline.wording import Reason
 
 
 def path_to(scorer: AnyScorer, index: CatalogueIndex, learner: LearnerBatch, unavailable: Bools, goal: int) -> Lists:
-    rules, labels, count = index.rules, index.catalogue.labels, len(index.catalogue)
-    is_seen = rules.may_see(learner, np.arange(count)[None], unavailable)
-    is_done = is_met(progress_of(learner.queries.histories, count), rules.is_tracked)
-    # How many dismissed items it takes to finish each item; infinite if it cannot be reached.
-    costs = np.where(is_done, 0, np.where(is_seen, dismissed_items(index.catalogue, learner), np.inf)[0])
-    for item, groups in rules.needs.items():  # an item comes after those that it needs
-        costs[item] += 0 if is_done[item] else sum(costs[group].min() for group in groups)
-    if costs[goal] == np.inf:
+    courses, ids = index.courses, index.catalogue.ids
+    is_visible = index.rules.visible(learner, unavailable)
+    ranking = rank(*retrieve(scorer, index, learner), index, by_course(courses, is_visible), 1)
+    scores = add_new_items(ranking, scorer, index, learner).scores[0]
+    steps = Router(index, learner, is_visible, scores).steps_to(int(courses.of_item[goal]))
+    if steps is None:
         raise InputError(
-            f"There is no path to {labels[goal][0]!r}: it, or something it requires, is not open to this learner."
+            f"There is no path to {ids[goal]!r}: it, or something it requires, is not open to this learner."
         )
+    runs = dict(
+        zip(
+            steps,
+            own_runs(courses, np.array([[*steps]], np.int32), is_visible, learner.recorded)[0].tolist(),
+            strict=True,
+        )
+    )
+    reasons = [
+        Reason("goal") if step == purpose else Reason("needed", ids[runs[purpose]]) for step, purpose in steps.items()
+    ]
+    return Lists.of_one([*runs.values()], np.where(scores == -np.inf, 0, scores)[[*steps]].tolist(), reasons)
 
-    scores = add_new_items(rank(*retrieve(scorer, index, learner), index, is_seen, 1), scorer, index, learner).scores[0]
-    is_begun = scores == -np.inf  # it has no score, and comes first, being the nearest to done
-    steps = _steps(goal, rules.needs, is_done, costs, np.where(is_begun, np.inf, scores))
-    reasons = [Reason("goal") if item == goal else Reason("needed", labels[steps[item]][0]) for item in steps]
-    return Lists.of_one(list(steps), np.where(is_begun, 0, scores)[list(steps)].tolist(), reasons)
+
+class Router:
+    """Finds one learner's way to any course. `scores` are theirs, by course."""
+
+    def __init__(self, index: CatalogueIndex, learner: LearnerBatch, is_visible: Bools, scores: Floats) -> None:
+        rules = index.rules
+        self._needs, self._is_met, self._is_finished = rules.needs, rules.met_by(learner), rules.finished_by(learner)
+        self._is_visible = by_course(index.courses, is_visible)[0]
+        self._scores = np.where(scores == -np.inf, np.inf, scores)  # a begun course has none, and is nearest to done
+        # How many dismissed courses it takes to finish each course; infinite if it cannot be reached.
+        self._costs = np.where(self._is_met, 0, np.where(self._is_visible, dismissed_items(index, learner)[0], np.inf))
+        for course, groups in self._needs.items():  # a course comes after those that it needs
+            self._costs[course] += 0 if self._is_met[course] else sum(self._costs[group].min() for group in groups)
+
+    def steps_to(self, goal: int) -> dict[int, int] | None:
+        """From each step, in order, to the course that needs it. None if there is no way."""
+        if self._is_met[goal] and not self._is_finished[goal]:  # a look is enough for a prerequisite, not for a goal
+            return {goal: goal} if self._is_visible[goal] else None
+        if self._costs[goal] == np.inf:
+            return None
+        return _steps(goal, self._needs, self._is_met.copy(), self._costs, self._scores)
 
 
 def _steps(goal: int, needs: PrerequisiteGroups, is_done: Bools, costs: Floats, scores: Floats) -> dict[int, int]:
-    """From each step, in order, to the item that needs it. Of the cheapest alternatives, the best scored wins."""
+    """Of the cheapest alternatives, the best scored wins."""
     steps, pending = dict[int, int](), [(goal, goal)]
     while pending:
         item, purpose = pending[-1]

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from nextlesson.data.arrays import Ints
 from nextlesson.data.attributes import SEPARATOR, AttributeRows
 from nextlesson.data.event_types import EVENT_TYPES
 from nextlesson.data.log import Queries
-from nextlesson.data.progress import FAILED, WITHDRAWN, progress_of
+from nextlesson.data.progress import FAILED, SUSPENDED, WITHDRAWN, progress_of
 from nextlesson.errors import InputError
 from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.pipeline.filter import matching
@@ -27,9 +27,9 @@ Cells = Mapping[str, object] | None
 class QueryBuilder:
     def __init__(self, artifact: ModelArtifact, source: LearnerSource, trusts_attributes: bool = True) -> None:
         self._artifact, self._source, self._trusts_attributes = artifact, source, trusts_attributes
-        self._catalogue, self._rules = artifact.index.catalogue, artifact.index.rules
+        self._index, self._catalogue, self._rules = artifact.index, artifact.index.catalogue, artifact.index.rules
 
-    def learners(self, ids: list[str]) -> LearnerBatch:
+    def learners(self, ids: Sequence[str]) -> LearnerBatch:
         return self.encoded(self._source.load(ids))
 
     def learner(self, learner: Id | None, history: Iterable[Id] = (), attributes: Cells = None) -> LearnerBatch:
@@ -46,45 +46,48 @@ class QueryBuilder:
         """Audiences go by the records' own attributes, unless others are given."""
         queries = Queries(records.histories, self._artifact.scorer.schema.encode(records.attributes))
         audiences = self._rules.audiences.encode(records.attributes if for_audiences is None else for_audiences)
-        return LearnerBatch(queries, audiences.tokens, records.preferences)
+        return LearnerBatch(self._index.choices(queries), records.histories, audiences.tokens, records.preferences)
 
     def having_finished(self, learner: LearnerBatch, items: Ints) -> LearnerBatch:
         """Each item is added as completed where that matters, and else as viewed, like the log's own events."""
         if not len(items):
             return learner
-        history = learner.queries.histories
-        is_undone = np.isin(progress_of(history, len(self._catalogue))[items], (FAILED, WITHDRAWN))
+        history = learner.recorded
+        is_undone = np.isin(progress_of(history, len(self._catalogue))[items], (FAILED, SUSPENDED, WITHDRAWN))
         types = np.where(
             self._rules.is_tracked[items] | is_undone, EVENT_TYPES.index("complete"), EVENT_TYPES.index("view")
         )
+        history = history.followed_by(items, types, self._artifact.weights)
         return replace(
-            learner,
-            queries=Queries(history.followed_by(items, types, self._artifact.weights), learner.queries.attributes),
+            learner, queries=self._index.choices(Queries(history, learner.queries.attributes)), recorded=history
         )
 
     def request(
         self, k: int, only: Iterable[Id] | None = None, exclude: Iterable[Id] = (), where: Cells = None,
         interests: str | None = None, variety: float = 0,
     ) -> Request:  # fmt: skip
+        """Excluding one run excludes its course. `only` takes runs, or a course by its `run_of`."""
         excluded = np.zeros(len(self._catalogue), np.bool_)
+        excluded[self.numbers(exclude, "exclude")] = True
+        excluded = self._index.courses.in_any_run(excluded)
         if only is not None:
-            excluded |= ~np.isin(np.arange(len(excluded)), self.numbers(only, "only"))
+            self.numbers(only := as_ids(only, "only"), "only")
+            is_named = self._catalogue.ids.is_in(only) | self._catalogue.column("run_of").is_in(only).fill_null(False)
+            excluded = excluded | ~is_named.to_numpy()
         if where:
             excluded |= ~matching(self._catalogue, where)
-        excluded[self.numbers(exclude, "exclude")] = True
         return Request(k, self._catalogue.unavailable(time.time()), excluded, interests, variety)
 
     def number(self, item: Id) -> int:
-        if (number := self._catalogue.numbers.get(as_id(item))) is None:
+        if (number := self._index.number_of(as_id(item))) is None:
             raise InputError(f"The model has no item {as_id(item)!r}. Give an item's id, not its title.")
         return number
 
     def numbers(self, items: Iterable[Id], role: str) -> Ints:
-        ids = as_ids(items, role)
-        numbers = self._catalogue.numbers if ids else {}  # slow to build for a large catalogue
-        if unknown := [item for item in ids if item not in numbers]:
+        found = [(item, self._index.number_of(item)) for item in as_ids(items, role)]
+        if unknown := [item for item, number in found if number is None]:
             logger.warning("Left out of %s, because the model has no such item: %s.", role, ", ".join(unknown[:8]))
-        return np.array([numbers[item] for item in ids if item in numbers], np.int32)
+        return np.array([number for _, number in found if number is not None], np.int32)
 
     def _cells(self, attributes: Mapping[str, object]) -> dict[str, str]:
         cells = {str(name).strip().casefold(): cell_of(value) for name, value in attributes.items()}

@@ -11,6 +11,8 @@ from nextlesson.models.base import Candidates
 from nextlesson.models.top_k import top_k
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
 
+_TINY = 1e-9
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -21,6 +23,7 @@ class Ranking:
     is_fallback: Bools  # by learner and item: the score comes from popularity
     is_eligible: Bools
     topics: Mapping[tuple[int, int], str] = field(default_factory=dict)  # by row and item: the interest that it matches
+    goals: Mapping[tuple[int, int], int] = field(default_factory=dict)  # or the locked match that it is a step towards
 
 
 def rank(candidates: Candidates, shortlist: Ints, index: CatalogueIndex, is_eligible: Bools, k: int) -> Ranking:
@@ -29,10 +32,20 @@ def rank(candidates: Candidates, shortlist: Ints, index: CatalogueIndex, is_elig
     if not candidates.rerank:  # a two-stage model scores every item
         popularity = index.popularity_of_all[: scores.shape[1]]
         _fall_back(scores, popularity, popularity / (1 + popularity.max(initial=0)) - 1, is_fallback)
+    if len(poor := index.poorly_rated):
+        _demote(scores, poor)
     if added := len(index.catalogue) - scores.shape[1]:
         scores = np.hstack([scores, np.full((len(scores), added), -np.inf, np.float32)])
         is_fallback = np.hstack([is_fallback, np.zeros((len(scores), added), np.bool_)])
     return Ranking(top_k(scores, k, is_eligible), scores, is_fallback, is_eligible)
+
+
+def _demote(scores: Floats, items: Ints) -> None:
+    """Below every other item, however many have taken them."""
+    lowest = np.where(scores > -np.inf, scores, np.inf).min(axis=1, keepdims=True)
+    scores[:, items] = np.where(
+        scores[:, items] > -np.inf, lowest - np.abs(lowest) / 2 - _TINY * (lowest <= 0), -np.inf
+    )
 
 
 @compiled

@@ -18,6 +18,7 @@ from nextlesson.pipeline.rank import rank
 from nextlesson.pipeline.request import Request
 from nextlesson.pipeline.results import Lists
 from nextlesson.pipeline.retrieve import retrieve
+from nextlesson.pipeline.runs import by_course, newest_runs
 
 
 def recommend(scorer: AnyScorer, index: CatalogueIndex, learners: LearnerBatch, request: Request) -> Lists:
@@ -29,12 +30,16 @@ def recommend(scorer: AnyScorer, index: CatalogueIndex, learners: LearnerBatch, 
         batch = distinct[rows]
         candidates, shortlist = retrieve(scorer, index, batch)
         is_eligible = eligible_items(index, batch, request)
-        ranking = rank(candidates, shortlist, index, is_eligible, pool_size(request))
+        ranking = rank(candidates, shortlist, index, by_course(index.courses, is_eligible), pool_size(request))
         ranking = add_new_items(ranking, scorer, index, batch)
         ranking = add_interests(ranking, index, batch, request)
         ranking = diversify(ranking, index, request)
         reason_codes = explainer.explain(ranking, batch, request)
-        return ranking.items, picked(ranking.scores, ranking.items), reason_codes
+        return (
+            newest_runs(index.courses, ranking.items, is_eligible),
+            picked(ranking.scores, ranking.items),
+            reason_codes,
+        )
 
     parts = list(in_batches(run_stages, len(distinct), len(index.catalogue)))
     items, scores, codes = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))

@@ -14,6 +14,7 @@ from nextlesson.pipeline.wording import Reason, sentence
 
 T = TypeVar("T")
 Worded = dict[int, tuple[str, Reason]]  # by code, a reason's sentence and its fields
+MAX_WORDED = 50_000
 REASON_COLUMNS = ("reason", "reason_kind", "reason_item", "reason_attribute", "reason_value")
 _cells = attrgetter(*(field.name for field in fields(Reason)))  # `astuple` copies deeply, and is many times slower
 
@@ -47,6 +48,8 @@ class Lists:
     def build(self, make: Callable[..., T], catalogue: Catalogue, language: str, worded: Worded) -> list[list[T]]:
         """`make` takes the fields of `Recommendation`. `worded` is a cache, which this adds to."""
         codes, labels = self.reason_codes.tolist(), catalogue.labels
+        if len(worded) > MAX_WORDED:
+            worded.clear()
         for code in set().union(*codes).difference(worded):
             worded[code] = sentence(why := self.reason_of(code), catalogue, language), why
         return [
@@ -65,9 +68,8 @@ class Lists:
             pl.Series(self.items[is_listed]),
             self.reason_codes[is_listed],
         )
-        is_used = np.bincount(codes) > 0
-        used = map(self.reason_of, np.flatnonzero(is_used).tolist())
-        worded = [(sentence(why, catalogue, language), *_cells(why)) for why in used]
+        used = pl.Series(codes).unique()
+        worded = [(sentence(why, catalogue, language), *_cells(why)) for why in map(self.reason_of, used.to_list())]
         reasons = pl.DataFrame(worded, dict.fromkeys(REASON_COLUMNS, pl.String), orient="row")
         columns = {
             "learner": learners.gather(rows),
@@ -75,7 +77,9 @@ class Lists:
             "rank": places + 1,
             "score": self.scores[is_listed],
             "title": catalogue.titles.gather(items),
-            **reasons[(is_used.cumsum() - 1)[codes]].to_dict(),
+            **reasons[
+                pl.Series(codes).replace_strict(used, pl.int_range(len(used), eager=True), return_dtype=pl.Int64)
+            ].to_dict(),
         }
         return pl.DataFrame(columns | ({"url": catalogue.urls.gather(items)} if catalogue.urls.count() else {}))
 

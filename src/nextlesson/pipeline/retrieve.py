@@ -13,10 +13,9 @@ from nextlesson.pipeline.learners import LearnerBatch
 
 
 def retrieve(scorer: AnyScorer, index: CatalogueIndex, learners: LearnerBatch) -> tuple[Candidates, Ints]:
-    """Taken items are no candidates, and new items have a stage of their own. Both score minus infinity."""
-    queries, new = index.as_known(learners.queries), index.new_items.items
-    candidates = scorer.retrieve(queries)
-    exclude_taken(candidates.scores, queries.histories)
+    """Taken courses are no candidates, and new ones have a stage of their own. Both score minus infinity."""
+    candidates, new = scorer.retrieve(index.as_known(learners.queries)), index.new_items.items
+    exclude_taken(candidates.scores, learners.recorded, index.courses.of_item)
     if len(new) and not scorer.reads_text:
         candidates.scores[:, new[new < len(index.popularity)]] = -np.inf
     return candidates, top_k(candidates.scores, candidates.shortlist_size)

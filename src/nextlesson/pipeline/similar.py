@@ -11,21 +11,24 @@ from nextlesson.pipeline.learners import LearnerBatch
 from nextlesson.pipeline.rank import rank
 from nextlesson.pipeline.request import Request
 from nextlesson.pipeline.results import Lists
+from nextlesson.pipeline.runs import by_course, newest_runs
 from nextlesson.pipeline.wording import Reason
 
 NEW_ITEM_WEIGHT = 0.5  # text alone is weaker evidence of similarity than what learners did
 
 
 def similar(scorer: AnyScorer, index: CatalogueIndex, learner: LearnerBatch, request: Request, item: int) -> Lists:
-    scores = _similarity(scorer, index, item)[None]
-    exclude_taken(scores, learner.queries.histories)
-    ranking = rank(
-        Candidates(scores), np.zeros(0, np.int32), index, eligible_items(index, learner, request), int(request.k)
-    )
-    may_name = index.rules.may_see(learner, np.array([[item]]), request.unavailable).item()
+    courses, is_eligible = index.courses, eligible_items(index, learner, request)
+    scores = _similarity(scorer, index, int(courses.of_item[item]))[None]
+    exclude_taken(scores, learner.recorded, courses.of_item)
+    ranking = rank(Candidates(scores), np.zeros(0, np.int32), index, by_course(courses, is_eligible), int(request.k))
+    may_name = index.rules.visible(learner, request.unavailable)[0, item]
     reasons = Reason("similar", index.catalogue.labels[item][0]) if may_name else Reason("related"), Reason("popular")
-    codes = ranking.is_fallback[0, ranking.items].astype(np.int32)
-    return Lists(ranking.items, picked(ranking.scores, ranking.items), codes, reasons.__getitem__)
+    codes, runs = (
+        ranking.is_fallback[0, ranking.items].astype(np.int32),
+        newest_runs(courses, ranking.items, is_eligible),
+    )
+    return Lists(runs, picked(ranking.scores, ranking.items), codes, reasons.__getitem__)
 
 
 def _similarity(scorer: AnyScorer, index: CatalogueIndex, item: int) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextlesson.data.progress import UNTOUCHED, is_met, progress_of
+from nextlesson.data.progress import UNTOUCHED, progress_of
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
 from nextlesson.pipeline.filter import dismissed_items
 from nextlesson.pipeline.learners import LearnerBatch
@@ -21,6 +21,7 @@ class Obstacles:
     is_closed: bool
     audience: str | None  # if the learner is outside it
     missing: list[list[int]]  # the groups of prerequisites that are not met
+    out_of_reach: list[list[int]]  # those of them in which every course is hidden or closed
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -28,14 +29,17 @@ class Obstacles:
 
 def obstacles(index: CatalogueIndex, learner: LearnerBatch, item: int, now: float) -> Obstacles:
     catalogue, rules = index.catalogue, index.rules
-    progress = progress_of(learner.queries.histories, len(catalogue))
-    is_done, is_outside = is_met(progress, rules.is_tracked), rules.locked(learner, audiences_only=True)[0, item]
+    is_taken = index.courses.in_any_run(progress_of(learner.recorded, len(catalogue)) != UNTOUCHED)
+    is_done, is_outside = rules.met_by(learner), rules.locked(learner, audiences_only=True)[0, item]
+    missing = [group for group in rules.needs_by_run.get(item, ()) if not is_done[group].any()]
+    is_offered = index.courses.in_any_run(~catalogue.unavailable(now, np.inf))
     return Obstacles(
-        is_taken=bool(progress[item] != UNTOUCHED),
-        is_dismissed=bool(dismissed_items(catalogue, learner)[0, item]),
+        is_taken=bool(is_taken[item]),
+        is_dismissed=bool(dismissed_items(index, learner)[0, item]),
         is_hidden=bool(catalogue.is_hidden[item]),
         opens=float(catalogue.opens[item]) if now < catalogue.opens[item] else None,
         is_closed=bool(now >= catalogue.closes[item]),
         audience=catalogue.column("audience")[item] if is_outside else None,
-        missing=[group for group in rules.needs.get(item, ()) if not np.any(is_done[group])],
+        missing=missing,
+        out_of_reach=[group for group in missing if not is_offered[group].any()],
     )

@@ -20,8 +20,11 @@ class Reason:
 
 
 def sentence(reason: Reason, catalogue: Catalogue, language: str) -> str:
-    title = None if reason.item is None else catalogue.labels[catalogue.numbers[reason.item]][1]
-    return wording(language)[reason.kind].format(item=title, attribute=reason.attribute, value=reason.value)
+    """For the kind `both`, the value is the id of a second item."""
+    title, value = None if reason.item is None else catalogue.labels[catalogue.numbers[reason.item]][1], reason.value
+    if reason.kind == "both" and value is not None:
+        value = catalogue.labels[catalogue.numbers[value]][1]
+    return wording(language)[reason.kind].format(item=title, attribute=reason.attribute, value=value)
 
 
 def wording(language: str) -> dict[str, str]:

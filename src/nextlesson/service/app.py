@@ -66,7 +66,15 @@ def application(worker: Worker) -> FastAPI:
         },
     )
     app.state.worker, app.state.failures = worker, Failures()
-    for router in (events.router, lists.router, tables.router, admin.router, operations.health, operations.router):
+    for router in (
+        events.router,
+        lists.router,
+        lists.admin_router,
+        tables.router,
+        admin.router,
+        operations.health,
+        operations.router,
+    ):
         app.include_router(router)
     pages.add_to(app)
     return app

@@ -3,7 +3,17 @@
 from fastapi import FastAPI
 from starlette.staticfiles import StaticFiles
 
-from nextlesson.service.console import attributes, connections, impact, imports, items, learners, overview, session
+from nextlesson.service.console import (
+    attributes,
+    connections,
+    courses,
+    impact,
+    imports,
+    items,
+    learners,
+    overview,
+    session,
+)
 from nextlesson.service.learner import page
 from nextlesson.service.lti import launch, registration
 
@@ -11,7 +21,19 @@ MAX_FORM_BYTES = 2**18
 
 
 def add_to(app: FastAPI) -> None:
-    sections = (overview, learners, attributes, items, impact, connections, session, page, launch, registration)
+    sections = (
+        overview,
+        learners,
+        attributes,
+        items,
+        courses,
+        impact,
+        connections,
+        session,
+        page,
+        launch,
+        registration,
+    )
     for router in (session.open_router, *(each.router for each in sections)):
         app.include_router(router, max_body_size=MAX_FORM_BYTES)
     app.include_router(imports.router)

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from nextlesson.data.dataset import Dataset
+from nextlesson.sources.course_findings import course_findings
 
 MIN_LEARNERS, MIN_ITEMS = 20, 5
 
@@ -30,6 +31,7 @@ def inspect(data: Dataset) -> dict[str, Any]:
         "types": dict(events.group_by("type").len().sort("len", "type", descending=[True, False]).iter_rows()),
         "learners_with_several_items": with_several,
         "enough_to_personalise": with_several >= MIN_LEARNERS and items >= MIN_ITEMS,
+        **course_findings(data),
         "matched": {name: {"found": found, "of": total} for name, (found, total) in report.matched.items()},
         "files": [asdict(file) for file in report.files],
     }

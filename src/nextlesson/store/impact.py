@@ -14,7 +14,10 @@ from nextlesson.store.events import TYPES, EventRow
 STAGES = ("shown", "opened", "started", "completed")
 SHOWN, OPENED, STARTED, COMPLETED = range(len(STAGES))
 CLOCK_LEEWAY = 120  # seconds; a Moodle log may give only the minute
-_STAGE_OF = {"withdraw": SHOWN, "complete": COMPLETED, "pass": COMPLETED}  # any other event is a start
+_STAGE_OF = {  # any other event is a start
+    **dict.fromkeys(("withdraw", "assign", "dislike", "suspend"), SHOWN),
+    **dict.fromkeys(("complete", "pass"), COMPLETED),
+}
 _impressions = schema.impressions
 _ANY = sa.select(sa.select(_impressions.c.learner).exists())
 Key = tuple[str, str, str]  # learner, model and experiment

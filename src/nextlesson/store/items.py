@@ -93,6 +93,13 @@ def put(connection: sa.Connection, source: Source, changes: Mapping[str, Cells])
                 items[item].approved, items[item].level = time.time(), None
 
 
+def amend(connection: sa.Connection, source: Source, changes: Mapping[str, Cells]) -> None:
+    """Change cells of known items, without approving those that the catalogue does not list."""
+    with Editing(connection, changes) as items:
+        for item, cells in changes.items():
+            items[item].facts = facts.added(items[item].facts, source, cells)
+
+
 def label(connection: sa.Connection, source: Source, labels: Mapping[str, Cells]) -> None:
     """What events say of items. It does not put them in the catalogue."""
     given = {item: {name: cell for name, cell in cells.items() if cell} for item, cells in labels.items()}

@@ -111,6 +111,14 @@ def are_new_since(store: Store, ids: Sequence[str], seq: int) -> set[str]:
         return set(ids) - set(connection.scalars(earlier))
 
 
+def touched_by(store: Store, learners: pl.Series, items: pl.Series, seq: int) -> pl.DataFrame:
+    """The pairs of these learners and items that had an event up to `seq`."""
+    among_both = (among(_events.c[each.name], each.unique().to_list()) for each in (learners, items))
+    earlier = sa.select(*_events.c["learner", "item"]).where(*among_both, _events.c.seq + 0 <= seq).distinct()
+    with store.reading() as connection:
+        return pl.DataFrame(list(map(tuple, connection.execute(earlier))), {"learner": str, "item": str}, orient="row")
+
+
 def is_enough_to_train(connection: sa.Connection) -> bool:
     with_several = (
         sa.select(_events.c.learner)

@@ -20,7 +20,7 @@ LOOK_BACK = 50
 
 def suggest_prerequisites(data: Dataset) -> pl.DataFrame:
     """A table that `--prerequisites` accepts, with the evidence in further columns. It has no cycles."""
-    log = data.encoded()
+    log = data.training_log.choices
     steps = log.steps
     takers = np.bincount(steps.items, minlength=log.item_count)
     least_shares = np.clip(MIN_LIFT * takers / max(1, int(np.count_nonzero(steps.places == 0))), MIN_SHARE, 0.95)

@@ -12,7 +12,7 @@ from nextlesson.data.dataset import Dataset, events_in, histories_of, positions
 from nextlesson.errors import InputError
 from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.sources.reading import SideTables
-from nextlesson.training.fit import warn_of_empty_audiences
+from nextlesson.training.fit import warn_of_unreachable_items
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 def with_events(artifact: ModelArtifact, later: Dataset) -> ModelArtifact:
     labels = Catalogue.of(later.items, later.events["item"].clear())
     added, catalogue = later.events, artifact.index.catalogue.with_hidden(labels.ids.filter(labels.is_hidden))
+    added = added.with_columns(artifact.index.courses.as_items(pl.col("item")))
     if unknown := positions(added["item"], catalogue.ids).null_count():
         logger.warning("Left out %s events on items that the model lacks. Give a catalogue that has them.", unknown)
     stored = events_in(artifact.histories, artifact.learner_table["learner"], catalogue)
@@ -65,5 +66,5 @@ def with_side_tables(artifact: ModelArtifact, sides: SideTables) -> ModelArtifac
         histories = histories.select(np.where(rows < len(histories), rows, NONE))
     prerequisites = sides.prerequisites_over(index.prerequisites, catalogue.table)
     index = index.updated(catalogue, prerequisites, index.statistics.with_more(histories, len(catalogue)))
-    warn_of_empty_audiences(index, learner_table)
+    warn_of_unreachable_items(index, learner_table)
     return replace(artifact, index=index, histories=histories, learner_table=learner_table)

@@ -12,13 +12,17 @@ from nextlesson.data.log import Log, Queries, RecentSteps
 from nextlesson.data.quality import Quality
 from nextlesson.models.auto import fitting, ranker
 from nextlesson.models.auto.candidates import BLEND, SHORTLIST, CandidateGenerator, Retrievers
-from nextlesson.models.base import AnyScorer, Attribution, Candidates, Run, Scorer
+from nextlesson.models.base import AnyScorer, Attribution, Candidates, Cause, Run, Scorer
 from nextlesson.models.baselines.popular import Popular
+from nextlesson.models.features.recency import recency_bags
 from nextlesson.models.neural.backend import Weights
 from nextlesson.models.neural.next_item import softmax
 from nextlesson.models.neural.wide_network import WideSettings
 from nextlesson.models.signals.base import Signal
+from nextlesson.models.signals.content import Content
+from nextlesson.models.signals.series import Series
 from nextlesson.models.signals.transitions import Transitions
+from nextlesson.models.signals.trending import Trending
 from nextlesson.models.top_k import put
 
 LARGE_CATALOGUE = 10_000
@@ -73,10 +77,20 @@ class Auto(Scorer[AutoSettings]):
         return not self.quality.serves_popular
 
     def attribution(self, queries: Queries, items: Ints) -> Attribution:
-        transitions = self._retrievers.signals.get("transitions")
+        """What other learners did explains most. Where too few of them did, the catalogue's order or text may."""
+        transitions, trending, series, content = map(
+            self._retrievers.signals.get, ("transitions", "trending", "series", "content")
+        )
         if not isinstance(transitions, Transitions):
             return super().attribution(queries, items)
-        return transitions.attribution(queries, items, self._popularity_in_blend[items])
+        poolings = recency_bags(queries.histories, transitions.item_count)
+        rising = trending.rises[items] if isinstance(trending, Trending) else 0.0
+        found = transitions.attribution_over(poolings, items, self._popularity_in_blend[items], rising)
+        if isinstance(series, Series) and not found.causes.all():
+            found.fill((before := series.predecessors(poolings, items)) != NONE, Cause.SERIES, before)
+        if isinstance(content, Content) and not found.causes.all():
+            found.fill((alike := content.most_similar(poolings, items)) != NONE, Cause.SIMILAR, alike)
+        return found
 
     def group_attribution(self, queries: Queries, items: Ints) -> Ints | None:
         starters = self._retrievers.signals.get("starters")

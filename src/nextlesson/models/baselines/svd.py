@@ -8,7 +8,7 @@ from pydantic import Field
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Arrays, Floats, Ints
 from nextlesson.data.log import Log, Queries
-from nextlesson.models.base import Attribution, Run, Scorer, Settings, Tuned
+from nextlesson.models.base import Attribution, Cause, Run, Scorer, Settings, Tuned
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.matrices import as_matrix, interest_bags, right_factors
 
@@ -56,7 +56,7 @@ class Svd(Scorer[SvdSettings]):
         """A score is a sum over the history, so each taken item's contribution is exact."""
         own = interest_bags(queries.histories)
         sources = _top_contributors(*own, self.arrays["inward"], self.arrays["factors"], items)
-        return Attribution(sources, np.zeros(items.shape, np.bool_), sources >= 0, np.zeros(items.shape, np.bool_))
+        return Attribution.unknown(items.shape).fill(sources >= 0, Cause.SIMILAR, sources)
 
     @property
     def item_vectors(self) -> Floats:

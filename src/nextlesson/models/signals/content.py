@@ -3,7 +3,7 @@
 import numpy as np
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Arrays, Floats, Ints
+from nextlesson.data.arrays import NONE, Arrays, Floats, Ints
 from nextlesson.data.log import Log
 from nextlesson.models.base import Run, Settings
 from nextlesson.models.features.bags import Bags
@@ -12,6 +12,7 @@ from nextlesson.models.features.text import item_terms
 from nextlesson.models.signals.neighbours import NeighbourSignal, terms_of
 
 MAX_NEIGHBOURS = 50
+MIN_SIMILARITY = 0.15  # for a reason
 MAX_ITEMS_PER_TERM = 2_000  # a commoner term says little, and would make the search quadratic
 
 
@@ -28,6 +29,13 @@ class Content(NeighbourSignal):
         postings = Bags.of(terms.members[order], terms.rows[order], terms.weights[order], term_count)
         offsets, indices, weights = _nearest(*terms, *postings)
         return {"offsets": offsets, "members": indices, "weights": weights, "item_count": np.array([log.item_count])}
+
+    def most_similar(self, poolings: Bags, items: Ints) -> Ints:
+        """For each listed item, the item of the last session whose text is most like it, if that is close enough."""
+        if not len(self.arrays["weights"]):
+            return np.full(items.shape, NONE, np.int32)
+        sources, links, _ = self.strongest(poolings, items, self.features)
+        return np.where(self.arrays["weights"][links[0], 0] >= MIN_SIMILARITY, sources[0], NONE)
 
 
 @compiled

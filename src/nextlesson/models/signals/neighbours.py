@@ -33,9 +33,9 @@ class NeighbourSignal(Signal):
     def add_features(self, queries: Queries, poolings: Bags, candidates: Ints, features: Floats, first: int) -> None:
         _add_features(*poolings, *self._neighbours, *self.features, candidates, features, first)
 
-    def strongest(self, poolings: Bags, items: Ints) -> tuple[Ints, Ints, Floats]:
-        """For each listed item: the taken item that adds most to its score; their link; the top two parts and total."""
-        return _strongest(*poolings, *self._neighbours, *self.score_terms, items)
+    def strongest(self, poolings: Bags, items: Ints, terms: Terms | None = None) -> tuple[Ints, Ints, Floats]:
+        """For each listed item: the two taken items that add most to its score, their links, parts and the total."""
+        return _strongest(*poolings, *self._neighbours, *(terms or self.score_terms), items)
 
     def similarity(self, item: int) -> Floats:
         offsets, indices, weights = self._neighbours
@@ -76,7 +76,7 @@ def _strongest(
     listed: Ints,
 ) -> tuple[Ints, Ints, Floats]:  # fmt: skip
     item_count = len(neighbour_offsets) - 1
-    sources, links = np.full(listed.shape, -1, np.int32), np.zeros(listed.shape, np.int64)
+    sources, links = np.full((2, *listed.shape), -1, np.int32), np.zeros((2, *listed.shape), np.int64)
     parts, place_of = np.zeros((3, *listed.shape), np.float32), np.full(item_count + 1, -1, np.int32)
     for row in range(len(listed)):
         for place, item in enumerate(listed[row]):
@@ -90,10 +90,12 @@ def _strongest(
                     part = np.float32(0)
                     for term in range(len(poolings)):
                         part += weights[entry, poolings[term]] * factors[term] * strengths[link, channels[term]]
-                    parts[1, row, place] = max(parts[1, row, place], min(part, parts[0, row, place]))
                     parts[2, row, place] += part
-                    if part > parts[0, row, place]:
-                        parts[0, row, place], sources[row, place], links[row, place] = part, source, link
+                    if part > parts[1, row, place]:
+                        rank = 0 if part > parts[0, row, place] else 1
+                        parts[1, row, place] = parts[0, row, place]
+                        sources[1, row, place], links[1, row, place] = sources[0, row, place], links[0, row, place]
+                        parts[rank, row, place], sources[rank, row, place], links[rank, row, place] = part, source, link
         for item in listed[row]:
             place_of[item] = -1
     return sources, links, parts

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nextlesson.compiled import compiled
-from nextlesson.data.arrays import Arrays, Floats, Ints
+from nextlesson.data.arrays import NONE, Arrays, Floats, Ints
 from nextlesson.data.log import Log, Queries
 from nextlesson.models.base import Run, Settings
 from nextlesson.models.features.bags import Bags
@@ -13,6 +13,7 @@ from nextlesson.models.features.recency import LAST_VISITED, NEWEST
 from nextlesson.models.signals.base import Signal
 
 _STEPS = (1, 2, -1)
+MIN_VOTE = 0.01  # for a reason: a tenth of all steps must go on to the next item
 
 
 class Series(Signal):
@@ -33,6 +34,23 @@ class Series(Signal):
 
     def add_features(self, queries: Queries, poolings: Bags, candidates: Ints, features: Floats, first: int) -> None:
         _add_features(*poolings, self.item_count, candidates, features, first)
+
+    def predecessors(self, poolings: Bags, items: Ints) -> Ints:
+        """For each listed item, the one before it in the catalogue, if that was just taken and the order matters."""
+        if self.arrays["votes"][0] < MIN_VOTE:
+            return np.full(items.shape, NONE, np.int32)
+        return _predecessors(*poolings, items)
+
+
+@compiled
+def _predecessors(offsets: Ints, indices: Ints, weights: Floats, listed: Ints) -> Ints:
+    found = np.full(listed.shape, NONE, np.int32)
+    for row in range(len(listed)):
+        for entry in range(offsets[row], offsets[row + 1]):
+            for place in range(listed.shape[1] if weights[entry, NEWEST] + weights[entry, LAST_VISITED] > 0 else 0):
+                if listed[row, place] == indices[entry] + 1:
+                    found[row, place] = indices[entry]
+    return found
 
 
 @compiled

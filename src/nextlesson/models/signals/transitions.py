@@ -8,10 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from nextlesson.compiled import compiled, cores
-from nextlesson.data.arrays import Arrays, Floats, Ints, offsets_of, row_numbers
+from nextlesson.data.arrays import NONE, Arrays, Bools, Floats, Ints, offsets_of, row_numbers
 from nextlesson.data.log import Log, Queries
 from nextlesson.data.process_group import ProcessGroup
-from nextlesson.models.base import MIN_PEOPLE, Attribution, Run, Settings
+from nextlesson.models.base import MIN_PEOPLE, Attribution, Cause, Run, Settings
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.recency import LAST_VISITED, NEWEST, RECENT, SECOND_NEWEST, SESSION, WHOLE, recency_bags
 from nextlesson.models.signals.neighbours import NeighbourSignal, terms_of
@@ -25,11 +25,12 @@ LATER = 4  # 1 / distance, forwards
 EARLIER = 5  # 1 / distance, backwards
 COSINE = 6
 BOTH = 7  # how many learners took both; kept apart from the others
-DOMINANCE = 3.0  # an item is the reason if it adds this many times more than any other item, and than popularity
+DOMINANCE = 3.0  # an item is named alone if it adds this many times more than any other
 MAX_NEIGHBOURS, MIN_NEIGHBOURS = 200, 40
 MAX_LINKS = 4_000_000  # in all, so that a large catalogue keeps fewer neighbours per item
 NEAR = 10  # the longest distance that LATER and EARLIER count
 TOGETHER = 50  # and that COSINE counts, which keeps the work linear in the events
+FAR = 2_000  # and that the order of two items is checked over, for reasons
 STEPS_PER_BLOCK = 20_000  # of the items that are counted at a time
 RECENT_HALF_LIFE = 0.1  # as a share of the log
 Counts = tuple[Ints, Ints, Floats]  # how many neighbours each item has; who they are; and their channels
@@ -77,17 +78,52 @@ class Transitions(NeighbourSignal):
         norms = np.sqrt(log.process_group.sum(np.bincount(steps.items, steps.lengths**-0.5, count)) + 1)
         counts[:, COSINE] /= norms[sources] * norms[indices]
         links = Bags(offsets, indices, np.ascontiguousarray(counts[:, :BOTH]))
-        return {**links._asdict(), "is_common": counts[:, BOTH] >= MIN_PEOPLE, "item_count": np.array([count])}
+        is_common = counts[:, BOTH] >= MIN_PEOPLE
+        times = log.histories.events.times[steps.at] if log.is_timed else steps.places.astype(np.float64)
+        orders = _orders(steps.items, steps.places, steps.lengths, times, *by_item, offsets, indices, is_common)
+        after, before = log.process_group.sum(orders)
+        facts = {"is_common": is_common, "is_after": (after >= MIN_PEOPLE) & (after > before)}
+        return {**links._asdict(), **facts, "item_count": np.array([count])}
 
-    def attribution(self, queries: Queries, items: Ints, popular: Floats | float = 0.0) -> Attribution:
-        """`popular` is what each item would have scored with no history at all."""
-        strengths = self.arrays["weights"]
-        if not len(strengths):
-            return super().attribution(queries, items)
-        sources, links, (best, second, total) = self.strongest(recency_bags(queries.histories, self.item_count), items)
-        is_dominant = (best > DOMINANCE * np.maximum(second, popular)) & self.arrays["is_common"][links]
-        is_sequel = strengths[links, LATER] > strengths[links, EARLIER]
-        return Attribution(np.where(is_dominant, sources, -1), is_sequel, np.zeros_like(is_dominant), total < popular)
+    def attribution(self, queries: Queries, items: Ints) -> Attribution:
+        return self.attribution_over(recency_bags(queries.histories, self.item_count), items, 0.0, 0.0)
+
+    def attribution_over(
+        self, poolings: Bags, items: Ints, popular: Floats | float, rising: Floats | float
+    ) -> Attribution:
+        """`popular` is what each item would have scored with no history at all, and `rising` what a rise adds."""
+        found = Attribution.unknown(items.shape)
+        if not len(self.arrays["weights"]):
+            return found
+        sources, links, (best, second, total) = self.strongest(poolings, items)
+        is_common = self.arrays["is_common"][links] & (sources != NONE)
+        is_alone, is_strong = best > DOMINANCE * second, is_common[0] & (best > popular)
+        found.fill(total < popular, Cause.POPULAR)
+        found.fill(is_strong & is_common[1] & ~is_alone, Cause.BOTH, *sources)
+        if "is_after" in self.arrays:  # a model of format 1 has not counted the order
+            found.fill(is_strong & self.arrays["is_after"][links[0]], Cause.AFTER, sources[0])
+        return found.fill(is_strong, Cause.TOGETHER, sources[0]).fill(total < rising, Cause.RISING)
+
+
+@compiled
+def _orders(
+    items: Ints, places: Ints, lengths: Ints, times: Floats,
+    step_offsets: Ints, steps: Ints, offsets: Ints, neighbours: Ints, is_common: Bools,
+) -> Ints:  # fmt: skip
+    """For each common link, how many learners took the neighbour after the item, and how many before."""
+    counts, link_of = np.zeros((2, len(neighbours)), np.int32), np.full(len(offsets) - 1, NONE, np.int32)
+    for item in range(len(link_of)):
+        links = np.flatnonzero(is_common[offsets[item] : offsets[item + 1]]) + offsets[item]
+        for link in links:
+            link_of[neighbours[link]] = link
+        for step in steps[step_offsets[item] : step_offsets[item + 1] if len(links) else 0]:
+            for other in range(step - min(places[step], FAR), step + min(lengths[step] - places[step], FAR)):
+                link = link_of[np.uint32(items[other])]
+                if link != NONE and times[other] != times[step]:
+                    counts[int(times[other] < times[step]), link] += 1
+        for link in links:
+            link_of[neighbours[link]] = NONE
+    return counts
 
 
 @compiled

@@ -9,7 +9,7 @@ import numpy as np
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Arrays, Floats, Ints
 from nextlesson.data.log import Log, Queries, RecentSteps
-from nextlesson.models.base import Run, Settings
+from nextlesson.models.base import MIN_PEOPLE, Run, Settings
 from nextlesson.models.features.bags import Bags
 from nextlesson.models.features.context import last_times
 from nextlesson.models.signals.base import Signal
@@ -18,6 +18,7 @@ HALF_LIVES = (0.003, 0.02, 0.1)  # as shares of the log, so that they suit a bus
 MAX_TIMELINE_STEPS = 200_000
 HOUR, DAY = 3_600.0, 86_400.0
 STEPS_PER_BUCKET = 32
+LATELY, MIN_RISE = 0.1, 2  # for a reason: in this last share of the log, this many times the earlier share
 _SHARE_COUNT = 3 + len(HALF_LIVES)
 _DISTANCES = np.arange(1200)
 # A step's weight by its distance from the query's time: a narrow kernel and a wide one. Each sums to about 1.
@@ -84,6 +85,15 @@ class Trending(Signal):
     @cached_property
     def _recent_shares(self) -> Floats:
         return 0.2 * self.arrays["shares"][:, -2] if len(self.arrays["times"]) else 0.1 * self.arrays["shares"][:, 1]
+
+    @cached_property
+    def rises(self) -> Floats:
+        """By item, what its recent share adds to a score, if it is being taken far more often than it used to be."""
+        earlier, late = np.split(self.arrays["items"], [int(len(self.arrays["items"]) * (1 - LATELY))])
+        before, now = (np.bincount(each, minlength=self.item_count) for each in (earlier, late))
+        is_rising = (now >= MIN_PEOPLE) & (now * len(earlier) >= MIN_RISE * before * len(late))
+        rises: Floats = self._recent_shares * is_rising
+        return rises
 
     @cached_property
     def now(self) -> float:

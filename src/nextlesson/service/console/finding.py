@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
 import polars as pl
-from fastapi import Query
+from fastapi import Form, HTTPException, Query
 
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.service.console.session import PAGE_ROWS
+from nextlesson.service.http.schemas import Id
 
 T = TypeVar("T")
 MAX_OFFERED_TITLES = 2_000
 Words = Annotated[str, Query(max_length=2_000, pattern=r"^[^\x00]*$")]
+FormId = Annotated[Id, Form()]
 PageNumber = Annotated[int, Query(ge=1)]
 
 
@@ -49,3 +51,9 @@ def items_meant(catalogue: Catalogue, typed: str) -> list[int]:
 def offered_titles(catalogue: Catalogue) -> list[str]:
     """For a field's drop-down, unless the catalogue is too large for one."""
     return catalogue.titles.unique().sort().to_list() if len(catalogue) <= MAX_OFFERED_TITLES else []
+
+
+def item_number(catalogue: Catalogue, item: str) -> int:
+    if item not in catalogue.numbers:
+        raise HTTPException(404, "There is no such item.")
+    return catalogue.numbers[item]

@@ -3,11 +3,10 @@
 import time
 from typing import Annotated, Any, Literal
 
-from fastapi import Form, HTTPException, Response
+from fastapi import Form, Response
 
-from nextlesson.data.catalogue import Catalogue
 from nextlesson.service.console import graph
-from nextlesson.service.console.finding import PageNumber, Words, matching_items, paged
+from nextlesson.service.console.finding import FormId, PageNumber, Words, item_number, matching_items, paged
 from nextlesson.service.console.session import Console, SignedIn, back_to, section
 from nextlesson.service.http.schemas import Id
 from nextlesson.store import items, prerequisites, versions
@@ -16,7 +15,6 @@ from nextlesson.store.facts import BY_HAND
 
 router = section(prefix="/catalogue")
 SIMILAR, GROUPS_PER_PAGE = 8, 8
-FormId = Annotated[Id, Form()]
 
 
 @router.get("")
@@ -31,25 +29,30 @@ def listing(console: SignedIn, q: Words = "", page: PageNumber = 1) -> Response:
 @router.get("/item")
 def one(console: SignedIn, item: Id) -> Response:
     snapshot = console.worker.models.now()
-    catalogue, needs = snapshot.engine.catalogue, snapshot.artifact.index.rules.needs
-    number = _number(catalogue, item)
+    index = snapshot.engine.index
+    catalogue, needs, number = index.catalogue, index.rules.needs, item_number(index.catalogue, item)
+    course, now = int(index.courses.of_item[number]), time.time()
     return console.page(
         "item",
         number=number,
         catalogue=catalogue,
         cells={name: cell for name, cell in catalogue.table.row(number, named=True).items() if cell},
         similar=[each for each in snapshot.engine.recommender.similar(item, SIMILAR) if each.why.kind != "popular"],
-        needs=needs.get(number, []),
-        unlocks=[other for other, groups in needs.items() if any(number in group for group in groups)],
+        needs=index.rules.needs_by_run.get(number, []),
+        unlocks=[other for other, groups in needs.items() if any(course in group for group in groups)],
+        blocked=index.hidden_prerequisites(now),
+        course=course,
+        index=index,
+        evidence=[each.evidence for each in index.statistics.assignments if each.item == catalogue.ids[course]],
         reach=_insight(console, "reach"),
         is_unlisted=item in snapshot.unlisted,
-        now=time.time(),
+        now=now,
     )
 
 
 @router.post("/hide")
 def hide(console: SignedIn, item: FormId, is_hidden: Annotated[bool, Form()]) -> Response:
-    _number(console.worker.models.now().engine.catalogue, item)
+    item_number(console.worker.models.now().engine.catalogue, item)
     with console.worker.store.writing() as connection:
         items.put(connection, BY_HAND, {item: {"hidden": "true" if is_hidden else None}})
     return back_to("/catalogue/item", item=item, done="hide" if is_hidden else "show")
@@ -65,7 +68,7 @@ def unlisted(console: SignedIn, page: PageNumber = 1) -> Response:
 
 @router.post("/approve")
 def approve(console: SignedIn, item: FormId) -> Response:
-    _number(console.worker.models.now().engine.catalogue, item)
+    item_number(console.worker.models.now().engine.catalogue, item)
     with console.worker.store.writing() as connection:
         items.put(connection, BY_HAND, {item: {}})
     return back_to("/catalogue/unlisted", done="approve")
@@ -106,12 +109,19 @@ def decide(
     requires: FormId,
     decision: Annotated[Literal["accept", "reject", "remove"], Form()],
 ) -> Response:
+    index = console.worker.models.now().engine.index
     with console.worker.store.writing() as connection:
         if decision == "accept":
             prerequisites.put(connection, BY_HAND, [(item, requires, None)])
             checked_listing(connection)
         else:
-            prerequisites.remove(connection, BY_HAND, item, requires)
+            # The pair may have been stated for other runs of the two courses.
+            pair, stated = (
+                [*map(index.course_of, (item, requires))],
+                index.prerequisites.select("item", "requires").rows(),
+            )
+            for each in {(item, requires), *(each for each in stated if [*map(index.course_of, each)] == pair)}:
+                prerequisites.remove(connection, BY_HAND, *each)
             prerequisites.reject(connection, item, requires)
     return (
         back_to("/catalogue/item", item=item, done=decision)
@@ -124,11 +134,13 @@ def decide(
 def unoffered(console: SignedIn, page: PageNumber = 1) -> Response:
     index, reach = console.worker.models.now().artifact.index, _insight(console, "reach")
     catalogue, now = index.catalogue, time.time()
-    is_open = ~catalogue.unavailable(now)
+    is_open = ~catalogue.unavailable(now) & ~index.courses.in_any_run(
+        catalogue.ids.is_in([*(reach or {}).get("offered", ())]).to_numpy()
+    )
     found = [
         number
         for number, (item, _, _) in enumerate(catalogue.labels if reach else ())
-        if is_open[number] and item in reach["takers"] and item not in reach["offered"]
+        if is_open[number] and item in reach["takers"]
     ]
     return console.page(
         "unoffered", found=paged(found, page), catalogue=catalogue, reach=reach, needs=index.rules.needs
@@ -138,9 +150,3 @@ def unoffered(console: SignedIn, page: PageNumber = 1) -> Response:
 def _insight(console: Console, name: str) -> Any:
     with console.worker.store.reading() as connection:
         return versions.insight(connection, name)
-
-
-def _number(catalogue: Catalogue, item: str) -> int:
-    if item not in catalogue.numbers:
-        raise HTTPException(404, "There is no such item.")
-    return catalogue.numbers[item]

@@ -32,7 +32,7 @@ def overview(console: SignedIn) -> Response:
     if not (state.last_seq or last_import) and not len(console.worker.models.now().engine.catalogue):
         return back_to("/import")
     quality = Quality(**live.figures["quality"]) if live else None
-    running = versions.running(runs)
+    running, index = versions.running(runs), console.worker.models.now().engine.index
     return console.page(
         "overview",
         live=live,
@@ -42,6 +42,8 @@ def overview(console: SignedIn) -> Response:
         concerns=list(_concerns(live, quality, runs, sources)),
         interrupted=last_import if last_import and _was_interrupted(last_import, state) else None,
         unlisted=len(console.worker.models.now().unlisted),
+        blocked=index.hidden_prerequisites(time.time()),
+        index=index,
         is_streamed=any(each["source"] != activity.IMPORTS for each in sources),
         sources=[{**each, "source": SOURCES.get(each["source"], each["source"])} for each in sources],
         days=days,

@@ -88,6 +88,8 @@ class Item(BaseModel):
     opens: Annotated[str, Field(max_length=60)] | float | None = None
     closes: Annotated[str, Field(max_length=60)] | float | None = None
     audience: Annotated[Text, Field(examples=["company=acme|company=globex"])] | None = None
+    run_of: Id | None = None
+    assigned: bool | None = None
 
 
 class Learner(BaseModel):
@@ -140,6 +142,18 @@ class NewKey(BaseModel):
 class Recommendations(BaseModel):
     items: list[Recommendation]
     model: str = Field(examples=["auto-3", "popular"])
+
+
+class Invitee(BaseModel):
+    learner: str
+    rank: int
+    score: float
+    reason: str
+
+
+class Invitees(BaseModel):
+    learners: list[Invitee]
+    model: str
 
 
 class Receipt(BaseModel):

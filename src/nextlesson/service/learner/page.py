@@ -8,7 +8,6 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from nextlesson.errors import InputError
-from nextlesson.pipeline.interests import NEWCOMER_ITEMS
 from nextlesson.pipeline.results import Recommendation
 from nextlesson.pipeline.wording import LANGUAGES
 from nextlesson.service.http.auth import CurrentWorker, guarded
@@ -61,7 +60,7 @@ def page(worker: Worker, visit: Visit, just_dismissed: str | None = None) -> Res
         words=LANGUAGES[language],
         token=visit.token,
         items=items,
-        is_newcomer=len(engine.recommender.history(learner)) < NEWCOMER_ITEMS,
+        is_newcomer=engine.is_newcomer(learner),
         interests=own.interests,
         unfinished=unfinished,
         dismissed=engine.titles_for(learner, own.dismissed[::-1][:MAX_DISMISSED_SHOWN]),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from nextlesson.data.arrays import Floats
+from nextlesson.data.arrays import UNKNOWN, Floats
 from nextlesson.data.dataset import Dataset, histories_of, positions
 from nextlesson.data.quality import MIN_QUERIES, K, Quality
 from nextlesson.pipeline.artifact import ModelArtifact
@@ -53,21 +53,23 @@ def _ndcgs(artifact: ModelArtifact, known: Dataset, held_out: pl.DataFrame) -> F
     rows = held_out.select("learner").join(known.learner_table(), on="learner", how="left", maintain_order="left")
     attributes = list(map(artifact.scorer.schema.readable, rows.fill_null("").iter_rows(named=True)))
     histories = histories_of(known.events, held_out["learner"], catalogue, artifact.weights)
-    answers = positions(held_out["item"], catalogue.ids).fill_null(len(catalogue)).to_numpy()[:, None]
+    items = positions(held_out["item"], catalogue.ids).fill_null(UNKNOWN).to_numpy()
+    answers = artifact.index.courses.of_each(items)[:, None]
     learners = builder.encoded(LearnerRecords(histories, attributes))
     return ndcg_of(artifact.scorer, artifact.index, learners, builder.request(K), answers)
 
 
 def split(data: Dataset, trained_seq: int, seed: int) -> tuple[Dataset, pl.DataFrame]:
-    """Hold out the newest item of half the learners who were active after `trained_seq`; none if they are few."""
-    events = data.events.with_row_index("row")
+    """Hold out the newest choice of half the learners who were active after `trained_seq`; none if they are few."""
+    if not (data.events["seq"] > trained_seq).any():
+        return data, data.events.select("learner", "item").clear()
+    events = data.events_with_choices().with_row_index("row")
     active = events.filter(pl.col("seq") > trained_seq)["learner"].unique()
-    steps = events.filter(pl.col("learner").is_in(active.implode())).unique(
-        ["learner", "item"], keep="first", maintain_order=True
-    )
+    steps = events.filter(pl.col("learner").is_in(active.implode()))
+    steps = steps.unique(["learner", "course"], keep="first", maintain_order=True).filter("is_choice")
     newest = steps.unique("learner", keep="last", maintain_order=True).filter(pl.col("seq") > trained_seq)
     count = min(len(newest) // 2, MAX_QUERIES, max(MIN_QUERIES, int(MAX_SHARE * len(events))))
     asked = newest.sort("seq").tail(2 * count).sample(count if count >= MIN_QUERIES else 0, seed=seed)
     cuts = pl.col("learner").replace_strict(asked["learner"], asked["row"], default=len(events), return_dtype=pl.UInt32)
-    known = replace(data, events=events.filter(pl.col("row") < cuts).drop("row"))
+    known = replace(data, events=events.filter(pl.col("row") < cuts).select(data.events.columns))
     return known, asked.select("learner", "item")

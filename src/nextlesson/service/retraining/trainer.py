@@ -57,7 +57,7 @@ def train(store: Store, number: int, settings: Settings) -> None:
         "events": len(known.events),
         "learners": int((artifact.histories.lengths > 0).sum()),
         "items": len(artifact.index.catalogue),
-        "steps": int(artifact.histories.events.is_first.sum()),
+        "steps": artifact.index.statistics.step_count,
         "until": until and min(until, run.started),
         "quality": asdict(artifact.quality),
     }

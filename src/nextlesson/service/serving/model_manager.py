@@ -143,7 +143,7 @@ class ModelManager:
                 if kept and _has_only_grown(kept.state, state)
                 else Trends(self._store, model.version.last_seq if model else 0)
             )
-            trends.follow(state.last_seq)
+            trends.follow(state.last_seq, artifact.index)
             followed = _with_trends(artifact, model, trends)
             engine = Engine(followed, self._store, settings, versions.name_of(model.version.id if model else None))
             compared = None
@@ -167,21 +167,24 @@ class ModelManager:
 def untrained(items: pl.DataFrame, settings: StoreSettings) -> ModelArtifact:
     """Every item is as good as another until counts come in."""
     data = Dataset(EVENT_SCHEMA.to_frame(), items, weights=event_weights(settings.weights))
-    log, learner_table, equal = data.encoded(), data.learner_table(), np.ones(len(items), np.float32)
-    index = CatalogueIndex.of(log.catalogue, equal, data.prerequisites, LogStatistics.of(log, learner_table))
+    log, learner_table, equal = data.training_log.recorded, data.learner_table(), np.ones(len(items), np.float32)
+    statistics = LogStatistics.of(data.training_log, learner_table)
+    index = CatalogueIndex.of(log.catalogue, equal, data.prerequisites, statistics, log.schema)
     scorer = Popular(Settings(), {"popularity": equal}, log.schema)
     return ModelArtifact("popular", scorer, index, log.histories, learner_table, data.weights, {}, Quality(0, 0, 0))
 
 
 def _with_trends(artifact: ModelArtifact, model: Model | None, trends: Trends) -> ModelArtifact:
-    index = artifact.index
+    index, figures = artifact.index, model.version.figures if model else {}
+    if assignments := trends.assignments(index, figures.get("learners", 0)):
+        index = index.with_assignments(assignments)
+    choices = trends.choices(index)
+    counts = choices.counts(len(index.catalogue))
     if model is None:
-        return replace(artifact, scorer=artifact.scorer.with_arrays({"popularity": trends.counts(index.catalogue)}))
+        return replace(artifact, index=index, scorer=artifact.scorer.with_arrays({"popularity": counts}))
     if len(new := index.new_items.items):
-        counts = trends.counts(index.catalogue)
         index = replace(index, new_item_trend=counts[new] / (counts.sum() + TREND_SMOOTHING))
-    figures = model.version.figures
-    recent = trends.recent(model.artifact.index.catalogue.ids, figures["steps"], figures["until"])
+    recent = choices.as_steps(len(index.popularity), figures["steps"], figures["until"])
     return replace(
         artifact, index=index, scorer=artifact.scorer if recent is None else artifact.scorer.following(recent)
     )

@@ -7,8 +7,16 @@ from fastapi import HTTPException, Query, Request, Response
 
 from nextlesson.pipeline.results import Recommendation
 from nextlesson.service.http.auth import CurrentWorker, guarded, secret_of
-from nextlesson.service.http.schemas import Id, Language, Length, Problem, RecommendationRequest, Recommendations
-from nextlesson.service.limits import MAX_STEPS
+from nextlesson.service.http.schemas import (
+    Id,
+    Invitees,
+    Language,
+    Length,
+    Problem,
+    RecommendationRequest,
+    Recommendations,
+)
+from nextlesson.service.limits import MAX_INVITEES, MAX_STEPS
 from nextlesson.service.serving.engine import Answer, Engine
 from nextlesson.service.serving.list_requests import ListRequest
 from nextlesson.service.serving.model_manager import Snapshot
@@ -16,7 +24,7 @@ from nextlesson.store.identities import canonical_id
 from nextlesson.store.impact import Impression
 from nextlesson.store.state import current
 
-router = guarded("read", "lists")
+router, admin_router = guarded("read", "lists"), guarded("admin", "lists")
 Learner = Annotated[Id, Query(examples=["ana"])]
 Item = Annotated[Id, Query(examples=["sql-2"])]
 Shown = Annotated[bool, Query(description="The learner is about to see this list: count it on the Impact page.")]
@@ -60,7 +68,7 @@ def recommendations_for(request: Request, worker: CurrentWorker, sent: Recommend
 
 @router.get("/v1/continue", response_model=Recommendations)
 def unfinished(worker: CurrentWorker, learner: Learner, k: Length = 10, language: Language = "en") -> Response:
-    """What the learner has looked at, started or failed, most worth resuming first."""
+    """What the learner was assigned, or has looked at, started or failed, most worth resuming first."""
     engine, learner = worker.models.now().engine, canonical_id(worker.store, learner)
     return _reply(engine, engine.recommender.unfinished(learner, k=k, language=language))
 
@@ -73,6 +81,16 @@ def similar(
     snapshot, learner = worker.models.now(), learner and canonical_id(worker.store, learner)
     engine, item = snapshot.engine, _known(snapshot, "item", item)
     return _reply(engine, engine.recommender.similar(item, k, learner=learner, language=language))
+
+
+@admin_router.get("/v1/learners-for", response_model=Invitees, responses=_NO_ITEM)
+def learners_for(
+    worker: CurrentWorker, item: Item, k: Annotated[int, Query(ge=1, le=MAX_INVITEES)] = 50, language: Language = "en"
+) -> dict[str, Any]:
+    """Whom to invite to a course, best first, among those who may join it."""
+    snapshot = worker.models.now()
+    found = snapshot.engine.learners_for(_known(snapshot, "item", item), k, language)
+    return {"learners": found.to_dicts(), "model": snapshot.engine.model}
 
 
 @router.get("/v1/path", response_model=Recommendations, responses=_NO_ITEM)
@@ -90,7 +108,7 @@ def path(
 
 
 def _known(snapshot: Snapshot, field: str, given: str) -> str:
-    if (item := snapshot.item_id(given)) not in snapshot.engine.catalogue.numbers:
+    if snapshot.engine.index.number_of(item := snapshot.item_id(given)) is None:
         raise HTTPException(404, f"{field}: there is no item {item!r}. Give an item's id, not its title.")
     return item
 

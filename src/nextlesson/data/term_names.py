@@ -1,0 +1,37 @@
+"""The part of a title or a code that names a term, as in "Biology (Fall 2025)" or "BIO101-2025T1"."""
+
+import polars as pl
+
+_SEASON = (
+    "spring|summer|fall|autumn|winter|printemps|été|automne|hiver|primavera|verano|otoño|invierno|verão|outono|inverno"
+    "|estate|autunno|frühjahr|sommer(?:semester)?|herbst|wintersemester|sose|wise|voorjaar|najaar|[春夏秋冬]季?"
+)
+_SHORT_SEASON = "fa|sp|su|wi|ss|ws|ay|fy"
+_MONTH = (
+    "(?:jan|feb|fév|mar|apr|avr|abr|may|mai|jun|jui|jul|aug|aoû|ago|sep|oct|okt|nov|dec|déc|dez|dic|ene)[a-zéû]{0,6}"
+)
+_NUMBERED = "term|semester|semestre|trimester|trimestre|quarter|run|cohort|batch|intake|edition|[stqh]"
+_YEAR = r"(?:19|20)\d\d"
+_TERM_CODE = r"(?:0[1-9]|1[0-2]|[2-9]0)?"  # 202509 is a month, and 202530 a term in many student record systems
+_WITH_YEAR = (
+    rf"(?:(?:{_MONTH}|{_SHORT_SEASON}) )?{_YEAR}{_TERM_CODE}(?: (?:\d\d?|[stqh] \d|[a-z]|{_SHORT_SEASON}|{_MONTH})\b)*"
+)
+_TERM = rf"\b(?:{_WITH_YEAR}|(?:{_SEASON})(?: \d\d\b)*|(?:{_SHORT_SEASON})(?: \d\d\b)+|(?:{_NUMBERED}) \d\d?)\b"
+
+
+def as_words(text: pl.Expr) -> pl.Expr:
+    """In lower case, with one space between words and numbers. The other functions take this form."""
+    return text.str.to_lowercase().str.extract_all(r"\d+|[\p{L}\p{M}]+[+#]*").list.join(" ")
+
+
+def without_term(words: pl.Expr) -> pl.Expr:
+    return words.str.replace_all(_TERM, "").str.replace_all(" +", " ").str.strip_chars()
+
+
+def year_in(words: pl.Expr) -> pl.Expr:
+    """The last one, since an earlier one may be a product's version."""
+    return words.str.extract(rf".*\b({_YEAR}){_TERM_CODE}\b").cast(pl.Int32)
+
+
+def names_season(words: pl.Expr) -> pl.Expr:
+    return words.str.contains(rf"\b(?:{_SEASON})\b")
