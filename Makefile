@@ -47,6 +47,7 @@ bench: .venv/installed .venv-peers/installed
 	$(BIN)/python bench/against_peers.py .venv-peers/bin/python
 	$(BIN)/python bench/readers.py
 	$(BIN)/python bench/tutoring.py
+	$(BIN)/python bench/real_use.py
 	$(BIN)/python bench/service.py .venv-peers/bin/python
 	$(BIN)/python bench/scaling.py .venv-peers/bin/python
 

@@ -7,7 +7,7 @@ import nextlesson as nl
 
 
 def share_of_true_reasons(model: nl.Recommender, data: nl.Dataset, learners: int) -> tuple[float, int]:
-    """How often removing the named item lowers the score more than removing a random other one; and of how many.
+    """How often removing the named item lowers the score more than removing a random one that is not named; and of how many.
 
     Each changed history is asked as a new learner with the same events, less those on the removed item.
     """
@@ -16,12 +16,13 @@ def share_of_true_reasons(model: nl.Recommender, data: nl.Dataset, learners: int
     named = (
         model.recommend_all(learners=asked)
         .drop_nulls("reason_item")
-        .select("learner", "item", "reason_item", "reason_kind")
+        .select("learner", "item", "reason_item", "reason_value")
     )
     others = [
-        random.choice([each for each in model.history(who) if each != item]).item() for who, _, item, _ in named.rows()
+        random.choice([each for each in model.history(who) if each not in pair] or [None])
+        for who, _, *pair in named.rows()
     ]
-    cases = named.with_columns(other=pl.Series(others))
+    cases = named.with_columns(other=pl.Series([each and str(each) for each in others])).drop_nulls("other")
 
     removals = pl.concat(cases.select("learner", removed=column) for column in ("reason_item", "other")).unique()
     alias = pl.format("{} without {}", "learner", "removed")

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import altered_logs
 import polars as pl
-from harness import publish, run_sections, short, split, table, yardstick
+from harness import SHARED, publish, run_sections, short, split, table, yardstick
 
 import nextlesson as nl
 
 SEEDS = (0, 1, 2)
+INVITED, MIN_TAKERS, MIN_COURSES, MAX_COURSES = 50, 2, 10, 100
 
 
 def read(folder: Path) -> nl.Dataset:
@@ -79,5 +80,38 @@ def runs() -> None:
     publish("benchmarks.md", runs=table(["", "Courses", "Runs", "NDCG@10, uncut", "NDCG@10, cut into runs"], rows))
 
 
+def taken_later(name: str, training: nl.Dataset) -> pl.DataFrame:
+    """The pairs of the whole log that the training data lacks."""
+    pairs = nl.read(SHARED / "data" / name / "events.csv.gz").events.select("learner", "item").unique()
+    return pairs.join(training.events, on=["learner", "item"], how="anti")
+
+
+def invitations() -> None:
+    rows = []
+    for name, protocol in (*((each, "future") for each in ("mars-en", "mars-fr", "deskdrop")), ("xuetangx", "last")):
+        data = read(folder := split(name, protocol))
+        truth = taken_later(name, data)
+        model, by_activity = (
+            nl.train(data),
+            data.events["learner"].value_counts().sort("count", "learner", descending=True),
+        )
+        known = set(data.training_log.recorded.catalogue.ids)
+        takers = truth.filter(pl.col("learner").is_in(by_activity["learner"].implode())).group_by("item").agg("learner")
+        asked = takers.filter(pl.col("learner").list.len() >= MIN_TAKERS, pl.col("item").is_in(known)).sort("item")
+        hits = {True: [], False: []}
+        for item, later in asked.sample(min(len(asked), MAX_COURSES), seed=0).rows():
+            earlier = data.events.filter(item=item)["learner"]
+            active = by_activity.filter(~pl.col("learner").is_in(earlier.implode()))["learner"].head(INVITED)
+            invited = model.learners_for(item, INVITED)["learner"]
+            hits[earlier.is_empty()].append([each.is_in(later).sum() / INVITED for each in (invited, active)])
+        for is_new, own in hits.items():
+            if len(own) >= MIN_COURSES:
+                ours, theirs = map(statistics.fmean, zip(*own, strict=True))
+                label = f"{name} `{protocol}`{', courses with no events' * is_new}"
+                rows.append([label, len(own), short(ours), short(theirs), f"{ours / theirs:.1f}x" if theirs else ""])
+    header = ["Precision at 50", "Courses", "`learners-for`", "The most active learners", "Ratio"]
+    publish("benchmarks.md", invitations=table(header, rows))
+
+
 if __name__ == "__main__":
-    run_sections(sys.argv[1:], assignments, runs)
+    run_sections(sys.argv[1:], assignments, runs, invitations)

@@ -130,3 +130,68 @@ def test_a_text_model_matches_across_languages(academy_data, tmp_path):
     )
     assert model.similar("fresh")[0].title == "Hiring and Interviewing"
     assert model.recommend(interests="Passwörter und Sicherheit")[0].title == "Security Basics"
+
+
+def test_after_is_true_of_the_log():
+    """Five take y straight after x. Nine take y long before x, which adds little to any score."""
+    histories = {f"next {number}": "x y" for number in range(5)}
+    histories |= {
+        f"long before {number}": ["y", *(f"{number}-{each}" for each in range(60)), "x"] for number in range(9)
+    }
+    histories |= {f"in order {number}": "p q" for number in range(5)}
+    model = nl.train(nl.read(events_of(histories)), "transitions")
+    assert [model.recommend(history=[item], k=1)[0].reason for item in "xp"] == [
+        "Often taken with x",
+        "Often taken after p",
+    ]
+
+
+def test_few_reasons_say_nothing_and_all_that_name_courses_are_true(academy_data, academy_model):
+    lists = academy_model.recommend_all(5)
+    assert (lists["reason_kind"] == "history").mean() < 0.15
+    firsts = academy_data.events_with_choices().group_by("learner", "course").agg(pl.min("time"))
+    courses = dict(academy_data.events_with_choices().select("item", "course").rows()) | {"ws-3": "ws-1"}
+    pairs = firsts.join(firsts, on="learner").group_by("course", "course_right")
+    counts = {row[:2]: row[2] for row in pairs.agg((pl.col("time") < pl.col("time_right")).sum()).rows()}
+    claims = lists.filter(pl.col("reason_kind").is_in(["after", "together", "both"]))
+    assert set(claims["reason_kind"]) == {"after", "together", "both"}
+    for item, kind, *named in claims.select("item", "reason_kind", "reason_item", "reason_value").unique().rows():
+        for other in filter(None, named):
+            after, before = counts[courses[other], courses[item]], counts[courses[item], courses[other]]
+            assert after > max(4, before) if kind == "after" else after + before >= 5
+
+
+@pytest.fixture(scope="module")
+def worded():
+    titles = [
+        *("Coaching Approaches", "Customer Service Excellence", "Excel for Everyone", "Programación en Python"),
+        *("Designing APIs", "Create a PivotTable", "Coding Interviews", "Datenbanken", "Save the Date", "JavaScript"),
+    ]
+    catalogue = pl.DataFrame({"item": titles, "title": titles, "topic": [None] * 9 + ["Web Development"]})
+    return nl.train(nl.read(events_of({"ana": titles}), items=catalogue), "popular")
+
+
+@pytest.mark.parametrize(
+    ("interest", "titles"),
+    [
+        *((word, []) for word in ("chess", "data", "java")),
+        ("excel", ["Excel for Everyone"]),
+        ("programacion", ["Programación en Python"]),
+        ("PROGRAMACIÓN", ["Programación en Python"]),
+        ("api", ["Designing APIs"]),
+        ("design", ["Designing APIs"]),
+        ("code", ["Coding Interviews"]),
+        ("pivot tables", ["Create a PivotTable"]),
+        ("Datenbank", ["Datenbanken"]),
+        ("development", ["JavaScript"]),
+    ],
+)
+def test_interests_match_words_in_any_of_their_forms(worded, interest, titles):
+    assert [each.title for each in worded.recommend(interests=interest) if each.why.kind == "interest"] == titles
+
+
+def test_a_locked_match_gives_its_first_step(academy, academy_model):
+    model = academy_model.with_tables(prerequisites=academy.prerequisites)
+    first = model.recommend(interests="negotiation")[0]
+    assert (first.title, first.reason) == ("Handling Objections", "A first step towards Negotiating Deals")
+    assert model.recommend(interests="negotiation", history=[first.item])[0].title == "Negotiating Deals"

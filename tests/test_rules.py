@@ -88,6 +88,8 @@ def test_no_list_breaks_a_rule_or_is_needlessly_short(model, states, audiences, 
     unfinished = {item for item in seen if did.get(item) in ("view", "fail") and is_unlocked(item, met)}
     assert set(items(changed.unfinished("ana"))) == unfinished
 
+    if did.get(POOL[-1]) == "view":  # a look meets a prerequisite, and does not reach a goal
+        met.remove(POOL[-1])
     reachable = set(met)
     for item in POOL:
         reachable |= {item} if item in seen and is_unlocked(item, reachable) else set()
@@ -318,3 +320,21 @@ def test_an_item_outside_a_full_catalogue_is_not_offered(kind, is_offered):
     items = pl.DataFrame({"item": ["x", "y"], "title": ["X", "Y"]})
     model = nl.train(nl.read(events, items=items, catalogue=kind), "popular")
     assert ("draft" in [each.item for each in model.recommend("newcomer")]) == is_offered
+
+
+def test_an_enrolment_is_not_a_start_and_a_suspended_one_leaves_continue():
+    model = nl.train(
+        nl.read(
+            log("ana a enrol", "ana b enrol", "ana b suspended", "ana c suspended", "ana c enrol", "bo a complete")
+        ),
+        "popular",
+    )
+    assert {each.item: each.reason for each in model.unfinished("ana")} == dict.fromkeys("ac", "You enrolled in this")
+
+
+def test_a_hidden_prerequisite_is_named(caplog):
+    needs = table("item requires", ("b", "a"))
+    model = nl.train(nl.read(log("ana a complete", "ana b complete"), prerequisites=needs), "popular")
+    assert "hidden" not in caplog.text
+    model.with_tables(items=table("item hidden", ("a", "true")))
+    assert "'b' requires 'a', which is hidden or closed" in caplog.text

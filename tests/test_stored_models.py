@@ -41,7 +41,12 @@ def answers(model):
 @pytest.mark.parametrize("path", sorted(STORED.glob("*/*.model")), ids=lambda path: f"{path.parent.name} {path.stem}")
 def test_it_opens_and_answers_as_it_did(path):
     stored = json.loads(path.with_name("answers.json").read_text())[path.stem]
-    assert answers(nl.load(path)) == stored | {"score": pytest.approx(stored["score"], rel=2e-3, abs=1e-5)}
+    found = answers(nl.load(path))
+    if path.parent.name == "format-1" and KINDS[path.stem][0] in ("auto", "transitions"):
+        # These files do not hold the counts that would show "after" to be true.
+        assert not any(" after " in reason for reason in found.pop("reason"))
+        del stored["reason"]
+    assert found == stored | {"score": pytest.approx(stored["score"], rel=2e-3, abs=1e-5)}
 
 
 def test_every_model_is_stored_in_the_current_format():

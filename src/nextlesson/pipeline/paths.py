@@ -55,11 +55,13 @@ class Router:
 
     def steps_to(self, goal: int) -> dict[int, int] | None:
         """From each step, in order, to the course that needs it. None if there is no way."""
-        if self._is_met[goal] and not self._is_finished[goal]:  # a look is enough for a prerequisite, not for a goal
-            return {goal: goal} if self._is_visible[goal] else None
-        if self._costs[goal] == np.inf:
+        is_done = self._is_met.copy()
+        is_done[goal] &= self._is_finished[goal]  # a look is enough for a prerequisite, not for a goal
+        if is_done[goal]:
+            return {}
+        if not self._is_visible[goal] or any(self._costs[group].min() == np.inf for group in self._needs.get(goal, ())):
             return None
-        return _steps(goal, self._needs, self._is_met.copy(), self._costs, self._scores)
+        return _steps(goal, self._needs, is_done, self._costs, self._scores)
 
 
 def _steps(goal: int, needs: PrerequisiteGroups, is_done: Bools, costs: Floats, scores: Floats) -> dict[int, int]:
