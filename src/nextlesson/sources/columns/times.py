@@ -1,65 +1,103 @@
 """Times in any usual spelling, as Unix seconds."""
 
-import time
-from dataclasses import replace
+import logging
+from collections.abc import Callable
 
 import polars as pl
 
-from nextlesson.errors import InputError, Option
+from nextlesson.errors import InputError
+from nextlesson.sources.columns.written_dates import read_written
 from nextlesson.sources.io.tables import on_all_cores
-from nextlesson.sources.options import DateOrder, Options
+from nextlesson.sources.options import Options
 
+logger = logging.getLogger(__name__)
 ADVICE = "Write times as ISO 8601, like 2026-03-31 09:30, or as Unix seconds."
 _EXCEL_EPOCH_DAYS, _DAY = 25_569, 86_400
-# The starts of the months' names in English, French, German, Spanish, Portuguese, Italian and Catalan.
-_MONTHS = (
-    "jan ene gen jän", "feb fév fev", "mar mär mrz", "apr avr abr", "may mai mag", "jun juin giu",
-    "jul juil lug", "aug aoû aou ago", "sep set", "oct okt out ott", "nov", "dec déc dez dic des",
-)  # fmt: skip
-_MONTH_OF = {start: str(number) for number, starts in enumerate(_MONTHS, 1) for start in starts.split()}
-_DATE_TEXT = (
-    r"^(?<a>[0-9]{1,4}|\p{L}{3,})(?:st|nd|rd|th|er)?(?<gap>[./ -]) *(?:de )?"
-    r"(?<b>[0-9]{1,2}|\p{L}{3,})(?:st|nd|rd|th)?[.,/ -]+(?:de )?(?<c>[0-9]{4}|[0-9]{1,2})"
-    r"(?:(?:t|[, ]+(?:(?:at|às|à|um|-) )?)(?<hour>[0-9]{1,2})[:.h](?<minute>[0-9]{2})"
-    r"(?::(?<second>[0-9]{2}(?:[.,][0-9]+)?))? ?(?<half>[ap])?(?:\.? ?m\.?)?)?"
-    r" ?(?<zone>[a-z]{1,4})?(?:(?<sign>[+-])(?<hours>[0-9]{1,2}):?(?<minutes>[0-9]{2})?)?$"
-)
+_SAMPLED = 200
+_SMALLEST_TIMESTAMP = 1e8  # in 1973; smaller numbers are counts, durations or an order
 _RUN_TOGETHER = r"^([0-3]?\d)([0-3]\d)(20[0-9]\d)$"  # 31032026
-_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2}
-_ZONES |= {"edt": -4, "est": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
-_WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |^\p{L}[\p{L}-]+\.?, "
+_ISO_YEAR = r"^[0-9]{4}-"  # polars would put 14-03-26 in the year 14
+_ISO_FORMATS = ("%+", "%F %T%.f%#z", "%F %T%.f", "%FT%T%.f", "%F %R", "%FT%R", "%F")
 
 
 def read_times(values: pl.Series, source: str, options: Options, *, is_sorted: bool = False) -> pl.Series:
     """Null for what is blank or cannot be read. With `is_sorted`, the rows' order may settle day against month."""
-    if isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
-        return _unix(values)
+    return _read(values, options.timezone, lambda text: _from_written(text, source, options, is_sorted))
+
+
+def platform_times(values: pl.Series, source: str, timezone: str = "UTC") -> pl.Series:
+    """For formats that write the year first. An ambiguous time is null, so that one record cannot stop a stream."""
+
+    def unless_ambiguous(text: pl.Series) -> pl.Series:
+        try:
+            return _from_written(text, source, Options(timezone=timezone), is_sorted=False)
+        except InputError:
+            logger.warning("%s: times such as %r are ambiguous, and were not read. %s", source, text[0][:60], ADVICE)
+            return _unread(text)
+
+    return _read(values, timezone, unless_ambiguous)
+
+
+def holds_dates(values: pl.Series) -> bool:
+    """Whether most of the first filled cells are dates. Small numbers, such as days since a course began, are not."""
+    sample = values.drop_nulls().head(_SAMPLED)
+    if not (sample.dtype.is_numeric() or sample.dtype in (pl.String, pl.Categorical, pl.Enum)):
+        return len(sample) > 0 and sample.dtype in (pl.Datetime, pl.Date)
+    try:
+        seconds = read_times(sample, values.name, Options())
+    except InputError:  # they are dates, whose order or zone is in doubt
+        return True
+    seconds = seconds.filter(seconds.ne_missing(0))  # 0 stands for "no date"
+    return bool(2 * (seconds.abs() > _SMALLEST_TIMESTAMP).sum() >= max(1, len(seconds)))
+
+
+def _read(values: pl.Series, timezone: str, from_written: Callable[[pl.Series], pl.Series]) -> pl.Series:
     if values.dtype in (pl.Datetime, pl.Date):
-        return _local_to_unix(_unix(values), options.timezone)
+        return _from_moments(values, timezone)
     if values.dtype.is_numeric():
-        return _from_numbers(values.cast(pl.Float64), options.timezone)
+        return _from_numbers(values.cast(pl.Float64), timezone)
     text = values.cast(pl.String)
     first = text.drop_nulls().head(1)
     if first.str.contains(_RUN_TOGETHER).any() and text.str.contains(_RUN_TOGETHER).all():
-        return read_times(text.str.replace(_RUN_TOGETHER, "$1/$2/$3"), source, options)
+        return _read(text.str.replace(_RUN_TOGETHER, "$1/$2/$3"), timezone, from_written)
+
+    # Most columns are all like their first cell.
     if first.cast(pl.Float64, strict=False).count():
-        seconds = _from_numbers(on_all_cores(text, pl.first().cast(pl.Float64, strict=False)), options.timezone)
-    elif first.str.contains(r"^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$").any():
-        seconds = _unix(on_all_cores(text, pl.first().str.to_datetime("%+", time_unit="us", strict=False, cache=False)))
+        seconds = _from_numbers(on_all_cores(text, pl.first().cast(pl.Float64, strict=False)), timezone)
+    elif spelling := next((each for each in _ISO_FORMATS if _from_iso(first, each, "UTC").count()), None):
+        seconds = _from_iso(text, spelling, timezone)
     else:
-        seconds = pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
+        seconds = _unread(text)
     if seconds.null_count() == text.null_count():
         return seconds
 
     rest = text.filter(seconds.is_null()).drop_nulls().unique(maintain_order=True)
-    numbers = _from_numbers(rest.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False), options.timezone)
-    found = _from_text(rest, source, options, is_sorted).fill_null(numbers)
+    found = _from_numbers(rest.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False), timezone)
+    for spelling in _ISO_FORMATS if rest.str.contains(_ISO_YEAR).any() else ():
+        found = found.fill_null(_from_iso(rest, spelling, timezone))
+    if len(places := found.is_null().arg_true()):
+        found = found.scatter(places, from_written(rest.gather(places)))
     return seconds.fill_null(text.replace_strict(rest, found, default=None, return_dtype=pl.Float64))
 
 
-def platform_times(values: pl.Series, source: str, timezone: str = "UTC") -> pl.Series:
-    """For formats that write the year first."""
-    return read_times(values, source, Options(dates="day-first", timezone=timezone))
+def _unread(text: pl.Series) -> pl.Series:
+    return pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
+
+
+def _from_moments(moments: pl.Series, timezone: str) -> pl.Series:
+    has_zone = isinstance(moments.dtype, pl.Datetime) and moments.dtype.time_zone
+    return _unix(moments) if has_zone else _local_to_unix(_unix(moments), timezone)
+
+
+def _from_iso(text: pl.Series, spelling: str, timezone: str) -> pl.Series:
+    with_full_year = pl.when(pl.first().str.contains(_ISO_YEAR)).then(pl.first())
+    moments = on_all_cores(text, with_full_year.str.to_datetime(spelling, time_unit="us", strict=False, cache=False))
+    return _from_moments(moments, timezone)
+
+
+def _from_written(text: pl.Series, source: str, options: Options, is_sorted: bool) -> pl.Series:
+    local, offset = read_written(text, source, options, is_sorted)
+    return (local - offset).fill_null(_local_to_unix(local, options.timezone))
 
 
 def _from_numbers(numbers: pl.Series, timezone: str) -> pl.Series:
@@ -79,87 +117,6 @@ def _from_numbers(numbers: pl.Series, timezone: str) -> pl.Series:
     for _ in range(3 if highest > 1e11 else 0):
         numbers = (numbers // 1000 + numbers % 1000 / 1000).zip_with(numbers > 1e11, numbers)
     return numbers if highest < 1e11 and lowest > -1e10 else numbers.set((numbers > 1e11) | (numbers < -1e10), None)
-
-
-def _from_text(text: pl.Series, source: str, options: Options, is_sorted: bool) -> pl.Series:
-    tidy = pl.col("text").str.to_lowercase().str.replace_all(r"\s{2,}|[^\S ]", " ").str.replace(_WEEKDAY, "")
-    parts = text.to_frame("text").lazy().with_columns(parts=tidy.str.extract_groups(_DATE_TEXT)).unnest("parts")
-    a, b = pl.col("a"), pl.col("b")
-    numbered = parts.with_columns(
-        *(each.cast(pl.Int32, strict=False).fill_null(_month(each)) for each in (a, b)),
-        pl.col("c", "hour", "minute", "hours", "minutes").cast(pl.Int32),
-        pl.col("second").str.replace(",", ".", literal=True).cast(pl.Float64),
-        order=pl.when(a.str.contains(r"^[0-9]{4}")).then(pl.lit("year-first"))
-        .when(a.str.contains(r"^\p{L}")).then(pl.lit("month-first"))
-        .when(b.str.contains(r"^\p{L}")).then(pl.lit("day-first")),
-    ).collect(engine="streaming")  # fmt: skip
-    order = options.dates or _date_order(numbered, source, options, is_sorted)
-    seconds = _seconds(numbered, replace(options, dates=order))
-    is_doubtful = numbered["order"].is_null() & (numbered["c"] < 100) & (seconds > time.time() + 2 * 366 * _DAY)
-    if is_doubtful.any() and not options.dates:
-        raise InputError(
-            f"{source}: {text.filter(is_doubtful)[0]!r} lies years ahead if its year comes last. "
-            "Write years in four digits, or confirm the order with ",
-            Option("dates"),
-            ".",
-        )
-    return seconds
-
-
-def _month(name: pl.Expr) -> pl.Expr:
-    by_length = (name.str.head(length).replace_strict(_MONTH_OF, default=None) for length in (4, 3))
-    return pl.coalesce(by_length).cast(pl.Int32)
-
-
-def _date_order(parts: pl.DataFrame, source: str, options: Options, is_sorted: bool) -> DateOrder:
-    """Decided once for the whole file, never by the row."""
-    ambiguous = parts.filter(pl.col("order").is_null(), pl.col("a") != pl.col("b"), pl.min_horizontal("a", "b") <= 12)
-    day_first, month_first = (ambiguous.filter(pl.col(place).is_between(13, 31))["text"] for place in "ab")
-    if len(day_first) and len(month_first):
-        raise InputError(
-            f"{source} has both day-first dates ({day_first[0]!r}) and month-first ones ({month_first[0]!r}). "
-            "Export it again, without saving it from a spreadsheet."
-        )
-    if len(month_first):
-        return "month-first"
-    if len(day_first) or (ambiguous["gap"] == ".").all():  # no country writes the month first with dots
-        return "day-first"
-    orders: tuple[DateOrder, ...] = ("day-first", "month-first")
-    readings = {order: _seconds(parts, replace(options, dates=order)).drop_nulls() for order in orders if is_sorted}
-    in_order = [order for order, times in readings.items() if times.is_sorted() or times.is_sorted(descending=True)]
-    if len(in_order) == 1:
-        return in_order[0]
-    raise InputError(
-        f"{source}: the day and the month cannot be told apart in dates such as {ambiguous['text'][0]!r}. "
-        "Say which comes first, with ",
-        Option("dates", orders),
-        ".",
-    )
-
-
-def _seconds(parts: pl.DataFrame, options: Options) -> pl.Series:
-    a, b, c, hour = map(pl.col, ("a", "b", "c", "hour"))
-    order = pl.col("order").fill_null(pl.lit(options.dates))
-    year = (
-        pl.when(order == "year-first").then(a).when(c >= 100).then(c).when(c >= 70).then(c + 1900).otherwise(c + 2000)
-    )
-    month = pl.when(order == "month-first").then(a).otherwise(b)
-    day = pl.when(order == "year-first").then(c).when(order == "month-first").then(b).otherwise(a)
-    # Through text, because that gives null for a date that does not exist.
-    date = (year * 10_000 + month * 100 + day).cast(pl.String).str.to_date("%Y%m%d", strict=False)
-    hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "p")).fill_null(0)
-    minute, second = pl.col("minute").fill_null(0), pl.col("second").fill_null(0)
-    offset = (pl.col("hours") * 3600 + pl.col("minutes").fill_null(0) * 60) * (
-        1 - 2 * (pl.col("sign") == "-").cast(pl.Int32)
-    )
-    zone = pl.col("zone").replace_strict(_ZONES, default=None, return_dtype=pl.Int32)
-    found = parts.select(
-        local=pl.when(
-            hour <= 24, minute < 60, second < 61, day < 32, pl.col("zone").is_null() | zone.is_not_null()
-        ).then(date.dt.epoch("s") + hour * 3600 + minute * 60 + second),
-        offset=offset.fill_null(3600 * zone),
-    )
-    return (found["local"] - found["offset"]).fill_null(_local_to_unix(found["local"], options.timezone))
 
 
 def _local_to_unix(local: pl.Series, timezone: str) -> pl.Series:
