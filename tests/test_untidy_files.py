@@ -51,6 +51,12 @@ WAYS = {
     "title rows": lambda rows: x.as_csv(TITLE + rows),
     "empty rows": lambda rows: x.as_csv(each for row in rows for each in (row, [], [""] * len(row))),
     "total row": lambda rows: x.as_csv([*rows, ["Total", "", "4"]] if rows is not EVENTS else rows),
+    "markdown fence": lambda rows: f"```csv\n{x.as_csv(rows)}```\n",
+    "rule under the header": lambda rows: x.as_csv([rows[0], ["-----"] * len(rows[0]), *rows[1:]]),
+    "spaces around quoted cells": lambda rows: "\n".join(
+        " , ".join('"{}"'.format(cell.replace('"', '""')) for cell in row) for row in rows
+    ),
+    "title of two lines": lambda rows: x.as_csv([["Training\nreport"], *rows], lineterminator="\r\n"),
     "null words": lambda rows: x.as_csv([cell or "n/a" for cell in row] for row in rows),
     "empty columns": lambda rows: x.as_csv(["", *row, "", ""] for row in rows),
     "spaces and capitals": lambda rows: x.as_csv(
@@ -106,6 +112,33 @@ def test_spellings_of_dates(spelling, write):
     rows = [EVENTS[0], *([*row[:2], spell(datetime.fromisoformat(row[2])), row[3]] for row in EVENTS[1:])]
     found = nl.read(write((x.as_xlsx if spelling == "cell" else x.as_csv)(rows))).events
     assert found.equals(nl.read(write(x.as_csv(EVENTS))).events)
+
+
+@pytest.mark.parametrize("rows_before", [0, 150])
+def test_a_typed_quotation_mark_beside_cells_of_several_lines(write, rows_before):
+    rows = "".join(f'{number},"x\ny\nz"\n' for number in range(rows_before))
+    items = write(f'item,title\n{rows}a,3" pipes\nb,"Welding,\npart 1"\n', "items.csv")
+    titles = nl.read(write("learner,item\nana,a\n"), items=items).items["title"]
+    assert titles.to_list() == [*["x\ny\nz"] * rows_before, '3" pipes', "Welding,\npart 1"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_quotation_mark_far_into_a_file(write):
+    events = nl.read(write("learner,item\n" + f"ana,{'a' * 100}\n" * 50_000 + 'bo,3" pipes\ncy,b\n')).events
+    assert (len(events), set(events["item"])) == (50_002, {"a" * 100, '3" pipes', "b"})
+
+
+def test_names_that_differ_only_in_spelling_are_two_columns(write):
+    path = write("student_id,course_id,CourseID\nana,ART-1,27\nbo,ART-2,31\n")
+    for name, expected in (("course_id", {"ART-1", "ART-2"}), ("CourseID", {"27", "31"})):
+        assert set(nl.read(path, columns={"item": name}).events["item"]) == expected
+    assert len(nl.read(path).events) == 2
+
+
+def test_a_recbole_file_opens_as_a_table(write):
+    path = write("user_id:token\titem_id:token\ttimestamp:float\nana\ta\t1700000000\n", "log.inter")
+    columns = {"learner": "user_id:token", "item": "item_id:token", "time": "timestamp:float"}
+    assert nl.read(path, columns=columns).events.select("learner", "item", "time").rows() == [("ana", "a", 1700000000)]
 
 
 def test_a_date_and_a_time_in_two_columns(write):
@@ -190,7 +223,9 @@ STATEMENT = json.dumps(x.statement("viewed", x.activity("urn:a")))
         (lambda: "learner,item,time\nana,a,13/02/2026\nana,b,02/13/2026\n", "both day-first"),
         (lambda: "learner,item\n3.49992E+18,a\n", "loses digits"),
         (lambda: x.as_xlsx([["learner", "item"], [3499919498720038879, "a"]]), "loses digits"),
-        (lambda: 'learner,item\nana,"a\nbo,b\ncy,c\n', "quotation mark"),
+        (lambda: 'learner,item\nana,"a\nbo,b\ncy,c\n', "line 2: .*quotation mark"),
+        (lambda: "learner,item,item\nana,a,b\n", "two columns named 'item'"),
+        (lambda: b"learner,item\n" + b"ana,%s\n" % (b"a" * 100) * 50_000 + b"zo\xe9,a\n", "--encoding"),
         (lambda: "learner,item,rank,score,title,reason\nana,a,1,1,A,Popular\n", "holds recommendations"),
         (lambda: "learner,item\nana,a\0b\n" + "bo,b\n" * 200, "binary file"),
         (lambda: bytes(range(256)) * 20, "binary file"),

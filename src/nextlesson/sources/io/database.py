@@ -6,6 +6,7 @@ import polars as pl
 import sqlalchemy
 
 from nextlesson.errors import InputError, Option
+from nextlesson.sources.io.headers import distinct_names
 from nextlesson.sources.io.tables import Table, with_header
 
 
@@ -26,7 +27,7 @@ def read_query(address: str, query: str | None) -> Table:
     try:
         with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
             result = connection.execution_options(no_parameters=True).exec_driver_sql(query)
-            names = list(result.keys())
+            names = distinct_names(name, list(result.keys()))
             batches = [
                 pl.DataFrame(
                     [_column(column, cells) for column, cells in zip(names, zip(*rows, strict=True), strict=True)]
@@ -35,7 +36,7 @@ def read_query(address: str, query: str | None) -> Table:
             ]
     except ImportError as error:
         raise InputError(f"Reading {name} needs the driver {error.name!r}. Install it with pip.") from None
-    except (sqlalchemy.exc.SQLAlchemyError, pl.exceptions.DuplicateError) as error:
+    except sqlalchemy.exc.SQLAlchemyError as error:
         raise InputError(f"Cannot query {name}: {str(getattr(error, 'orig', error)).splitlines()[0]}") from None
     return with_header(name, pl.concat([pl.DataFrame(schema=dict.fromkeys(names, pl.String)), *batches]), 1, "SQL")
 

@@ -1,23 +1,23 @@
-"""CSV and its relatives, as people save them."""
+"""CSV and its relatives, as people save them. clevercsv names the separator, and polars reads every cell."""
 
-import csv
-import io
+import codecs
 import re
-from itertools import islice
+import warnings
+from collections.abc import Sequence
+from itertools import takewhile
 
-import clevercsv
 import polars as pl
 
 from nextlesson.errors import InputError, Option
 from nextlesson.sources import limits
+from nextlesson.sources.io import quoting
 from nextlesson.sources.io.capacity import BYTES_PER_TEXT_CELL, check_fits
 from nextlesson.sources.io.headers import ROWS_SEARCHED, find_header
 from nextlesson.sources.io.tables import OVERFLOW, Table, UnrecognisedError, with_header
 
 SNIFFED_CHARACTERS = 6_000
 SEARCHED_BYTES = 4 * limits.MIB
-_TRIMMED = pl.all().str.strip_chars()  # while the cells are still in the cache
-Schema = dict[str, type[pl.String]]
+SEARCHED_LINES = 5 * ROWS_SEARCHED  # a row may have several
 
 
 def read_delimited(name: str, content: bytes, encoding: str) -> Table:
@@ -30,74 +30,83 @@ def read_delimited(name: str, content: bytes, encoding: str) -> Table:
         )
     if content[:1].isdigit() and content.split(b"\n", 1)[0].count(b"::") == 3:  # MovieLens' ratings.dat
         content = content.replace(b"::", b"\t")
-    head = content[:SEARCHED_BYTES].decode(errors="ignore")
+    head = _head_of(content)
     if "\0" in head:
         raise UnrecognisedError(f"{name} has NUL bytes, so it is damaged or a binary file. Export it again.")
     if "\n" not in head:  # old Mac line ends
         content, head = content.replace(b"\r", b"\n"), head.replace("\r", "\n")
 
-    dialect = clevercsv.Detector().detect(
-        head.lstrip("\ufeff")[:SNIFFED_CHARACTERS].rsplit("\n", 1)[0], delimiters=list(",;\t|")
-    )
-    separator = (dialect and dialect.delimiter) or ","
-    is_canvas_tsv = separator == "\t" and head.lstrip("\ufeff").startswith(("meta.", "key."))  # it has no quoting
-    lines = io.StringIO(head, newline="")
-    lines.seek(head.startswith("\ufeff"))
-    try:
-        rows = [
-            (row, lines.tell())
-            for row in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), ROWS_SEARCHED)
-        ]
-    except csv.Error:
-        raise InputError(
-            f"{name} has a cell of over 128 KiB in its first rows. Look for a quotation mark left open."
-        ) from None
-    skipped, names = find_header(name, [row for row, _ in rows])
-    start = len(head[: rows[skipped - 1][1]].encode()) if skipped else 3 * head.startswith("\ufeff")
-    schema = dict.fromkeys([*names, OVERFLOW], pl.String)
+    separator = _separator_of(head[:SNIFFED_CHARACTERS].rsplit("\n", 1)[0])
+    quote = None if separator == "\t" and head.startswith(("meta.", "key.")) else '"'  # Canvas's TSV has no quoting
+    if quote and not quoting.is_standard(head, separator):
+        content = quoting.standardised(content.removeprefix(codecs.BOM_UTF8), separator)
+        head = _head_of(content)
+
+    rows = _first_rows(name, head, separator, quote)
+    skipped, names = find_header(name, rows)
+    skipped_lines = skipped + sum(cell.count("\n") for row in rows[:skipped] for cell in row)
     count = content.count(b"\n")
-    check_fits(f"{name} ({count:,} lines)", len(content) + BYTES_PER_TEXT_CELL * len(schema) * count, count)
-    has_space_before_quote = re.search(rf'{re.escape(separator)} +"(?!")', head[: SNIFFED_CHARACTERS * 20])
-    frame = None if has_space_before_quote else _read_strict(content, start, schema, separator, not is_canvas_tsv)
-    if frame is None:
-        frame = _read_lenient(name, content[start:], schema, separator, skipped)
+    check_fits(f"{name} ({count:,} lines)", len(content) + BYTES_PER_TEXT_CELL * (len(names) + 1) * count, count)
+    frame = _cells(name, content, [*names, OVERFLOW], separator, quote, skipped_lines)
     return with_header(name, frame, skipped + 1, "text", encoding)
 
 
-def _read_strict(content: bytes, start: int, schema: Schema, separator: str, has_quotes: bool) -> pl.DataFrame | None:
-    try:
-        cells = pl.scan_csv(
-            content,
-            skip_lines=content.count(b"\n", 0, start),
-            has_header=False,
-            schema=schema,
-            separator=separator,
-            quote_char='"' if has_quotes else None,
-            missing_columns="insert",
-            extra_columns="ignore",
-            truncate_ragged_lines=True,
-            raise_if_empty=False,
-        )
-        return cells.select(_TRIMMED).collect(engine="streaming")
-    except pl.exceptions.PolarsError:
-        return None
+def _head_of(content: bytes) -> str:
+    return content[:SEARCHED_BYTES].decode(errors="ignore").lstrip("\ufeff")
 
 
-def _read_lenient(name: str, body: bytes, schema: Schema, separator: str, skipped: int) -> pl.DataFrame:
-    """Slower, but it takes a space before a quoted cell, and a quotation mark inside a plain one, as in 3" pipes."""
-    rows: list[list[str]] = []
-    blanks = [""] * len(schema)
+def _separator_of(sample: str) -> str:
+    if not any(each in sample for each in ";\t|"):
+        return ","
+    import clevercsv  # takes longer to load than a million rows take to read
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
+    return (dialect and dialect.delimiter) or ","
+
+
+def _first_rows(name: str, head: str, separator: str, quote: str | None) -> list[list[str]]:
+    """Each with its own number of cells. polars pads short rows, so a cell of NUL marks where each line ends."""
+    lines = head.split("\n", SEARCHED_LINES)[:SEARCHED_LINES]
+    marked = "".join(line.rstrip("\r") + f"{separator}\0\n" for line in lines)
+    closed = f'{marked}x"'  # in case the last line is inside a quoted cell
+    width = min(2 * max(line.count(separator) for line in lines), limits.MAX_COLUMNS) + 2
+    rows = _cells(name, closed.encode(), list(map(str, range(width))), separator, quote, is_trimmed=False).rows()
+    return [
+        [(cell or "").replace(f"{separator}\0", "") for cell in takewhile(lambda cell: cell != "\0", row)]
+        for row in (rows[:-1] or rows)[:ROWS_SEARCHED]
+    ]
+
+
+def _cells(
+    name: str, content: bytes, columns: Sequence[str], separator: str, quote: str | None, skipped_lines: int = 0,
+    *, is_trimmed: bool = True,
+) -> pl.DataFrame:  # fmt: skip
+    cells = pl.scan_csv(
+        content,
+        skip_lines=skipped_lines,
+        has_header=False,
+        schema=dict.fromkeys(columns, pl.String),
+        separator=separator,
+        quote_char=quote,
+        missing_columns="insert",
+        extra_columns="ignore",
+        truncate_ragged_lines=True,
+        raise_if_empty=False,
+        ignore_errors=True,  # with text columns, this only allows a quotation mark in a plain cell past the head
+    )
     try:
-        for row in csv.reader(
-            io.StringIO(body.decode(), newline=""), delimiter=separator, skipinitialspace=True, strict=True
-        ):
-            rows.append([*row, *blanks][: len(schema)])
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{name} is not all in one encoding. Name the right one with ", Option("encoding"), "."
-        ) from None
-    except csv.Error as error:
-        raise InputError(
-            f"{name}, row {skipped + len(rows) + 1}: {error}. Look for a quotation mark left open."
-        ) from None
-    return pl.DataFrame(rows, schema=schema, orient="row").select(_TRIMMED)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "CSV malformed")  # about that same quotation mark
+            return (cells.select(pl.all().str.strip_chars()) if is_trimmed else cells).collect(engine="streaming")
+    except pl.exceptions.PolarsError as error:
+        raise _explained(name, content, str(error)) from None
+
+
+def _explained(name: str, content: bytes, message: str) -> InputError:
+    """polars quotes the cell that it could not read, but does not give its line."""
+    if found := re.match(r"could not parse `([^`]{1,200})", message):
+        line = 1 + content.count(b"\n", 0, content.find(found[1].encode()))
+        return InputError(f"{name}, line {line}: a cell's quoting is broken. Look for a quotation mark left open.")
+    if "utf-8" in message.lower():
+        return InputError(f"{name} is not all in one encoding. Name the right one with ", Option("encoding"), ".")
+    return InputError(f"Cannot read {name} as a table: {message.splitlines()[0]}")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from nextlesson.errors import InputError
+from nextlesson.sources.io.tables import FENCE
 from nextlesson.sources.spellings import KNOWN_KEYS, key_of
 
 ROWS_SEARCHED = 40
@@ -12,7 +13,7 @@ Cells = Sequence[str | None]
 
 def find_header(name: str, rows: Sequence[Cells]) -> tuple[int, list[str]]:
     """How many rows come before the data, and a distinct name for each column."""
-    filled = [[cell.strip() for cell in row if cell and cell.strip()] for row in rows]
+    filled = [[cell.strip() for cell in row if cell and cell.strip() and not cell.startswith(FENCE)] for row in rows]
     if not any(filled):
         raise InputError(f"{name} is empty. Export it again.")
     if all(re.fullmatch(r"\d+ \d+ [\d.]+ \d{9,}", " ".join(cells)) for cells in filled if cells):
@@ -25,8 +26,17 @@ def find_header(name: str, rows: Sequence[Cells]) -> tuple[int, list[str]]:
     full = next(at for at in wide if len(filled[at]) >= widths[len(widths) // 2])
     header = max((at for at in wide if at <= full), key=lambda at: (known[at], at))
 
-    names = [(cell or "").strip() or f"column {at}" for at, cell in enumerate(rows[header], 1)]
-    keys = [key_of(each) for each in names]
-    if repeated := [each for each, key in zip(names, keys, strict=True) if key in KNOWN_KEYS and keys.count(key) > 1]:
-        raise InputError(f"{name} has two columns named {repeated[0]!r}. Rename or remove one.")
-    return header + 1, [each if each not in names[:at] else f"{each} {at + 1}" for at, each in enumerate(names)]
+    return header + 1, distinct_names(name, rows[header])
+
+
+def distinct_names(name: str, header: Cells) -> list[str]:
+    """A name that repeats gets its column's number, unless it is a known one: then it is unclear which is meant."""
+    names = [(cell or "").strip() or f"column {at}" for at, cell in enumerate(header, 1)]
+    distinct: dict[str, None] = {}
+    for at, each in enumerate(names, 1):
+        if each in distinct and key_of(each) in KNOWN_KEYS:
+            raise InputError(f"{name} has two columns named {each!r}. Rename or remove one.")
+        while each in distinct:
+            each = f"{each} {at}"
+        distinct[each] = None
+    return list(distinct)

@@ -1,5 +1,6 @@
 """A table that remembers where its rows came from, and finds its columns however they are spelt."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +13,9 @@ from nextlesson.sources.io.capacity import check_fits
 from nextlesson.sources.spellings import key_of
 
 ROW, OVERFLOW = "__row__", "__overflow__"
+FENCE = "```"  # around a table that was copied from Markdown
 _NULLS_IN_DUMPS = ["\\N", "NULL"]
+_RULE = r"[-=~_+: ]{3,}"  # a line that is drawn under the header or the table
 _CHECKED_ROWS = 200_000
 _COPIES_OF_TEXT = 3  # that reading makes of a column, as it trims and compares the cells
 _YES = ("true", "1", "yes", "y", "x", "oui", "sí", "ja", "vrai", "wahr")
@@ -50,8 +53,10 @@ class Table:
         return all(key_of(name) in self.columns for name in names)
 
     def matching(self, spellings: Iterable[str]) -> list[str]:
-        """The columns that have these spellings, in that order."""
-        return list(dict.fromkeys(self.columns[key] for key in map(key_of, spellings) if key in self.columns))
+        """The columns that have these spellings, in that order. Of `course_id` and `CourseID`, an exact name wins."""
+        exact = set(self.names)
+        found = (each if each in exact else self.columns.get(key_of(each)) for each in spellings)
+        return list(dict.fromkeys(name for name in found if name is not None))
 
     def lacks(self, role: str, *advice: str | Option) -> UnrecognisedError:
         return UnrecognisedError(
@@ -175,12 +180,16 @@ def with_header(name: str, frame: pl.DataFrame, first_row: int, container: str, 
 
 
 def _without_non_data_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    """Drop comments, headers repeated where exports were pasted together, and a final total."""
+    """Drop comments, Markdown fences, headers repeated where exports were pasted together, rules and a final total."""
     first = next((column for column in frame.drop(ROW) if column.count()), frame[:, 1])
     cell = pl.first()
+    is_header = (cell == first.name) | (cell == f"\ufeff{first.name}")
     is_non_data = on_all_cores(
-        first, (cell.str.starts_with("# ") | (cell == first.name) | (cell == f"\ufeff{first.name}")).fill_null(False)
+        first, (cell.str.starts_with("# ") | cell.str.starts_with(FENCE) | is_header).fill_null(False)
     )
+    for at in (0, -1):
+        if re.fullmatch(_RULE, "".join(filter(None, frame.row(at)[1:]))):
+            is_non_data[at] = True
     if first.tail(1).str.contains(r"(?i)^\s*(grand )?totals?:?\s*$").any():
         is_non_data[-1] = True
     return frame.filter(~is_non_data) if is_non_data.any() else frame
