@@ -7,7 +7,7 @@ import nextlesson as nl
 
 
 def share_of_true_reasons(model: nl.Recommender, data: nl.Dataset, learners: int) -> tuple[float, int]:
-    """How often removing the named item lowers the score more than removing a random one that is not named; and of how many.
+    """How often removing the named item lowers the score more than removing an unnamed one; and of how many.
 
     Each changed history is asked as a new learner with the same events, less those on the removed item.
     """

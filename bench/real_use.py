@@ -89,7 +89,7 @@ def taken_later(name: str, training: nl.Dataset) -> pl.DataFrame:
 def invitations() -> None:
     rows = []
     for name, protocol in (*((each, "future") for each in ("mars-en", "mars-fr", "deskdrop")), ("xuetangx", "last")):
-        data = read(folder := split(name, protocol))
+        data = read(split(name, protocol))
         truth = taken_later(name, data)
         model, by_activity = (
             nl.train(data),

@@ -22,6 +22,7 @@ from nextlesson.data.item_usage import USAGE_SCHEMA
 from nextlesson.data.quality import Quality
 from nextlesson.errors import ModelFileError
 from nextlesson.files import OWNER_ONLY, StrPath, write_atomically
+from nextlesson.forking import require_polars_threads
 from nextlesson.models.registry import MODELS, scorer_type, settings_of
 from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
@@ -33,6 +34,7 @@ _TABLES = ("catalogue", "prerequisites", "roster", "trained_counts", "item_usage
 
 
 def save(artifact: ModelArtifact, path: StrPath) -> None:
+    require_polars_threads()
     scorer, index, histories = artifact.scorer, artifact.index, artifact.histories.compacted()
     embeddings = index.content.embeddings
     header = {
@@ -65,6 +67,7 @@ def save(artifact: ModelArtifact, path: StrPath) -> None:
 
 
 def load(path: StrPath) -> ModelArtifact:
+    require_polars_threads()
     arrays = _verified_arrays(Path(path))
     header = json.loads(arrays["header"].tobytes())
     name = header["model"]

@@ -14,13 +14,15 @@ from nextlesson.data.dataset import Dataset
 from nextlesson.data.quality import Quality
 from nextlesson.errors import InputError
 from nextlesson.files import StrPath
+from nextlesson.forking import require_polars_threads
 from nextlesson.models.base import Progress
 from nextlesson.models.neural.devices import chosen_device
 from nextlesson.pipeline.artifact import ModelArtifact
+from nextlesson.pipeline.ids import Id, as_id, as_ids
 from nextlesson.pipeline.learners import LearnerSource
 from nextlesson.pipeline.learners_for import learners_for
 from nextlesson.pipeline.paths import path_to
-from nextlesson.pipeline.query_builder import Cells, Id, QueryBuilder, as_id, as_ids
+from nextlesson.pipeline.query_builder import Cells, QueryBuilder
 from nextlesson.pipeline.recommend import recommend
 from nextlesson.pipeline.request import Request
 from nextlesson.pipeline.results import Lists, Recommendation
@@ -67,7 +69,7 @@ class Recommender:
         return [attribute.name for attribute in self._scorer.schema.attributes] if self._scorer.uses_attributes else []
 
     def knows(self, learner: Id) -> bool:
-        return as_id(learner) in self._artifact.learner_rows
+        return as_id(learner, "learner") in self._artifact.learner_rows
 
     def history(self, learner: Id) -> list[str]:
         """The items that a learner has taken, oldest first."""
@@ -109,6 +111,7 @@ class Recommender:
         language: str = "en",
     ) -> pl.DataFrame:
         """A frame of `learner`, `item`, `rank`, `score`, `title` and `reason`, for `learners` or everyone."""
+        require_polars_threads()
         request, ids = (
             self._queries.request(k, only, exclude, where, None, variety),
             self._artifact.learner_table["learner"],
@@ -146,7 +149,7 @@ class Recommender:
         history = as_ids(history, "history")
         batch, request = self._queries.learner(learner, history, attributes), replace(self._queries.request(steps), k=1)
         if goal is not None:
-            number = self._queries.number(goal)
+            number = self._queries.number(goal, "goal")
             if self._index.courses.of_item[number] in map(self._index.course_of, history):
                 return []
             return self._objects(path_to(self._scorer, self._index, batch, request.unavailable, number), language)
@@ -165,6 +168,7 @@ class Recommender:
 
         They are chosen from `learners`, or from everyone, among those who may join it. It need not have opened yet.
         """
+        require_polars_threads()
         ids = self._artifact.learner_table["learner"].to_list() if learners is None else as_ids(learners, "learners")
         request = Request(k, self._index.catalogue.unavailable(time.time(), math.inf))
         number, load = self._queries.number(item), self._queries.learners

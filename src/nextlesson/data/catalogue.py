@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from nextlesson.data.arrays import Bools, Floats, Ints
+from nextlesson.forking import require_polars_threads
 
 TEXT_COLUMNS = ("title", "description")
 _ELIGIBILITY_COLUMNS = ("hidden", "opens", "closes", "audience")
@@ -55,6 +56,7 @@ class Catalogue:
     @cached_property
     def titles(self) -> pl.Series:
         """An item with no title goes by its id."""
+        require_polars_threads()
         return self.table["title"].fill_null(self.ids).rechunk()
 
     @cached_property
@@ -102,6 +104,7 @@ class Catalogue:
     @cached_property
     def listed_after(self) -> Ints:
         """Each item's predecessor in the table that first listed it. It is -1 for the first item, and for -1 itself."""
+        require_polars_threads()
         stated = self.column("listed_after").replace_strict(self.numbers, default=None, return_dtype=pl.Int64)
         return np.append(stated.fill_null(pl.int_range(-1, len(self) - 1, eager=True)).to_numpy(), -1)
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from nextlesson.data.arrays import Floats, Ints
 from nextlesson.data.catalogue import Catalogue
+from nextlesson.forking import require_polars_threads
 from nextlesson.models.features.matrices import as_matrix
 from nextlesson.models.features.sentences import sentence_vectors
 from nextlesson.models.features.text import term_bags, term_weights, words_of
@@ -56,6 +57,7 @@ class ContentSimilarity:
 
     def to_words(self, text: str) -> Floats:
         """By item, with 1 for the best match."""
+        require_polars_threads()
         scores = np.zeros(len(self._catalogue), np.float32)
         words = (
             pl.select(words_of(without_accents(pl.lit(text)))).item().unique(maintain_order=True)[:MAX_WORDS].to_list()

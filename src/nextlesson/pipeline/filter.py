@@ -11,6 +11,7 @@ from nextlesson.data.arrays import Bools
 from nextlesson.data.attributes import SEPARATOR
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.errors import InputError
+from nextlesson.forking import require_polars_threads
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
 from nextlesson.pipeline.learners import LearnerBatch
 from nextlesson.pipeline.request import Request
@@ -43,6 +44,7 @@ def dismissed_items(index: CatalogueIndex, learners: LearnerBatch) -> Bools:
 
 def matching(catalogue: Catalogue, where: Mapping[str, object]) -> Bools:
     """Every column must match: one of the values given for it, and all of the comparisons. A blank cell never does."""
+    require_polars_threads()
     is_match = np.ones(len(catalogue), np.bool_)
     for name, wanted in where.items():
         if (column := str(name).strip().casefold()) not in catalogue.table.columns:

@@ -9,18 +9,18 @@ import numpy as np
 import polars as pl
 
 from nextlesson.data.arrays import Ints
-from nextlesson.data.attributes import SEPARATOR, AttributeRows
+from nextlesson.data.attributes import AttributeRows
 from nextlesson.data.event_types import EVENT_TYPES
 from nextlesson.data.log import Queries
 from nextlesson.data.progress import FAILED, SUSPENDED, WITHDRAWN, progress_of
 from nextlesson.errors import InputError
 from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.pipeline.filter import matching
+from nextlesson.pipeline.ids import Id, as_id, as_ids, cell_of, cells_of
 from nextlesson.pipeline.learners import LearnerBatch, LearnerRecords, LearnerSource
 from nextlesson.pipeline.request import Request
 
 logger = logging.getLogger(__name__)
-Id = str | int
 Cells = Mapping[str, object] | None
 
 
@@ -34,7 +34,7 @@ class QueryBuilder:
 
     def learner(self, learner: Id | None, history: Iterable[Id] = (), attributes: Cells = None) -> LearnerBatch:
         """A batch of one: what is stored on `learner`, with a further history and other attributes."""
-        records = self._source.load(["" if learner is None else as_id(learner)])
+        records = self._source.load(["" if learner is None else as_id(learner, "learner")])
         stated = records
         if attributes:
             [stored] = rows.to_dicts() if isinstance(rows := records.attributes, pl.DataFrame) else rows
@@ -71,16 +71,18 @@ class QueryBuilder:
         excluded[self.numbers(exclude, "exclude")] = True
         excluded = self._index.courses.in_any_run(excluded)
         if only is not None:
-            self.numbers(only := as_ids(only, "only"), "only")
-            is_named = self._catalogue.ids.is_in(only) | self._catalogue.column("run_of").is_in(only).fill_null(False)
-            excluded = excluded | ~is_named.to_numpy()
+            is_named, courses = np.zeros(len(excluded), np.bool_), self._index.courses
+            is_named[self.numbers(named := as_ids(only, "only"), "only")] = True
+            for course in filter(courses.aliases.__contains__, named):
+                is_named[courses.runs_of(self.number(course))] = True
+            excluded = excluded | ~is_named
         if where:
-            excluded |= ~matching(self._catalogue, where)
+            excluded |= ~matching(self._catalogue, {name: cells_of(wanted) for name, wanted in where.items()})
         return Request(k, self._catalogue.unavailable(time.time()), excluded, interests, variety)
 
-    def number(self, item: Id) -> int:
-        if (number := self._index.number_of(as_id(item))) is None:
-            raise InputError(f"The model has no item {as_id(item)!r}. Give an item's id, not its title.")
+    def number(self, item: Id, role: str = "item") -> int:
+        if (number := self._index.number_of(as_id(item, role))) is None:
+            raise InputError(f"The model has no item {as_id(item, role)!r}. Give an item's id, not its title.")
         return number
 
     def numbers(self, items: Iterable[Id], role: str) -> Ints:
@@ -97,20 +99,3 @@ class QueryBuilder:
                 "Left out the attribute %s. The model has: %s.", ", ".join(unknown), ", ".join(known) or "none"
             )
         return cells
-
-
-def as_id(value: object) -> str:
-    """As a frame's cell would be read."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-
-
-def as_ids(ids: Iterable[Id], role: str) -> list[str]:
-    if isinstance(ids, str) or not isinstance(ids, Iterable):
-        raise InputError(f"{role} takes a list of ids. Write [{ids!r}].")
-    return [as_id(each) for each in ids]
-
-
-def cell_of(value: object) -> str:
-    if isinstance(value, list | tuple | set | frozenset):
-        return SEPARATOR.join(map(as_id, value))
-    return "" if value is None else as_id(value)

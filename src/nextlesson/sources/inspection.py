@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from nextlesson.data.dataset import Dataset
+from nextlesson.forking import require_polars_threads
 from nextlesson.sources.course_findings import course_findings
 
 MIN_LEARNERS, MIN_ITEMS = 20, 5
@@ -14,6 +15,7 @@ MIN_LEARNERS, MIN_ITEMS = 20, 5
 
 def inspect(data: Dataset) -> dict[str, Any]:
     """`rows` counts what the files hold, and equals `events` plus everything in `dropped`."""
+    require_polars_threads()
     events, report = data.events, data.report
     items_each = events.group_by("learner").agg(pl.col("item").n_unique())["item"]
     items, with_several = events["item"].n_unique(), int((items_each > 1).sum())

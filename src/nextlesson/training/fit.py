@@ -14,6 +14,7 @@ from nextlesson.data.dataset import Dataset
 from nextlesson.data.log import Log
 from nextlesson.data.training_log import TrainingLog
 from nextlesson.errors import InputError, TrainingError
+from nextlesson.forking import require_polars_threads
 from nextlesson.models.base import AnyScorer, Progress, Run
 from nextlesson.models.neural.devices import chosen_device
 from nextlesson.models.registry import scorer_type, settings_of
@@ -33,6 +34,7 @@ Changes = Mapping[str, Any] | None  # to a model's default settings
 
 def new_run(data: Dataset, seed: int, progress: Progress | None, device: str = "cpu") -> Run:
     """Checks the arguments that every kind of training takes."""
+    require_polars_threads()
     if not isinstance(data, Dataset):
         raise InputError(f"Give what nextlesson.read returns, not {type(data).__name__}.")
     if data.events.is_empty():

@@ -9,6 +9,7 @@ import polars as pl
 from nextlesson.compiled import compiled
 from nextlesson.data.arrays import Floats, Ints
 from nextlesson.data.dataset import Dataset
+from nextlesson.forking import require_polars_threads
 from nextlesson.models.signals.transitions import grouped
 
 MIN_LEARNERS = 10
@@ -20,6 +21,7 @@ LOOK_BACK = 50
 
 def suggest_prerequisites(data: Dataset) -> pl.DataFrame:
     """A table that `--prerequisites` accepts, with the evidence in further columns. It has no cycles."""
+    require_polars_threads()
     log = data.training_log.choices
     steps = log.steps
     takers = np.bincount(steps.items, minlength=log.item_count)

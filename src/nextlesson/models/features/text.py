@@ -5,6 +5,7 @@ import polars as pl
 
 from nextlesson.data.attributes import SEPARATOR
 from nextlesson.data.catalogue import TEXT_COLUMNS, Catalogue
+from nextlesson.forking import require_polars_threads
 from nextlesson.models.features.bags import Bags
 
 MAX_CHARACTERS = 5_000
@@ -28,6 +29,7 @@ def term_bags(weights: pl.DataFrame, item_count: int) -> tuple[Bags, int]:
 
 def term_weights(catalogue: Catalogue, *, tags_only: bool = False) -> pl.DataFrame:
     """Columns `row`, `field`, `term`, `item_frequency` and `weight`. Each field has a set share of an item's norm."""
+    require_polars_threads()
     texts = {name: catalogue.column("" if tags_only else name) for name in TEXT_COLUMNS}
     terms: dict[str, pl.Expr] = {name: words_of(pl.lit(text)) for name, text in texts.items()}
     if catalogue.feature_columns:

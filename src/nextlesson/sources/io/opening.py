@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ import polars as pl
 
 from nextlesson.errors import InputError, Option
 from nextlesson.files import StrPath
+from nextlesson.forking import require_polars_threads
 from nextlesson.sources.io.delimited import read_delimited
 from nextlesson.sources.io.parquet import ParquetReader
 from nextlesson.sources.io.records import Records, entries_of, lines_of
@@ -39,6 +41,7 @@ _LINES = re.compile(r'(\s*#.*\n)*\s*\{|(.*\n){0,20}?\d{4}-\d\d-\d\d [^{"\n]* \{"
 
 def open_source(source: "Source", role: str, options: Options) -> Iterator[tuple[Callable[[], Opened], bool]]:
     """For each table or stream in a source: a function that opens it, and whether it may be skipped."""
+    require_polars_threads()
     if isinstance(source, str) and re.match(r"[\w+]{2,}://", source):
         from nextlesson.sources.io.database import read_query
 
@@ -105,8 +108,8 @@ def _recoded(name: str, pieces: Iterable[bytes], encoding: str) -> Iterator[byte
 def _as_polars(source: object, role: str) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source.lazy().collect()
-    if type(source).__module__.partition(".")[0] == "pandas" and hasattr(source, "columns"):
+    if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
         from nextlesson.sources.io.pandas_frames import from_pandas
 
-        return from_pandas(source)  # type: ignore[arg-type]
+        return from_pandas(f"The {role} frame", source)
     raise InputError(f"The {role} must be a path, or a polars or pandas frame, not {type(source).__name__}.")

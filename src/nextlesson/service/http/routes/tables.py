@@ -9,7 +9,7 @@ from fastapi import Request
 from nextlesson.data.attribute_words import is_work_or_study
 from nextlesson.data.attributes import EMPTY, attribute_uses, names_people
 from nextlesson.errors import InputError
-from nextlesson.pipeline.query_builder import cell_of
+from nextlesson.pipeline.ids import cell_of
 from nextlesson.service.http.auth import CurrentWorker, guarded, source_of
 from nextlesson.service.http.schemas import Batch, Changed, Id, Item, Learner, Prerequisite
 from nextlesson.service.limits import MAX_FIELDS
