@@ -61,7 +61,7 @@ def test_whom_to_invite_needs_an_admin_key_and_can_be_downloaded(service):
         "Often taken after Spreadsheet Basics",
         5,
     )
-    reader = service.call("POST", "/v1/keys", {"name": "site", "scopes": ["read", "write"]}, status=201)["key"]
+    reader = service.call("POST", "/v1/keys", {"name": "site", "scopes": ["read", "write"]})["key"]
     assert (
         service.http.get("/v1/learners-for?item=data-2", headers={"Authorization": f"Bearer {reader}"}).status_code
         == 403

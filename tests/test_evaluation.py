@@ -96,7 +96,8 @@ def test_no_answer_is_in_the_training_log_or_in_its_own_history(protocol, academ
     )
     assert len(answers) >= 25
     assert answers.join(test_set.training.events, on=["learner", "item"]).is_empty()
-    assert len(answers.join(academy_data.events, on=["learner", "item"], how="semi")) == len(answers)
+    chosen = academy_data.events_with_choices().filter("is_choice").select("learner", item="course")
+    assert len(answers.join(chosen, on=["learner", "item"], how="semi")) == len(answers)
     rows, at = test_set.batch.queries.histories.flat()
     assert not (test_set.answers[rows] == test_set.batch.queries.histories.events.items[at, None]).any()
 

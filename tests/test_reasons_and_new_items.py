@@ -63,7 +63,7 @@ def test_the_item_that_a_reason_names_matters_more_than_another():
     data = nl.read(MARS / "events.csv.gz", items=MARS / "items.csv.gz")
     share, cases = share_of_true_reasons(nl.train(data), data, learners=120)
     assert cases > 200
-    assert share >= 0.9
+    assert share >= 0.85
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from nextlesson.data.term_names import as_words, names_season, without_term, yea
 YEAR = 365.25 * DAY
 MIN_LEARNERS = 5  # outside the largest run; the times of fewer may follow each other by chance
 MIN_SPAN, MAX_RUN_LENGTH = 28 * DAY, YEAR
-MIN_RETAKE_GAP = 300 * DAY
+MIN_TERM, MIN_RETAKE_GAP = 60 * DAY, 300 * DAY
 # Where this many groups are clearly runs, and this share of all groups is used in turn, small groups are runs too.
 MIN_CLEAR_GROUPS, MIN_SHARE_IN_TURN = 5, 0.8
 MIN_SHARE_ALIKE = 0.9
@@ -81,6 +81,7 @@ def _in_turn(items: pl.DataFrame, columns: tuple[str, ...]) -> pl.DataFrame:
         is_in_turn=(_start >= _end.shift()).all(),
         # The same learners go through the weekly parts of a course, but not through its runs.
         is_series=(returners >= MIN_LEARNERS) & (2 * returners > others) & ~(is_yearly & (_start.count() > 1)),
+        is_termly=(pl.col("title").n_unique() == 1) & (_start.diff().mean() >= MIN_TERM),
         is_versions=(pl.col("title_year").n_unique() > 1) & ~fits_year.all(),
         is_stated_apart=pl.col("run_of").drop_nulls().n_unique() > 1,
         is_clear=(others >= MIN_LEARNERS)
@@ -90,9 +91,11 @@ def _in_turn(items: pl.DataFrame, columns: tuple[str, ...]) -> pl.DataFrame:
         & fits_year.all()
         & (pl.col("has_season").all() & (pl.col("title").n_unique() > 1) | (year.n_unique() > 1) & fits_year.any()),
     )
-    is_possible = pl.col("is_in_turn") & ~pl.any_horizontal("is_series", "is_versions", "is_stated_apart")
+    is_consistent = pl.col("is_in_turn") & ~pl.col("is_versions") & ~pl.col("is_stated_apart")
+    is_possible = is_consistent & ~pl.col("is_series")
     is_usual = ((is_possible & pl.col("is_clear")).sum() >= MIN_CLEAR_GROUPS) & (
         is_possible.filter(pl.col("used") > 1).mean() >= MIN_SHARE_IN_TURN
     )
-    found = groups.filter(is_possible & (pl.col("is_clear") | pl.col("is_dated") | is_usual))
+    is_evident = is_possible & (pl.col("is_clear") | pl.col("is_dated") | is_usual)
+    found = groups.filter(is_evident | (is_usual & is_consistent & pl.col("is_termly")))
     return found.select("number").with_row_index("group").explode("number")

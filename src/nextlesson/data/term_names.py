@@ -11,7 +11,7 @@ _MONTH = (
     "(?:jan|feb|fév|mar|apr|avr|abr|may|mai|jun|jui|jul|aug|aoû|ago|sep|oct|okt|nov|dec|déc|dez|dic|ene)[a-zéû]{0,6}"
 )
 _NUMBERED = "term|semester|semestre|trimester|trimestre|quarter|run|cohort|batch|intake|edition|[stqh]"
-_YEAR = r"(?:19|20)\d\d"
+_YEAR = r"(?:199\d|20[0-5]\d)"
 _TERM_CODE = r"(?:0[1-9]|1[0-2]|[2-9]0)?"  # 202509 is a month, and 202530 a term in many student record systems
 _WITH_YEAR = (
     rf"(?:(?:{_MONTH}|{_SHORT_SEASON}) )?{_YEAR}{_TERM_CODE}(?: (?:\d\d?|[stqh] \d|[a-z]|{_SHORT_SEASON}|{_MONTH})\b)*"

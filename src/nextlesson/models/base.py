@@ -97,10 +97,12 @@ class Attribution:
     causes: Ints
     items: Ints
     second_items: Ints
+    is_decisive: Bools  # the one named item far outweighs all else
 
     @classmethod
     def unknown(cls, shape: tuple[int, ...]) -> Self:
-        return cls(np.zeros(shape, np.int32), np.full(shape, NONE, np.int32), np.full(shape, NONE, np.int32))
+        items, second_items = np.full((2, *shape), NONE, np.int32)
+        return cls(np.zeros(shape, np.int32), items, second_items, np.ones(shape, np.bool_))
 
     def fill(self, holds: Bools, cause: Cause, items: Ints | int = NONE, second_items: Ints | int = NONE) -> Self:
         """Set this cause where it holds, and no other has been found."""

@@ -19,6 +19,7 @@ from nextlesson.pipeline.content_similarity import ContentSimilarity, TextEmbedd
 from nextlesson.pipeline.eligibility import EligibilityRules
 from nextlesson.pipeline.item_cold_start import NewItems, find_new
 from nextlesson.pipeline.log_statistics import LogStatistics
+from nextlesson.pipeline.topics import topics_in
 
 _NOT_TEXT = ("hidden", "opens", "closes", "audience", "url", "run_of", "assigned")
 
@@ -37,6 +38,7 @@ class CatalogueIndex:
     rules: EligibilityRules
     content: ContentSimilarity
     new_items: NewItems
+    topics: tuple[Ints, list[str]] | None  # see `topics_in`
     new_item_trend: Floats | float = 0  # in the service, each new item's share of what is being taken
 
     @classmethod
@@ -50,8 +52,19 @@ class CatalogueIndex:
         rules = EligibilityRules(catalogue, courses, prerequisites, statistics.is_tracked)
         new = find_new(catalogue, courses, popularity, statistics)
         new_items = NewItems(new, catalogue, popularity, content, statistics.order_strength)
+        topics = topics_in(catalogue, statistics.topic_column) if statistics.topic_column else None
         return cls(
-            catalogue, popularity, prerequisites, statistics, schema, courses, choices, rules, content, new_items
+            catalogue,
+            popularity,
+            prerequisites,
+            statistics,
+            schema,
+            courses,
+            choices,
+            rules,
+            content,
+            new_items,
+            topics,
         )
 
     def updated(self, catalogue: Catalogue, prerequisites: pl.DataFrame, statistics: LogStatistics) -> "CatalogueIndex":

@@ -5,10 +5,12 @@ A reason travels as a code, which packs its kind with the numbers of the items, 
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from nextlesson.data.arrays import NONE, Ints
+from nextlesson.data.arrays import NONE, Bools, Ints
+from nextlesson.data.histories import Histories
 from nextlesson.data.log import Queries
 from nextlesson.models.base import AnyScorer, Cause
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
@@ -19,7 +21,7 @@ from nextlesson.pipeline.runs import own_runs
 from nextlesson.pipeline.wording import Reason
 
 KINDS = (
-    "popular", "listed", "like_you", "history", "new", "rising", "interest", "group",
+    "popular", "listed", "like_you", "history", "new", "rising", "interest", "topic", "group",
     "after", "together", "both", "series", "similar", "unlocked", "step",
 )  # fmt: skip
 (
@@ -30,6 +32,7 @@ KINDS = (
     NEW,
     RISING,
     INTEREST,
+    TOPIC,
     GROUP,
     AFTER,
     TOGETHER,
@@ -39,12 +42,13 @@ KINDS = (
     UNLOCKED,
     STEP,
 ) = range(len(KINDS))
+TOPIC_EVENTS = 20
 _KIND_OF_CAUSE = np.array([HISTORY if cause is Cause.UNKNOWN else KINDS.index(cause.name.lower()) for cause in Cause])
 
 
 class Explainer:
-    def __init__(self, scorer: AnyScorer, index: CatalogueIndex, sorted_topics: Sequence[str]) -> None:
-        self._scorer, self._index, self._topics = scorer, index, sorted_topics
+    def __init__(self, scorer: AnyScorer, index: CatalogueIndex, sorted_interests: Sequence[str]) -> None:
+        self._scorer, self._index, self._interests = scorer, index, sorted_interests
 
     def explain(self, ranking: Ranking, learners: LearnerBatch, request: Request) -> Ints:
         """A code for each place in each list."""
@@ -62,6 +66,13 @@ class Explainer:
         kinds, named = _KIND_OF_CAUSE[found.causes], np.where(is_personal, found.items, NONE)
         codes = np.where(is_personal & (named == NONE), kinds, codes)
         codes[(codes == POPULAR) & ~index.may_be_popular[items]] = LISTED
+        if index.topics:  # where no one course decides, a topic that the learner has been on says it better
+            topics, is_vague = (
+                index.topics[0][items],
+                is_personal & ~found.is_decisive & (found.causes != Cause.POPULAR),
+            )
+            is_shared = is_vague & _have_taken(queries.histories, *index.topics, topics)
+            codes, named = np.where(is_shared, TOPIC + len(KINDS) * topics, codes), np.where(is_shared, NONE, named)
         if index.rules.needs:
             met = index.rules.met_prerequisites(learners, items, named)
             is_unlocked = (met != NONE) & ((named == NONE) | (named == met)) & ~is_new
@@ -70,13 +81,15 @@ class Explainer:
             named[row, items[row] == item], kinds[row, items[row] == item] = goal, STEP
         codes = self._naming(codes, kinds, named, np.where(kinds == BOTH, found.second_items, NONE), learners, request)
         for (row, item), topic in ranking.topics.items():
-            codes[row, items[row] == item] = INTEREST + len(KINDS) * bisect_left(self._topics, topic)
+            codes[row, items[row] == item] = INTEREST + len(KINDS) * bisect_left(self._interests, topic)
         return codes
 
     def reason(self, code: int) -> Reason:
         (about, kind), labels = divmod(code, len(KINDS)), self._index.catalogue.labels
         if kind == INTEREST:
-            return Reason(KINDS[kind], value=self._topics[about])
+            return Reason(KINDS[kind], value=self._interests[about])
+        if kind == TOPIC and self._index.topics:
+            return Reason(KINDS[kind], None, self._index.statistics.topic_column, self._index.topics[1][about])
         if kind == GROUP:
             attribute, _ = list(self._scorer.schema.tokens)[about]
             return Reason(KINDS[kind], None, attribute, self._index.statistics.groups[about])
@@ -103,3 +116,12 @@ class Explainer:
             is_described = is_large[values.tokens].any(axis=1) | ~np.isnan(values.numbers).all(axis=1)
             return np.where(is_described, LIKE_YOU, POPULAR)[:, None]
         return np.where(is_large[tokens], GROUP + len(KINDS) * tokens, POPULAR)
+
+
+def _have_taken(histories: Histories, topic_of: Ints, names: list[str], topics: Ints) -> Bools:
+    """For each listed topic, whether one of the history's latest events is on it."""
+    rows, at = replace(histories, starts=np.maximum(histories.starts, histories.ends - TOPIC_EVENTS)).flat()
+    is_taken = np.zeros((len(histories), len(names) + 1), np.bool_)
+    is_taken[rows, topic_of[histories.events.items[at]]] = True
+    is_taken[:, NONE] = False
+    return np.take_along_axis(is_taken, topics, axis=1)

@@ -30,7 +30,7 @@ MIN_ACTIVITY = 1e-6  # of a learner who has chosen nothing yet
 PRIOR = 0.5  # added to the learner's fit, in which 1 is the average learner's
 MIN_SIMILARITY = 0.1
 RECENTLY = 30 * DAY
-_SAY_NOTHING_OF_THE_LEARNER = ("popular", "listed", "new", "rising", "history")
+_SAY_NOTHING_OF_THE_LEARNER = ("popular", "listed", "new", "rising", "history", "topic")
 COLUMNS = pl.Schema({"learner": pl.String(), "rank": pl.Int64(), "score": pl.Float32(), "reason": pl.String()})
 
 

@@ -17,6 +17,7 @@ from nextlesson.data.log import Log
 from nextlesson.data.progress import tracked_items
 from nextlesson.data.training_log import TrainingLog
 from nextlesson.models.base import MIN_PEOPLE
+from nextlesson.pipeline.topics import topic_column
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class LogStatistics:
     assigned: Mapping[str, int] = field(default_factory=dict)  # by course: how many learners were given it
     keeps_assigned: bool = False  # see `TrainingLog`
     poorly_rated: Sequence[int] = ()  # courses
+    topic_column: str | None = None
     choice_count: int = 0  # events that the scorer learnt from
     step_count: int = 0  # and the first on their course among those
 
@@ -50,6 +52,7 @@ class LogStatistics:
             assigned=training.assigned_learners_by_id,
             keeps_assigned=training.keeps_assigned,
             poorly_rated=poorly_rated(training.by_course).tolist(),
+            topic_column=topic_column(log),
             choice_count=int(group.sum(len(log.histories.events.items))),
             step_count=int(group.sum(len(log.steps.at))),
         )

@@ -30,4 +30,4 @@ def forms_of(word: str, words: Sequence[str]) -> set[str]:
 
 def _keeps_meaning(stem: str, *pair: str) -> bool:
     """A word that is its own stem is often a name, and then only an inflection of it means the same."""
-    return stem not in pair or all(_INFLECTION.fullmatch(word.removeprefix(stem)) for word in pair)
+    return stem not in pair or all(_INFLECTION.fullmatch(word.removeprefix(stem.removesuffix("e"))) for word in pair)

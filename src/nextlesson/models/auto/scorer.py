@@ -88,6 +88,7 @@ class Auto(Scorer[AutoSettings]):
         found = transitions.attribution_over(poolings, items, self._popularity_in_blend[items], rising)
         if isinstance(series, Series) and not found.causes.all():
             found.fill((before := series.predecessors(poolings, items)) != NONE, Cause.SERIES, before)
+            found.is_decisive[found.causes == Cause.SERIES] = True
         if isinstance(content, Content) and not found.causes.all():
             found.fill((alike := content.most_similar(poolings, items)) != NONE, Cause.SIMILAR, alike)
         return found

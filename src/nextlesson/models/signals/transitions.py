@@ -98,8 +98,10 @@ class Transitions(NeighbourSignal):
         sources, links, (best, second, total) = self.strongest(poolings, items)
         is_common = self.arrays["is_common"][links] & (sources != NONE)
         is_alone, is_strong = best > DOMINANCE * second, is_common[0] & (best > popular)
+        is_latest = sources[0] == poolings.members[poolings.offsets[:-1], None]  # of two, the latest is named second
+        found.is_decisive[:] = is_strong & is_alone & (best > DOMINANCE * popular)
         found.fill(total < popular, Cause.POPULAR)
-        found.fill(is_strong & is_common[1] & ~is_alone, Cause.BOTH, *sources)
+        found.fill(is_strong & is_common[1] & ~is_alone, Cause.BOTH, *np.where(is_latest, sources[::-1], sources))
         if "is_after" in self.arrays:  # a model of format 1 has not counted the order
             found.fill(is_strong & self.arrays["is_after"][links[0]], Cause.AFTER, sources[0])
         return found.fill(is_strong, Cause.TOGETHER, sources[0]).fill(total < rising, Cause.RISING)
