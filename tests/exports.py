@@ -90,7 +90,7 @@ def moodle_report(log, language="en"):
         description = {
             "view": f"'{act.learner}' viewed {course}",
             "complete": f"'{act.learner}' completed {course}",
-            "enrol": f"'2' enrolled the user with id '{act.learner}' using the enrolment method 'manual' in {course}",
+            "enrol": moodle_enrolled(act.learner, act.learner, "self", act.course),
         }
         time = f"{date.get(language, f'{when.day}/{when:%m/%y}')}, {when:%H:%M:%S}"
         rows.append(moodle_row(description[act.type], time, f"Course: Part {act.course}: Basics"))
@@ -103,7 +103,9 @@ def moodle_log_table(log):
     return [header.split(",")] + [
         [number, f"\\core\\event\\{names[act.type]}", 50, act.course, actor, act.course, related, act.time, "\\N"]
         for number, act in enumerate(log)
-        for actor, related in [(act.learner, "NULL") if act.type == "view" else (2, act.learner)]
+        for actor, related in [
+            (act.learner, "NULL") if act.type == "view" else (2 if act.type == "complete" else act.learner, act.learner)
+        ]
     ]
 
 
@@ -156,7 +158,7 @@ def edx_lines(log):
     return [
         edx_line(names[act.type], json.dumps({"id": "v1"}), act.learner, act.time, run)
         if act.type == "view"
-        else edx_line(names[act.type], {"user_id": str(act.learner), "course_id": run}, 2, act.time, "")
+        else edx_line(names[act.type], {"user_id": str(act.learner), "course_id": run}, None, act.time, "")
         for act in log
         for run in [(f"course-v1:Org+C{act.course}+{act.time % 3}", f"Org/C{act.course}/Old")[act.time % 2]]
     ]
@@ -187,7 +189,7 @@ def live_events(log):
             "enrol": ("enrollment_created", {"user_id": learner, "course_id": course, "type": "StudentEnrollment"}),
             "complete": ("course_completed", {"user": {"id": learner}, "course": {"id": course}}),
         }[act.type]
-        who = {"user_id": learner if act.type == "view" else "2", "context_type": "Course", "context_id": course}
+        who = {"user_id": "2" if act.type == "complete" else learner, "context_type": "Course", "context_id": course}
         return {"metadata": {"event_name": name, "event_time": moment(act.time).isoformat(), **who}, "body": body}
 
     return list(map(event, log))
@@ -197,3 +199,36 @@ def training_records(log):
     statuses = {"view": "Viewed", "enrol": "Not started", "complete": "COMPLETED"}
     rows = [[f"Zed Quux {act.learner}", act.learner, act.course, statuses[act.type], act.time] for act in log]
     return [["Employee Name", "personId", "Course Code", "Status", "Date"], *rows]
+
+
+def moodle_log(*rows):
+    """A Logs download of rows, oldest first and a minute apart. Each is a description, or that and its context."""
+    lines = [
+        moodle_row(row[0], f"23/01/24, {10 + at // 60}:{at % 60:02}", *row[1:])
+        for at, row in enumerate([each] if isinstance(each, str) else each for each in rows)
+    ]
+    return as_csv([MOODLE_HEADERS["en"].split(","), *reversed(lines)])
+
+
+def moodle_enrolled(actor, learner, method, course=2, verb="enrolled"):
+    using = f"using the enrolment method '{method}' in the course with id '{course}'."
+    return f"'{actor}' {verb} the user with id '{learner}' {using}"
+
+
+def moodle_enrolment(verb, method, actor="7", time=1_700_000_000, by=None, course=2):
+    """A statement as Logstore xAPI sends it."""
+    context = {"extensions": {"https://xapi.edlm/profiles/edlm-lms/concepts/context-extensions/enrolment-type": method}}
+    context |= {"instructor": {"account": {"homePage": SITE, "name": by}}} if by else {}
+    return statement(verb, moodle_course(course), actor, time, context=context)
+
+
+def live_event(name, day=1, metadata=(), /, **body):
+    return {
+        "metadata": {"event_name": name, "event_time": f"2026-03-{day:02}T10:00:00Z", **dict(metadata)},
+        "body": body,
+    }
+
+
+def live_enrolment(day, number, state, name="enrollment_updated", user="7", metadata=()):
+    body = {"user_id": user, "course_id": "565", "type": "StudentEnrollment", "workflow_state": state}
+    return live_event(name, day, metadata, enrollment_id=str(number), **body)

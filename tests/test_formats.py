@@ -339,9 +339,10 @@ def test_canvas_sis_files_with_sections_and_reruns(write, tmp_path):
     write("course_id,short_name,long_name,status\nA26,ALG,Algebra,active\nA25,ALG,Algebra,completed\n", "courses.csv")
     data = nl.read(tmp_path)
     assert understood(data) == (
-        [("007", "A26", "enrol"), ("008", "A26", "enrol")],
+        [("007", "A25", "enrol"), ("008", "A26", "enrol")],
         {"lookup table": 3, "staff": 1, "deleted": 1},
     )
+    assert data.items.select("item", "run_of").rows() == [("A25", "ALG Algebra"), ("A26", "ALG Algebra")]
     assert [each.title for each in nl.train(data, "popular").recommend()] == ["Algebra"]
 
 
@@ -401,9 +402,9 @@ def test_the_level_follows_the_data():
 @pytest.mark.parametrize(
     ("name", "rows", "events"),
     [
-        ("moodle/site-log-en.csv", 20, 2),
+        ("moodle/site-log-en.csv", 20, 3),
         ("moodle/logstore-excerpt.csv", 7, 0),
-        ("openedx/enrollment_trends_tracking.log", 15, 15),
+        ("openedx/enrollment_trends_tracking.log", 15, 14),
         ("openedx/prefixed-tracking.log", 7, 0),
         ("xapi/ralph-video-5000.jsonl.gz", 5000, 1498 + 153 + 11),
         ("canvas/sis-enrollments.csv", 3, 2),
@@ -413,3 +414,16 @@ def test_the_level_follows_the_data():
 def test_real_samples(name, rows, events):
     found = nl.inspect(nl.read(SAMPLES / name))
     assert (found["rows"], found["events"], sum(found["dropped"].values())) == (rows, events, rows - events)
+
+
+@pytest.mark.skipif(not SAMPLES.exists(), reason="needs the platforms' sample files")
+def test_a_real_moodles_log_and_tables_agree_on_enrolments_and_staff():
+    site = SAMPLES / "moodle-4.4"
+    log = nl.read(site / "site_log_full.csv.gz", timezone="Europe/Paris")
+    tables = nl.read([site / "dump" / f"mdl_{name}.csv" for name in ("user_enrolments", "enrol", "role_assignments")])
+    changes = log.events.filter(pl.col("type").is_in(["enrol", "assign", "withdraw"]))
+    live = changes.unique(["learner", "item"], keep="last").filter(pl.col("type") != "withdraw")
+    assert set(live.drop("time").rows()) == set(tables.events.drop("time").rows())
+    assert "course unknown" not in log.report.dropped
+    for data in (log, tables):
+        assert {rule.course for rule in data.report.staff if rule.person == "12"} == {"course-23"}

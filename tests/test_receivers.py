@@ -5,6 +5,7 @@ import json
 import uuid
 from pathlib import Path
 
+import httpx
 import polars as pl
 import pytest
 import tincan
@@ -203,3 +204,13 @@ def test_real_samples_give_the_learners_and_items_that_their_files_give(name, tm
     streamed, filed = nl.read(tmp_path / "streamed.parquet").events, nl.read(SAMPLES / name, level="course").events
     assert len(filed)
     assert set(streamed.select(BARE_ID, "item", "type").rows()) == set(filed.select(BARE_ID, "item", "type").rows())
+
+
+def test_a_sender_may_ask_about_with_no_key_and_post_multipart(service):
+    assert httpx.get(f"{service.url}/xapi/about").json() == {"version": ["1.0.3"]}
+    statements = json.dumps([statement("viewed", moodle_course(3), "80")])
+    body = f"--a b\r\nContent-Type:application/json\r\n\r\n{statements}\r\n--a b--"
+    for boundary, status in (('"a b"', 200), ("other", 400)):
+        headers = {"Content-Type": f"multipart/mixed; boundary={boundary}"}
+        assert service.http.post("/xapi/statements", content=body, headers=headers).status_code == status
+    assert held(service, "80") == [("course-3", "view")]

@@ -46,6 +46,12 @@ class ReadOptions(Group):
         Literal["full", "changes"] | None,
         typer.Option(help="Whether --items lists every item that may be offered. Default: from the data."),
     ] = None
+    staff: Annotated[
+        Repeated, typer.Option(metavar="PERSON[=COURSE]", help="Take this person for staff. Repeatable.")
+    ] = None
+    not_staff: Annotated[
+        Repeated, typer.Option(metavar="PERSON[=COURSE]", help="Take this person for a learner. Repeatable.")
+    ] = None
 
     def given(self) -> "ReadArguments":
         options: Any = vars(self) | {"columns": pairs(self.column, "--column"), "column": None}

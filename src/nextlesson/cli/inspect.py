@@ -8,6 +8,7 @@ from nextlesson.cli import options
 from nextlesson.cli.course_findings import course_lines
 from nextlesson.cli.inputs import Inputs, ReadOptions
 from nextlesson.cli.terminal import notice, printable
+from nextlesson.data.staff import in_words
 from nextlesson.plurals import counted
 
 MAX_FILES_SHOWN = 12
@@ -29,6 +30,9 @@ def inspect(inputs: Inputs, read_options: ReadOptions, as_json: options.Json = F
     if (more := len(found["files"]) - MAX_FILES_SHOWN) > 0:
         lines.append(("", f"and {more:,} more files"))
     lines += [("Kept", data.summary()), ("Dropped", format_counts(found["dropped"]))]
+    lines += [("Staff", f"{in_words(data.report.staff)} (change it with --staff or --not-staff)")] * bool(
+        found["staff"]
+    )
     lines += [("Types", format_counts(found["types"])), ("Dates", _dates(found))]
     lines += [("Level", f"{found['level']} (change it with --level)")] * bool(found["level"])
     lines += [("Matched", match) for match in _matches(found)]

@@ -34,6 +34,7 @@ class Dataset:
     report: ImportReport = field(default_factory=ImportReport)
     prerequisites: pl.DataFrame = field(default_factory=PREREQUISITE_SCHEMA.to_frame)
     gate_only: tuple[str, ...] = ()  # the columns of `learners` that audiences may read, and models may not
+    staff_events: pl.DataFrame | None = None  # only for a store, which keeps them for an overrule
 
     def __repr__(self) -> str:
         return f"Dataset({self.summary()})"

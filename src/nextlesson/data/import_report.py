@@ -4,6 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from nextlesson.data.staff import StaffRule
+
+ABOUT_PEOPLE = ("earlier_staff", "earlier_enrolments")  # the reading options that later events bring up to date
+
 
 @dataclass
 class FileReport:
@@ -29,3 +33,4 @@ class ImportReport:
     listed_items: int = 0  # the catalogue's first rows, from an items table; the rest come from the log
     is_full_catalogue: bool = False  # if so, an item that the table does not list is never offered
     voided: Sequence[str] = ()  # the ids of voided events, which may be in earlier input
+    staff: Sequence[StaffRule] = ()  # what this input and its options say

@@ -11,6 +11,7 @@ import polars as pl
 from nextlesson.data.arrays import NONE
 from nextlesson.data.dataset import positions
 from nextlesson.data.histories import Histories
+from nextlesson.data.import_report import ABOUT_PEOPLE
 from nextlesson.data.quality import Quality
 from nextlesson.models.base import AnyScorer
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
@@ -58,6 +59,6 @@ class ModelArtifact:
             scorer=self.scorer.coarsened(),
             histories=self.histories[:0].compacted(),
             learner_table=self.learner_table.clear(),
-            reading={**self.reading, "earlier_ids": {"learners": {}, "items": {}}},
+            reading={**self.reading, "earlier_ids": {"learners": {}, "items": {}}, **dict.fromkeys(ABOUT_PEOPLE, ())},
             trained_counts=None,
         )

@@ -66,15 +66,8 @@ def application(worker: Worker) -> FastAPI:
         },
     )
     app.state.worker, app.state.failures = worker, Failures()
-    for router in (
-        events.router,
-        lists.router,
-        lists.admin_router,
-        tables.router,
-        admin.router,
-        operations.health,
-        operations.router,
-    ):
+    with_keys = events.router, lists.router, lists.admin_router, tables.router, admin.router, operations.router
+    for router in (*with_keys, events.open_router, operations.health):
         app.include_router(router)
     pages.add_to(app)
     return app

@@ -13,6 +13,7 @@ from nextlesson.service.console import (
     learners,
     overview,
     session,
+    staff,
 )
 from nextlesson.service.learner import page
 from nextlesson.service.lti import launch, registration
@@ -25,6 +26,7 @@ def add_to(app: FastAPI) -> None:
         overview,
         learners,
         attributes,
+        staff,
         items,
         courses,
         impact,

@@ -6,13 +6,11 @@ from collections.abc import Mapping
 import polars as pl
 
 from nextlesson.errors import InputError
-from nextlesson.sources.formats.canvas_tables import SECTION, SIS
-from nextlesson.sources.formats.moodle_tables import ENROLMENT_METHOD
+from nextlesson.sources.formats.canvas_courses import SIS
 from nextlesson.sources.formats.xapi import HASHED
 from nextlesson.sources.import_buffer import ImportBuffer
 
 logger = logging.getLogger(__name__)
-_NEEDS = {ENROLMENT_METHOD: "Moodle's `enrol` table", SECTION: "Canvas's sections.csv"}
 
 
 def one_id_per_learner(rows: pl.DataFrame, buffer: ImportBuffer) -> tuple[pl.DataFrame, str | None]:
@@ -44,7 +42,7 @@ def one_id_per_learner(rows: pl.DataFrame, buffer: ImportBuffer) -> tuple[pl.Dat
 
 
 def course_aliases(buffer: ImportBuffer, labels: pl.DataFrame) -> dict[str, str]:
-    """Map each alias of a course, such as a section or an earlier run, to its canonical id."""
+    """Map each alias of a course, such as a section or a SIS id, to its canonical id."""
     aliases = dict(buffer.course_aliases)
     if len(buffer.files) > 1 and not buffer.has_levels and "title" in labels.columns:
         # One table may name a course that another gives by its code and name.
@@ -52,28 +50,20 @@ def course_aliases(buffer: ImportBuffer, labels: pl.DataFrame) -> dict[str, str]
         aliases |= dict(
             named.filter(pl.col("title").is_unique(), ~pl.col("title").is_in(named["item"].implode())).iter_rows()
         )
-    if "code" in labels.columns:
-        runs = (
-            labels.drop_nulls("code")
-            .with_columns(pl.col("item").replace(aliases))
-            .sort(pl.col("hidden") != "true", maintain_order=True)
-        )
-        aliases |= dict(runs.select("item", current=pl.col("item").last().over("code")).iter_rows())
-    for _ in range(2):  # a section of a course with a SIS id, which has a later run
-        aliases = {other: aliases.get(course, course) for other, course in aliases.items()}
-    return aliases
+    return {other: aliases.get(course, course) for other, course in aliases.items()}
 
 
-def one_id_per_course(rows: pl.DataFrame, aliases: Mapping[str, str], buffer: ImportBuffer) -> pl.DataFrame:
-    rows = rows.with_columns(pl.col("course").replace(aliases)) if aliases else rows
-    if any(file.format in ("Moodle enrolments", "Canvas SIS enrollments") for file in buffer.files):
-        for prefix, table in _NEEDS.items():
-            is_unresolved = rows["course"].str.starts_with(prefix)
-            if 2 * is_unresolved.sum() > len(rows) or (
-                is_unresolved.any() and not any(each.startswith(prefix) for each in aliases)
-            ):
-                raise InputError(
-                    f"Enrolments name {rows['course'].filter(is_unresolved)[0]}, not a course. Add {table} too."
-                )
-            rows = rows.with_columns(course=pl.when(~is_unresolved).then("course"))
-    return rows
+def sis_numbers(learner_ids: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Of the ids that `sis_aliases` gave, as an institution's own tables write them."""
+    return {old.removesuffix(f"@{SIS}"): new for old, new in learner_ids.items() if old.endswith(f"@{SIS}")}
+
+
+def sis_aliases(buffer: ImportBuffer, learners: pl.Series, home: str | None) -> dict[str, str]:
+    """From the ids that these learners have in an export with SIS ids alone, to Canvas's numbers."""
+    numbers = {theirs: ours for (realm, theirs), ours in buffer.learner_aliases.items() if realm == SIS}
+    if not numbers:
+        return {}
+    present, suffix = set(learners.unique()), "" if home == SIS else f"@{SIS}"
+    return {
+        theirs + suffix: ours for theirs, ours in numbers.items() if ours in present and theirs + suffix not in present
+    }

@@ -8,6 +8,7 @@ import polars as pl
 
 from nextlesson.data.dataset import Dataset
 from nextlesson.forking import require_polars_threads
+from nextlesson.data.staff import summary
 from nextlesson.sources.course_findings import course_findings
 
 MIN_LEARNERS, MIN_ITEMS = 20, 5
@@ -35,6 +36,7 @@ def inspect(data: Dataset) -> dict[str, Any]:
         "enough_to_personalise": with_several >= MIN_LEARNERS and items >= MIN_ITEMS,
         **course_findings(data),
         "matched": {name: {"found": found, "of": total} for name, (found, total) in report.matched.items()},
+        "staff": summary(report.staff),
         "files": [asdict(file) for file in report.files],
     }
 

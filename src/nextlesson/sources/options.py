@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypedDict, get_args
+from typing import Any, Literal, TypedDict, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from nextlesson.errors import InputError, Option
@@ -26,6 +26,8 @@ class ReadArguments(TypedDict, total=False):
     id_map: StrPath | None
     query: str | None
     catalogue: CatalogueKind | None
+    staff: Sequence[str]
+    not_staff: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,13 @@ class Options:
     id_map: StrPath | None = None
     query: str | None = None
     catalogue: CatalogueKind | None = None
+    staff: Sequence[str] = ()  # each is PERSON or PERSON=COURSE
+    not_staff: Sequence[str] = ()
     # From a model: the ids that its own log merged or left out, by kind; and the platforms that it came from.
     earlier_ids: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
     platforms: Sequence[str] = ()
+    earlier_staff: Sequence[Sequence[Any]] = ()  # each is a `StaffRule`
+    earlier_enrolments: Sequence[Sequence[str]] = ()  # as `data.enrolments.settled` gives them
     home: str | None = None  # the site whose learner ids get no "@site" suffix; empty if all do
     # For a store, where an event can be resent or undone by a later batch: keep events' ids and `UNCOMPLETE`.
     keeps_event_ids: bool = False

@@ -10,6 +10,9 @@ _MOODLE = re.compile(r"/(?:course/view|mod/(\w+)/view)\.php\?id=(\d+)")
 _EDX_COURSE = re.compile(
     r"(?:course-v1|ccx-v1):([^+/]+)\+([^+/]+)\+|^([^/:\s]+)/([^/\s]+)/[^/\s]+$|/courses?/([^/:]+)/([^/]+)/[^/]+$"
 )
+_EDX_RUN = re.compile(
+    r"((?:course-v1|ccx-v1):[^+/]+\+[^+/]+\+[^/?#\s]+)|^([^/:\s]+/[^/\s]+/[^/\s]+)$|/courses?/([^/:]+/[^/]+/[^/]+)$"
+)
 _EDX_BLOCK = re.compile(
     r"block-v1:([^+]+)\+([^+]+)\+.*type@([^+]+)\+block@([^+/?#&]+)|i4x://([^/]+)/([^/]+)/([^/]+)/([^/]+)"
 )
@@ -27,6 +30,12 @@ def edx_course(key: str) -> str | None:
     return found and "+".join(filter(None, found.groups()))
 
 
+def edx_run(key: str) -> str | None:
+    """The key of a run, also from its address. None for a block."""
+    found = None if edx_block(key) else _EDX_RUN.search(unquote(key))
+    return found and (found[1] or found[2] or found[3])
+
+
 def edx_block(key: str) -> str | None:
     """`Org+Course/problem/ID`, also without the run."""
     found = _EDX_BLOCK.search(unquote(key))
@@ -35,9 +44,22 @@ def edx_block(key: str) -> str | None:
 
 def canvas_id(number: object) -> str | None:
     """The local form of a global or local id."""
-    return (
-        str(int(text) % CANVAS_SHARD) if (text := str(number)).isascii() and text.isdigit() and len(text) < 30 else None
-    )
+    return None if (whole := _whole(number)) is None else str(whole % CANVAS_SHARD)
+
+
+def canvas_shard(number: object) -> int:
+    """Zero for a local id."""
+    return (_whole(number) or 0) // CANVAS_SHARD
+
+
+def canvas_user(number: object, own_shard: int) -> str | None:
+    """A visitor from another shard keeps it, as in Canvas's own short form `9999~7`."""
+    local, shard = canvas_id(number), canvas_shard(number)
+    return local if shard in (0, own_shard) or not own_shard else f"{shard}~{local}"
+
+
+def _whole(number: object) -> int | None:
+    return int(text) if (text := str(number)).isascii() and text.isdigit() and len(text) < 30 else None
 
 
 def site_of(address: str) -> str:

@@ -15,15 +15,18 @@ from nextlesson.data.event_types import event_weights
 from nextlesson.data.prerequisites import PREREQUISITE_SCHEMA
 from nextlesson.plurals import counted
 from nextlesson.sources.assembling import assemble
-from nextlesson.sources.formats.moodle_tables import FRONT_PAGE
+from nextlesson.sources.formats.moodle_rows import FRONT_PAGE
 from nextlesson.sources.full_catalogue import COMPLETE_LIST, looks_full
 from nextlesson.sources.gathering import gather
 from nextlesson.sources.id_map import read_id_map
+from nextlesson.sources.identities import sis_numbers
 from nextlesson.sources.import_buffer import ImportBuffer
 from nextlesson.sources.io.opening import Source
+from nextlesson.sources.io.tables import Table
 from nextlesson.sources.options import Options, ReadArguments
 from nextlesson.sources.platform_ids import listed_item
 from nextlesson.sources.prerequisites import FROM_AVAILABILITY, availability_prerequisites, listed_prerequisites
+from nextlesson.sources.runs import names_runs, runs_among, runs_of, with_courses
 from nextlesson.sources.side_tables import ITEM_IDS, LEARNER_IDS, Match, items_of, learners_of, open_table
 
 logger = logging.getLogger(__name__)
@@ -80,7 +83,8 @@ def read(
         report = replace(
             report, listed_items=len(sides.items), is_full_catalogue=_is_full(sides, in_log["items"], options)
         )
-    return Dataset(found.events, catalogue, sides.learners, chosen_weights, report, needs, sides.gate_only)
+    data = Dataset(found.events, catalogue, sides.learners, chosen_weights, report, needs, sides.gate_only)
+    return replace(data, staff_events=found.staff_events)
 
 
 def _count_listed(ids: pl.Series, table: pl.DataFrame) -> int:
@@ -105,7 +109,7 @@ def read_buffer(buffer: ImportBuffer) -> Dataset:
     """A dataset from a buffer that is already filled, with no side tables."""
     found = assemble(buffer, read_id_map(buffer.options), {})
     items = _catalogue(None, found.labels, found.events["item"], buffer.options)
-    return Dataset(found.events, items, report=found.report)
+    return Dataset(found.events, items, report=found.report, staff_events=found.staff_events)
 
 
 def read_changes(
@@ -160,7 +164,13 @@ class _SideTableReader:
             rename = partial(
                 as_in_log, listed_level="course" if self.items.matching(_OF_COURSES) and not has_parents else level
             )
-            items = items_of(self.items, Match(self._item_ids, known["items"], rename, is_update), self._options)
+            # With no log so far, the ids' form alone shows that they are Open edX's.
+            has_runs = level != "resource" and (
+                "Open edX" in log["platforms"] or (known["items"].is_empty() and names_runs(self.items, self._item_ids))
+            )
+            match = Match(self._item_ids, known["items"], rename, is_update)
+            items = items_of(self.items, self._keeping_runs(self.items, match) if has_runs else match, self._options)
+            items = with_courses(items) if has_runs else items
             if has_parents and level:
                 items = items.filter(pl.col("parent").is_null() == (level == "course"))
             if "Moodle" in log["platforms"]:
@@ -168,7 +178,16 @@ class _SideTableReader:
         gate_only: tuple[str, ...] = ()
         if self.learners:
             in_log, mapped = known["learners"], self.id_map.learners
-            match = Match(self._learner_ids, in_log, lambda ids: spelt_as_in(in_log, ids.replace(mapped)), is_update)
+            numbers = sis_numbers(log["earlier_ids"]["learners"])
+
+            def as_learners(ids: pl.Series) -> pl.Series:
+                """The table has either Canvas's numbers or SIS ids."""
+                forms = [
+                    spelt_as_in(in_log, ids.replace(each)) for each in (mapped, *[mapped | numbers] * bool(numbers))
+                ]
+                return max(forms, key=lambda form: form.is_in(in_log.implode()).sum())
+
+            match = Match(self._learner_ids, in_log, as_learners, is_update)
             needed = {*in_audiences(items), *self._options.stored_attributes}
             learners, gate_only = learners_of(self.learners, match, asked_for, needed)
         needs = listed_prerequisites(self._needs, as_in_log) if self._needs else None
@@ -176,6 +195,15 @@ class _SideTableReader:
         if items is not None and COMPLETE_LIST in items.columns:
             items, kind = items.drop(COMPLETE_LIST), kind or "full"
         return SideTables(items, learners, needs, kind == "full" if kind else None, gate_only)
+
+    def _keeping_runs(self, table: Table, match: Match) -> Match:
+        """A row that names a run keeps its own id, and matches the log if its course does."""
+        runs = [runs_of(match.known, table.text(name)) for name in table.matching(match.spellings)]
+
+        def rename(ids: pl.Series) -> pl.Series:
+            return runs_among(ids).replace(self.id_map.items).fill_null(match.rename(ids))
+
+        return replace(match, known=pl.concat([match.known, *runs]).unique(maintain_order=True), rename=rename)
 
 
 def in_audiences(items: pl.DataFrame | None) -> set[str]:

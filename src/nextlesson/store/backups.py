@@ -19,9 +19,9 @@ CHUNK = 20_000
 def exported(store: Store, table: str) -> pl.DataFrame:
     """Every event has an id, so importing them again changes nothing."""
     if table == "events":
-        events = reading.log(store, current(store).last_seq, "id", "digest")
+        events = reading.log(store, current(store).last_seq, "id", "digest", "enrolment")
         named = pl.col("id").fill_null(EXPORTED_ID + pl.col("digest").cast(pl.String))
-        return events.with_columns(named).drop("seq", "digest")
+        return events.with_columns(named).drop("seq", "digest", *["enrolment"] * (not events["enrolment"].count()))
     with store.reading() as connection:
         if table == "learners":
             return learners.attributes(connection)

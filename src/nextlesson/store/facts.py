@@ -14,6 +14,7 @@ import polars as pl
 from nextlesson.store.database import as_json
 
 LABEL, FILE, KEY, CONSOLE = range(4)  # by rising rank
+_CHANGING = ("hidden", "closes")  # the labels of which the latest counts
 Cells = Mapping[str, str | None]  # None empties a cell
 
 
@@ -29,7 +30,7 @@ class Fact(msgspec.Struct, array_like=True, frozen=True):
     kind: int
     sources: list[str]  # imports that say the same share a fact
     cells: dict[str, str | None]
-    is_label: bool = False  # what events say of an item: it only fills gaps, except for `hidden`
+    is_label: bool = False  # what events say of an item: it only fills gaps, except for `_CHANGING`
     inherited_by: str = ""  # the source that merged another id, whose fact this was, into this one
     time: float = 0  # for a key or the console, whose facts change
 
@@ -53,7 +54,7 @@ def added(facts: Sequence[Fact], source: Source, cells: Cells, *, is_label: bool
     if is_label:
         said = {name: cell for each in own for name, cell in each.cells.items()}
         cells = {
-            name: cell for name, cell in cells.items() if name not in said or (name == "hidden" and said[name] != cell)
+            name: cell for name, cell in cells.items() if name not in said or (name in _CHANGING and said[name] != cell)
         }
     older = (_without_cells(each, cells) if each in own else each for each in facts)
     new = Fact(source.kind, [source.id], dict(cells), is_label, time=0 if source.kind == FILE else time.time())
@@ -62,7 +63,7 @@ def added(facts: Sequence[Fact], source: Source, cells: Cells, *, is_label: bool
 
 def inherited(facts: Sequence[Fact], source: Source) -> list[Fact]:
     """For the id that these facts' own id is merged into. That a merged id was hidden by its platform stays behind."""
-    kept = (_without_cells(each, ["hidden"] * each.is_label) for each in facts)
+    kept = (_without_cells(each, _CHANGING * each.is_label) for each in facts)
     return [msgspec.structs.replace(each, inherited_by=source.id) for each in kept]
 
 
@@ -110,7 +111,7 @@ def resolved(facts: Sequence[Fact]) -> dict[str, str]:
     from_files: dict[tuple[str, bool, str], str | None] = {}
     for fact in sorted(facts, key=lambda each: not each.inherited_by):
         for name, cell in fact.cells.items():
-            if fact.is_label and name != "hidden":
+            if fact.is_label and name not in _CHANGING:
                 labels.setdefault(name, cell)
                 continue
             if fact.kind == FILE:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 import sqlalchemy as sa
 
+from nextlesson.data.staff import spelling_of as spelling_of
 from nextlesson.errors import InputError
 from nextlesson.sources.platform_ids import address_hashes
 from nextlesson.store import schema
@@ -20,11 +21,6 @@ def checked_id(text: str, role: str) -> str:
     if "\0" in text or len(text.encode()) > MAX_ID_BYTES:
         raise InputError(f"The {role} {text[:40]!r} holds a NUL character, or is over {MAX_ID_BYTES:,} bytes long.")
     return text
-
-
-def spelling_of(learner: str) -> str:
-    """An e-mail address is the same in any letter case."""
-    return learner.lower() if "@" in learner else learner
 
 
 def canonical_ids(store: Store, learners: Collection[str]) -> list[str]:
@@ -51,6 +47,10 @@ def forms_of(learner: str) -> set[str]:
 
 def aliases_of(connection: sa.Connection, learners: Collection[str]) -> set[str]:
     return set(connection.scalars(sa.select(schema.aliases.c.alias).where(among(schema.aliases.c.learner, learners))))
+
+
+def left_out(connection: sa.Connection) -> list[str]:
+    return sorted(connection.scalars(sa.select(schema.aliases.c.alias).where(schema.aliases.c.learner.is_(None))))
 
 
 def forget(connection: sa.Connection, learners: Collection[str], until: float) -> None:

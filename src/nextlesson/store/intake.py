@@ -11,6 +11,8 @@ from typing import NamedTuple
 import polars as pl
 import sqlalchemy as sa
 
+from nextlesson.data.dataset import Dataset
+from nextlesson.sources.import_buffer import STAFF
 from nextlesson.sources.ordering import CLOCK_LEEWAY
 from nextlesson.store import identities, schema, standby
 from nextlesson.store.database import among, bump, fetch, insert_new
@@ -41,19 +43,24 @@ class _Marks(NamedTuple):
     # Each last word on an item that could be a status coming back, and not the same event again: a row of a file, which
     # is often a state, or a sent event with an id or with no time.
     may_return: set[int]
+    changed: dict[int, float]  # the rows of a table of enrolments, each with `Event.changed`
 
 
 def events_of(frame: pl.DataFrame) -> list[Event]:
     """Convert events that were read with `keeps_event_ids`."""
     rating = pl.col("rating").cast(pl.String).cast(pl.Float64)  # 4.1, not the nearest 32-bit number
-    rows = frame.select(
-        "learner", "item", "given_time", pl.col("type").to_physical(), rating, "id", "time", "given_item"
-    )
+    more = "id", "time", "given_item", "enrolment", "parent", "is_by_staff", "changed"
+    rows = frame.select("learner", "item", "given_time", pl.col("type").to_physical(), rating, *more)
     return list(map(Event._make, zip(*(column.to_list() for column in rows), strict=True)))
 
 
+def all_events(data: Dataset) -> pl.DataFrame:
+    """With those that the reader took for staff's."""
+    return data.events if data.staff_events is None else pl.concat([data.events, data.staff_events])
+
+
 def check_ids(frame: pl.DataFrame) -> None:
-    for role in ("learner", "item", "id"):
+    for role in ("learner", "item", "id", "enrolment", "parent"):
         ids = frame[role]
         is_bad = (ids.str.len_bytes() > identities.MAX_ID_BYTES) | ids.str.contains("\0", literal=True)
         if is_bad.any():
@@ -69,17 +76,20 @@ def add(
     """
     screen = Screen(connection, [event for batch in batches for event in batch.events], oldest)
     now, seqs = time.time(), itertools.count(state_in(connection).last_seq + 1)
-    outcomes, marks = [Counter[str]() for _ in batches], _Marks(set(), set())
+    outcomes, marks = [Counter[str]() for _ in batches], _Marks(set(), set(), {})
     accepted = [
         _to_rows(batch, screen, seqs, now, outcome, marks) for batch, outcome in zip(batches, outcomes, strict=True)
     ]
-    new = _insert(connection, list(itertools.chain.from_iterable(accepted)), marks, others)
+    everything = list(itertools.chain.from_iterable(accepted))
+    held = [row for row in everything if row.staff_in]
+    insert_new(connection, schema.standby_events, held)
+    new = _insert(connection, [row for row in everything if not row.staff_in] if held else everything, marks, others)
     stored = {row.seq for row in new}
     for rows, outcome in zip(accepted, outcomes, strict=True):
-        count = sum(row.seq in stored for row in rows)
-        outcome += Counter({STORED: count, DUPLICATE: len(rows) - count})
-    if new:
-        connection.execute(_ADVANCE, {"last_seq": max(stored)})
+        count, by_staff = sum(row.seq in stored for row in rows), sum(bool(row.staff_in) for row in rows) if held else 0
+        outcome += Counter({STORED: count, DUPLICATE: len(rows) - count - by_staff})
+    if new or held:
+        connection.execute(_ADVANCE, {"last_seq": max([*stored, *(row.seq for row in held[-1:])])})
     return new, outcomes
 
 
@@ -103,7 +113,7 @@ def _to_rows(
     """A row for each event that passes screening. The others are counted in `refused`."""
     rows, digester, is_file, last_words = [], Digester(), batch.source.kind == FILE, {}
     for event in batch.events:
-        given, item, given_time, kind, rating, event_id, placed, given_item = event
+        given, item, given_time, kind, rating, event_id, placed, given_item, enrolment, _, is_by_staff, changed = event
         when = given_time if given_time is not None else placed if is_file else now
         learner, reason = screen.check(event, when if when is None else min(when, now + CLOCK_LEEWAY))
         if reason:
@@ -116,11 +126,14 @@ def _to_rows(
             last_words[learner, item, when] = seq
         if given_time is None:
             marks.undated.add(seq)
+        if changed:
+            marks.changed[seq] = changed
+        if (staff_in := screen.staff_in(learner, event)) and not is_by_staff:  # the reader has counted its own
+            refused[STAFF] += 1
         ahead = when if when is not None and when > now + CLOCK_LEEWAY else None
         extras = batch.source.id, None if given == learner else given, None if given_item == item else given_item, ahead
-        rows.append(
-            EventRow(learner, digest, seq, item, now if ahead else when, kind, rating, event_id, int(now), *extras)
-        )
+        content = item, now if ahead else when, kind, rating, event_id
+        rows.append(EventRow(learner, digest, seq, *content, int(now), *extras, enrolment, staff_in))
     marks.may_return.update(last_words.values())
     return rows
 
@@ -132,6 +145,10 @@ def _insert(
     matches, stored = matches_by_id(connection, rows, others.replaced if others else ()), None
     if others:  # an export often overlaps the store, while most live events are new and need no look at it
         stored = StoredEvents(connection, rows, others)
+        if marks.changed:
+            restated = {row.seq: other for row in rows if (other := stored.restated(row, marks.changed.get(row.seq)))}
+            rows = [restated.get(row.seq, row) for row in rows]
+            matches = {seq: match for seq, match in matches.items() if seq not in restated}
         matches = {row.seq: match for row in rows if (match := stored.match(row, row.seq in marks.undated))} | matches
         rows = [row if row.seq in matches else stored.placed(row, row.seq in marks.undated) for row in rows]
     new = [row for row in rows if row.seq not in matches] if matches else rows
@@ -158,8 +175,10 @@ def _insert_distinct(
     for row in repeats:
         match = matches.get(row.seq) or stored.by_digest.get((row.learner, row.digest), row)
         known_id = match.id or identified.get(match.seq)
-        if (row.id and known_id and row.id != known_id) or (
-            row.seq in marks.may_return and stored.would_change_progress(row)
+        if (
+            (row.id and known_id and row.id != known_id)
+            or stored.is_of_another_enrolment(row, match)
+            or (row.seq in marks.may_return and stored.would_change_progress(row))
         ):
             distinct.append(row._replace(digest=distinct_digest(row)))
             stored.add(distinct[-1:])
@@ -168,6 +187,8 @@ def _insert_distinct(
         if row.id and not known_id:  # the same event, which has now come with its id
             identified[match.seq] = row.id
             connection.execute(_events.update().where(_events.c.seq == match.seq).values(id=row.id))
+        if row.enrolment and not match.enrolment:
+            connection.execute(_events.update().where(_events.c.seq == match.seq).values(enrolment=row.enrolment))
     insert_new(connection, _events, distinct)
     standby.keep_duplicates(connection, duplicates)
     return distinct

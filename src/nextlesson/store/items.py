@@ -103,7 +103,7 @@ def amend(connection: sa.Connection, source: Source, changes: Mapping[str, Cells
 def label(connection: sa.Connection, source: Source, labels: Mapping[str, Cells]) -> None:
     """What events say of items. It does not put them in the catalogue."""
     given = {item: {name: cell for name, cell in cells.items() if cell} for item, cells in labels.items()}
-    is_urgent = any("hidden" in cells for cells in given.values())
+    is_urgent = any(cells.keys() & {"hidden", "closes"} for cells in given.values())
     with Editing(connection, given, "rules" if is_urgent else "labels") as items:
         for item, cells in given.items():
             if cells:

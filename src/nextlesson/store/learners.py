@@ -10,10 +10,11 @@ import polars as pl
 import sqlalchemy as sa
 
 from nextlesson.data.attributes import AttributeUses, attribute_uses
+from nextlesson.data.staff import summary
 from nextlesson.errors import InputError
 from nextlesson.sources.limits import MAX_COLUMNS
 from nextlesson.sources.reading import in_audiences
-from nextlesson.store import facts, identities, impact, preferences, schema
+from nextlesson.store import facts, identities, impact, preferences, schema, staff
 from nextlesson.store.catalogue import table_of
 from nextlesson.store.database import Store, among, upsert
 from nextlesson.store.events import TYPES
@@ -139,10 +140,8 @@ def known(connection: sa.Connection, ids: Collection[str]) -> set[str]:
 
 def record(store: Store, asked: str) -> dict[str, Any]:
     learner = identities.canonical_id(store, asked)
-    columns = (_events.c[name] for name in ("item", "time", "type", "rating", "id", "source"))
-    in_order = sa.select(*columns).order_by(_events.c.time.nulls_first(), _events.c.seq)
+    held = schema.standby_events
     with store.reading() as connection:
-        events = connection.execute(in_order.where(_events.c.learner == learner, IS_COMMITTED)).mappings().all()
         cells = connection.scalar(sa.select(_learners.c.cells).where(_learners.c.learner == learner))
         return {
             "learner": learner,
@@ -150,8 +149,16 @@ def record(store: Store, asked: str) -> dict[str, Any]:
             "attributes": json.loads(cells or "{}"),
             "wishes": msgspec.to_builtins(preferences.stored_in(connection, learner)),
             "shown": impact.of(connection, learner),
-            "events": [{**event, "type": TYPES[event["type"]]} for event in events],
+            "events": _events_in(connection, _events, _events.c.learner == learner, IS_COMMITTED),
+            "staff": summary(staff.rules(connection, [learner]).in_force()),
+            "staff_events": _events_in(connection, held, held.c.learner == learner, held.c.staff_in.is_not(None)),
         }
+
+
+def _events_in(connection: sa.Connection, table: sa.Table, *which: sa.ColumnElement[bool]) -> list[dict[str, Any]]:
+    columns = table.c["item", "time", "type", "rating", "id", "source", "enrolment"]
+    rows = connection.execute(sa.select(*columns).where(*which).order_by(table.c.time.nulls_first(), table.c.seq))
+    return [{**event, "type": TYPES[event["type"]]} for event in rows.mappings()]
 
 
 def erase(store: Store, asked: str) -> int:
@@ -169,6 +176,7 @@ def expire(store: Store, oldest: float, chunk: int = 5_000) -> None:
     """Delete the events from before `oldest`, and all else on a learner who is left with none."""
     with store.reading() as connection:
         is_old = {table: sa.func.coalesce(table.c.time, table.c.received) < oldest for table in schema.EVENT_TABLES}
+        is_old[schema.staff] = schema.staff.c.time < oldest  # a rule goes only once its person has no events
         affected = sorted(
             connection.scalars(sa.union(*(sa.select(each.c.learner).where(is_old[each]) for each in is_old)))
         )
@@ -181,6 +189,9 @@ def expire(store: Store, oldest: float, chunk: int = 5_000) -> None:
         with store.writing() as connection:
             for table in schema.EVENT_TABLES:
                 connection.execute(table.delete().where(among(table.c.learner, some), is_old[table]))
-            active = connection.scalars(sa.select(_events.c.learner).where(among(_events.c.learner, some)).distinct())
+            counting, held = (
+                sa.select(each.c.learner).where(among(each.c.learner, some)) for each in schema.EVENT_TABLES
+            )
+            active = connection.scalars(sa.union(counting, held.where(schema.standby_events.c.staff_in.is_not(None))))
             idle = set(some) - set(active)
             identities.remove(connection, idle | identities.aliases_of(connection, idle))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from nextlesson.data.dataset import Dataset
-from nextlesson.store import activity, derived, intake, merging
+from nextlesson.store import activity, derived, intake, merging, staff
 from nextlesson.store.facts import Source
 from nextlesson.store.labels import put_labels
 from nextlesson.store.state import own_settings_in, put_own_settings, settings_in
@@ -28,9 +28,11 @@ def add_read(connection: sa.Connection, route: str, source: Source, data: Datase
     intake.void(connection, source, data.report.voided)
     if len(data.events):
         _settle(connection, source, data)
-    [outcome] = add(connection, route, [intake.Batch(source, intake.events_of(data.events))], oldest)
+    [outcome] = add(connection, route, [intake.Batch(source, intake.events_of(intake.all_events(data)))], oldest)
     if len(data.events):
         put_labels(connection, source, data)
+    if data.report.staff and (people := staff.put(connection, source, data.report.staff)):
+        staff.apply_rules(connection, people)
     if dropped := Counter(data.report.dropped):
         activity.count_arrivals(connection, [(route, dropped)], time.time())
     return outcome + dropped

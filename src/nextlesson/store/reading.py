@@ -8,28 +8,33 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
+from nextlesson.data import enrolments
 from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
-from nextlesson.data.event_types import EVENT_TYPES, event_weights
+from nextlesson.data.event_types import event_weights
 from nextlesson.data.histories import Histories
 from nextlesson.errors import InputError
 from nextlesson.sources.assembling import undo_completions
 from nextlesson.sources.import_buffer import UNCOMPLETE, ActivityType
 from nextlesson.sources.inspection import MIN_ITEMS, MIN_LEARNERS
 from nextlesson.sources.ordering import UNDONE_BY, with_dates_after_times
-from nextlesson.store import catalogue, learners, schema
+from nextlesson.store import catalogue, identities, learners, schema
 from nextlesson.store.database import Row, Store, among, as_json
 from nextlesson.store.days import DAY
-from nextlesson.store.events import TYPES
+from nextlesson.store.events import IN_MODELS, TYPES
 from nextlesson.store.state import IS_COMMITTED, settings_in
 
 CHUNK = 100_000
 _events = schema.events
 _UNCOMPLETE = TYPES.index(UNCOMPLETE)
-_IN_MODELS = np.array([EVENT_TYPES.index(kind) if kind != UNCOMPLETE else 0 for kind in TYPES], np.uint8)
+_IN_MODELS = np.array(IN_MODELS, np.uint8)
+_CHANGES = {TYPES.index(kind) for kind in (*enrolments.BEGINNINGS, *enrolments.ENDINGS)}
+_MAY_SUPERSEDE = _CHANGES - {TYPES.index("enrol")}
+_IN_HISTORIES = [*EVENT_SCHEMA, "enrolment"]
 _UNDONE_BY = {TYPES.index(kind): list(map(TYPES.index, others)) for kind, others in UNDONE_BY.items()}
 _COLUMNS = {**EVENT_SCHEMA, "type": pl.UInt8(), "seq": pl.Int64(), "id": pl.String(), "digest": pl.Int64()}
+_COLUMNS["enrolment"] = pl.String()
 _HISTORIES = (
-    sa.select(*(_events.c[name] for name in EVENT_SCHEMA))
+    sa.select(*(_events.c[name] for name in _IN_HISTORIES))
     .where(among(_events.c.learner), IS_COMMITTED)
     .order_by(_events.c.learner, _events.c.time.nulls_first(), _events.c.seq)
 )
@@ -42,10 +47,12 @@ def histories(
     """A history for each id, without the events on items that `numbers` lacks."""
     rows = [row for row in store.fetch_directly(_HISTORIES, as_json(ids)) if row[1] in numbers]
     if _may_need_settling(rows):
-        events = pl.DataFrame(rows, {name: _COLUMNS[name] for name in EVENT_SCHEMA}, orient="row")
+        events = pl.DataFrame(rows, {name: _COLUMNS[name] for name in _IN_HISTORIES}, orient="row")
         events = _settled(events, timezone).sort("learner", maintain_order=True)
         rows = events.with_columns(pl.col("type").cast(ActivityType).to_physical()).rows()
-    owners, items, times, types, ratings = zip(*rows, strict=True) if rows else ((),) * 5
+    if any(row[3] in _MAY_SUPERSEDE for row in rows):
+        rows = _without_superseded(rows)
+    owners, items, times, types, ratings, _ = zip(*rows, strict=True) if rows else ((),) * 6
     lengths = Counter(owners)
     found = Histories.of(
         lengths=np.array([*lengths.values(), 0]),  # the last is for whoever has no events
@@ -76,7 +83,7 @@ def chunks(store: Store, after: int, until: int, *more: str) -> Iterator[pl.Data
 
 
 def log(store: Store, until: int, *more: str) -> pl.DataFrame:
-    """Oldest first, with the untimed before all others."""
+    """Oldest first, with the untimed before all others. Enrolments are not settled."""
     with store.reading() as connection:
         timezone = settings_in(connection).timezone
     return _settled(pl.concat(chunks(store, 0, until, *more)), timezone)
@@ -87,15 +94,15 @@ def dataset(store: Store, until: int) -> Dataset:
     with store.reading() as connection:
         listing, people = catalogue.listing(connection), learners.attributes(connection)
         settings = settings_in(connection)
-        left_out = connection.scalars(sa.select(schema.aliases.c.alias).where(schema.aliases.c.learner.is_(None))).all()
-    events = log(store, until).filter(~pl.col("learner").is_in(left_out))
+        left_out = identities.left_out(connection)
+    events, _ = enrolments.settled(log(store, until, "enrolment").filter(~pl.col("learner").is_in(left_out)))
     time = pl.col("time")
     # If most events have no time, drop all times: the few others would be taken for the log's whole span.
     is_timed = 2 * events["time"].null_count() < len(events)
     events = events.with_columns(time.fill_null(time.min()) if is_timed else pl.lit(None, pl.Float64).alias("time"))
     uses = learners.uses_of(people, settings, listing.items)
     return Dataset(
-        events,
+        events.drop("enrolment"),
         listing.items,
         people.drop(uses.left_out) if len(people) else None,
         event_weights(settings.weights),
@@ -147,6 +154,16 @@ def _settled(events: pl.DataFrame, timezone: str) -> pl.DataFrame:
     return with_dates_after_times(events.sort("time", maintain_order=True), timezone)
 
 
+def _without_superseded(rows: Sequence[Row]) -> list[Row]:
+    changes = [
+        enrolments.Change(at, learner, item, time, TYPES[kind], enrolment)
+        for at, (learner, item, time, kind, _, enrolment) in enumerate(rows)
+        if kind in _CHANGES
+    ]
+    superseded = enrolments.superseded(changes, {})
+    return [row for at, row in enumerate(rows) if at not in superseded]
+
+
 def _may_need_settling(rows: Sequence[Row]) -> bool:
     """A quick test, since a frame costs more than the rest of a request. Any zone's midnight is a quarter hour."""
     dates = {
@@ -157,5 +174,5 @@ def _may_need_settling(rows: Sequence[Row]) -> bool:
     }
     return any(
         kind == _UNCOMPLETE or (dates and time is not None and 0 < time - dates.get((learner, item, kind), time) < DAY)
-        for learner, item, time, kind, _ in rows
+        for learner, item, time, kind, _, _ in rows
     )

@@ -9,14 +9,17 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from nextlesson.data.enrolments import ENDINGS
 from nextlesson.data.event_types import OUTCOMES
 from nextlesson.data.progress import AFTER, UNTOUCHED
 from nextlesson.sources.receiving import DERIVED_ID
 from nextlesson.store import schema
 from nextlesson.store.database import Row, among, as_json, fetch
-from nextlesson.store.events import TYPES, EventRow
+from nextlesson.store.digests import distinct_digest
+from nextlesson.store.events import IN_MODELS, TYPES, EventRow
 
 STATUSES = {TYPES.index(name) for name in ("enrol", "assign", "start", *OUTCOMES, "suspend", "withdraw")}
+_ENDINGS = {TYPES.index(name) for name in ENDINGS}
 _UUID = re.compile(r"(urn:uuid:)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _events = schema.events
 _WITH_IDS = sa.select(_events).where(among(_events.c.id))
@@ -90,15 +93,47 @@ class StoredEvents:
             return row._replace(time=row.time - 0.001, given_time=row.given_time or row.time)
         return row
 
+    def restated(self, row: EventRow, changed: float | None) -> EventRow | None:
+        """For a row of a table of enrolments, which dates a live one by its creation, and an ended one by its end.
+
+        A live one that was set after its stored ending has been restored then. An ending from an older export than
+        the stored live row does not stand after it. None for any other row.
+        """
+        if changed is None or row.time is None or not row.enrolment:
+            return None
+        own = sorted(
+            (each for each in self._on_item[row.learner, row.item] if each.enrolment == row.enrolment), key=_place
+        )
+        if not own or (last := own[-1]).time is None:
+            return None
+        if last.type in _ENDINGS and row.type not in _ENDINGS and row.time <= last.time < changed:
+            return row._replace(time=changed, type=TYPES.index("enrol"), digest=distinct_digest(row))
+        is_outdated = last.source in self._others.later and last.id == row.id and last.time < row.time
+        if row.type in _ENDINGS and last.type not in _ENDINGS and is_outdated:
+            return row._replace(time=last.time - 0.001, given_time=row.time)
+        return None
+
+    def is_of_another_enrolment(self, row: EventRow, match: EventRow) -> bool:
+        """Two enrolments in one course can begin or end in the same second."""
+        return bool(row.enrolment and match.enrolment and row.enrolment != match.enrolment) and not any(
+            (each.enrolment, each.type, each.time) == (row.enrolment, row.type, row.time)
+            for each in self._on_item[row.learner, row.item]
+        )
+
     def would_change_progress(self, row: EventRow) -> bool:
         """An event with an id is compared only with the statuses under that id, which is then an enrolment's."""
         if self._others.has_same_files or len(stored := self._on_item[row.learner, row.item]) < 2:
             return False
         statuses = (each for each in stored if each.type in STATUSES and each.source not in self._others.later)
+        statuses = (each for each in statuses if not row.enrolment or each.enrolment in (None, row.enrolment))
         has_own_id = row.id and not row.id.startswith(DERIVED_ID)
         before = [each for each in statuses if _place(each) < _place(row) and (not has_own_id or each.id == row.id)]
-        progress = reduce(lambda reached, each: AFTER[reached, each.type], sorted(before, key=_place), UNTOUCHED)
-        return any(each.type == row.type for each in before) and AFTER[progress, row.type] != progress
+        progress = reduce(_after, sorted(before, key=_place), UNTOUCHED)
+        return any(each.type == row.type for each in before) and _after(progress, row) != progress
+
+
+def _after(progress: int, row: EventRow) -> int:
+    return int(AFTER[progress, IN_MODELS[row.type]])
 
 
 def _place(row: EventRow) -> tuple[float, int]:

@@ -18,6 +18,7 @@ from nextlesson.store import (
     learners,
     merging,
     schema,
+    staff,
     standby,
     versions,
 )
@@ -52,6 +53,7 @@ def restore(store: Store, path: Path) -> int:
         with store.writing() as target:
             if added:
                 merging.readdress_after_restore(target, undone)
+                staff.apply_rules(target)
                 derived.rebuild(target)
                 bump(target, "rules", "erasures")
             lease(target, 0)

@@ -69,6 +69,8 @@ def _event_columns(*key: str) -> list[Column[Any]]:
         Column("given_learner", Text),
         Column("given_item", Text),
         Column("given_time", Double),
+        Column("enrolment", Text),  # which of the learner's enrolments in the item it begins or ends
+        Column("staff_in", Text),  # on standby because its learner is staff in this course
     ]
 
 
@@ -81,7 +83,7 @@ events = Table(
     sqlite_with_rowid=False,  # a learner's events then share a page
 )
 
-# Events that do not count now, and may after an undo: duplicates of an import's events, and replaced or voided ones.
+# Events that do not count now, and may later: duplicates of an import's events, staff's, and replaced or voided ones.
 standby_events = Table("standby_events", metadata, *_event_columns("source"), sqlite_with_rowid=False)
 EVENT_TABLES = (events, standby_events)
 
@@ -104,8 +106,20 @@ aliases = Table(
     "aliases",
     metadata,
     Column("alias", Text, primary_key=True),
-    Column("learner", Text, index=True),  # null for staff, and others who are left out
+    Column("learner", Text, index=True),  # null for someone who is left out
     Column("facts", Text, nullable=False, server_default="[]"),  # JSON: each source and the learner that it named
+)
+
+# What each source has said on who is staff, and where. See `data/staff.py`.
+staff = Table(
+    "staff",
+    metadata,
+    Column("learner", Text, primary_key=True),
+    Column("course", Text, primary_key=True),
+    Column("source", Text, primary_key=True),
+    Column("is_overrule", Boolean, primary_key=True),
+    Column("is_staff", Boolean, nullable=False),
+    Column("time", Double, nullable=False),
 )
 
 erased = Table(

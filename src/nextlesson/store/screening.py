@@ -1,10 +1,10 @@
-"""Which incoming events are refused: those of excluded or erased learners, and expired or voided ones."""
+"""Which incoming events do not count: those of staff, of excluded or erased learners, and expired or voided ones."""
 
 from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from nextlesson.store import identities, schema
+from nextlesson.store import identities, schema, staff
 from nextlesson.store.database import among, as_json, fetch
 from nextlesson.store.events import ERASED, EXPIRED, LEFT_OUT, VOIDED, Event
 
@@ -24,6 +24,15 @@ class Screen:
             )
         ids = {event.id for event in events if event.id}
         self._voided = {each for (each,) in fetch(connection, _VOIDED, as_json(ids))} if ids else set()
+        self._staff = staff.rules(connection, set(filter(None, canonical.values())))
+        people = {given for given, learner in canonical.items() if learner and learner in self._staff}
+        places = {(each.item, each.parent) for each in events if each.is_by_staff or each.learner in people}
+        self._courses = staff.courses_of(connection, places) if places else {}
+
+    def staff_in(self, learner: str, event: Event) -> str | None:
+        """The event's course, if its learner is staff there."""
+        course = self._courses.get((event.item, event.parent)) if self._courses else None
+        return course if course and self._staff.includes(learner, course, by_default=bool(event.is_by_staff)) else None
 
     def check(self, event: Event, time: float | None) -> tuple[str, str | None]:
         """The learner's canonical id, and the reason to refuse the event if there is one."""

@@ -1,4 +1,4 @@
-"""Moving events between those that count and those that are kept for an undo."""
+"""Moving events between those that count and those that are kept for an undo or an overrule."""
 
 from collections.abc import Sequence
 
@@ -49,6 +49,8 @@ def promote(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> N
     """The events on standby count from now on, if their source does and no other event has their place."""
     is_voided = _standby.c.id.is_not(None) & _standby.c.id.in_(sa.select(schema.voided.c.id))
     is_replaced = _standby.c.source.in_(import_records.ids(import_records.REPLACED))
-    copy_new(connection, _standby, _events, sa.and_(~is_voided, ~is_replaced, *conditions))
+    copy_new(
+        connection, _standby, _events, sa.and_(~is_voided, ~is_replaced, _standby.c.staff_in.is_(None), *conditions)
+    )
     is_same = [_events.c[name] == _standby.c[name] for name in ("learner", "digest", "source")]
     connection.execute(_standby.delete().where(sa.exists().where(*is_same), *conditions))

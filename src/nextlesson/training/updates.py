@@ -9,6 +9,7 @@ import polars as pl
 from nextlesson.data.arrays import NONE
 from nextlesson.data.catalogue import Catalogue, updated_rows
 from nextlesson.data.dataset import Dataset, events_in, histories_of, positions
+from nextlesson.data.import_report import ABOUT_PEOPLE
 from nextlesson.errors import InputError
 from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.sources.reading import SideTables
@@ -31,6 +32,8 @@ def with_events(artifact: ModelArtifact, later: Dataset) -> ModelArtifact:
     index = artifact.index.updated(
         catalogue, artifact.index.prerequisites, artifact.index.statistics.with_more(histories, len(catalogue))
     )
+    known = {name: value for name, value in later.report.options.items() if name in ABOUT_PEOPLE}
+    artifact = replace(artifact, reading={**artifact.reading, **known})
     return replace(
         artifact, index=index, histories=histories, learner_table=learner_table, trained_counts=artifact.event_counts()
     )

@@ -110,10 +110,12 @@ class _JsonRequest(Request):
         return await super().body()
 
     async def json(self) -> Any:
-        """This parser stops at 200 levels of nesting, and refuses NaN and text that is not Unicode."""
-        try:
-            return pydantic_core.from_json(await self.body(), allow_inf_nan=False)
-        except ValueError as error:
-            raise HTTPException(
-                400, f"The body is not valid JSON, or is nested over 200 levels deep: {error}."
-            ) from None
+        return parsed_json(await self.body())
+
+
+def parsed_json(body: bytes) -> Any:
+    """This parser stops at 200 levels of nesting, and refuses NaN and text that is not Unicode."""
+    try:
+        return pydantic_core.from_json(body, allow_inf_nan=False)
+    except ValueError as error:
+        raise HTTPException(400, f"The body is not valid JSON, or is nested over 200 levels deep: {error}.") from None

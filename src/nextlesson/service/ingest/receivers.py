@@ -69,7 +69,7 @@ class Receivers:
                     for source, records in by_source.items()
                 }
             for data in found.values():
-                intake.check_ids(data.events)
+                intake.check_ids(intake.all_events(data))
             with self._store.writing() as connection:
                 oldest = self._settings.oldest()
                 outcomes = [live_events.add_read(connection, route, *each, oldest) for each in found.items()]

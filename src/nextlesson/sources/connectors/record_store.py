@@ -14,7 +14,13 @@ import urllib3
 from nextlesson.errors import InputError
 from nextlesson.files import OWNER_ONLY, write_atomically
 from nextlesson.sources.connectors.web import RefusedError, Site
-from nextlesson.sources.formats.xapi_statement import Activities, Activity, Context, ContextActivities, Page, Statement
+from nextlesson.sources.formats.xapi_statement import (
+    Activities,
+    Activity,
+    ContextActivities,
+    Page,
+    Statement,
+)
 
 
 class _Checkpoint(msgspec.Struct):
@@ -129,7 +135,7 @@ def _stripped(raw: msgspec.Raw) -> Statement | None:
     try:
         statement = msgspec.json.decode(raw, type=Statement)
         activities = statement.context.activities
-        context = Context(
+        context = statement.context_with(
             Activities(filtered(ContextActivities, activities.parent), filtered(ContextActivities, activities.grouping))
         )
         return msgspec.structs.replace(statement, object=filtered(Activity, statement.object), context=context)

@@ -7,9 +7,11 @@ from nextlesson.sources.formats import (
     caliper,
     canvas_events,
     canvas_tables,
+    moodle_log_table,
     moodle_report,
     moodle_tables,
     openedx,
+    store_export,
     xapi,
 )
 from nextlesson.sources.import_buffer import ImportBuffer
@@ -24,6 +26,8 @@ RECORD_FORMATS: Sequence[tuple[str, Callable[[dict[str, Any]], bool], Callable[[
 )
 TABLE_FORMATS: Sequence[tuple[str, Callable[[Table], bool], Callable[[Table, ImportBuffer], None]]] = (
     ("Moodle logs report", moodle_report.recognises, moodle_report.read),
+    ("Moodle log table", moodle_log_table.recognises, moodle_log_table.read),
     *moodle_tables.FORMATS,
     *canvas_tables.FORMATS,
+    ("nextlesson export", store_export.recognises, store_export.read),
 )

@@ -1,26 +1,32 @@
-"""Canvas's SIS CSV files, and the tables of Canvas Data 2."""
+"""Canvas's SIS CSV files and provisioning reports, and the tables of Canvas Data 2.
+
+Neither says who chose an enrolment: one from the SIS may be the student's own choice in the registrar's system.
+"""
 
 import polars as pl
 
 from nextlesson.errors import InputError
 from nextlesson.sources import spellings
 from nextlesson.sources.columns.times import platform_times
-from nextlesson.sources.formats.kinds import having, lookup
+from nextlesson.sources.formats import canvas_courses
+from nextlesson.sources.formats.canvas_courses import CROSS_LISTINGS, SECTIONS, SIS, SIS_SECTIONS, local, note_numbers
+from nextlesson.sources.formats.kinds import having, looked_up, lookup
 from nextlesson.sources.import_buffer import BROKEN, DELETED, INVITED, STAFF, ImportBuffer, first_reason
 from nextlesson.sources.io.tables import Table
 from nextlesson.sources.platform_ids import CANVAS_SHARD
 
-SIS = "sis"  # the realm of the institution's own ids, which are unrelated to Canvas's numbers
-SECTION = "SIS section "  # stands for a course until sections.csv says which
 STUDENT = "StudentEnrollment"
-NOT_YET_ENROLLED = ("invited", "creation_pending", "rejected")
-_SIS_STATUSES = ("active", "deleted", "completed", "inactive", "invited", "deleted_last_completed")
+NOT_YET_ENROLLED = ("invited", "creation_pending", "pending", "rejected")
+TYPE_OF_STATE = {"deleted": "withdraw", "inactive": "suspend"}  # any other is "enrol": "completed" is not a pass
+_SIS_STATUSES = ("active", "deleted", "completed", "concluded", "inactive", "deleted_last_completed", *NOT_YET_ENROLLED)
 _NOT_STUDENTS = r"^(teacher|ta|observer|designer|studentview)(enrollment)?$|instructor|assistant|grader|librarian"
 
 
 def _is_sis_enrolments(table: Table) -> bool:
     """A table of training records may have the same columns, with job titles for roles, or with dates."""
     is_shaped = table.has("user_id", "status") and table.matching(["course_id", "section_id"])
+    if is_shaped and table.has("canvas_user_id", "role"):
+        return True
     if not is_shaped or table.matching([*spellings.TIME, *spellings.COMPLETED]):
         return False
     rows = table.dump("status", "role", "base_role_type").with_columns(pl.col(pl.String).str.to_lowercase())
@@ -32,98 +38,124 @@ def _is_sis_enrolments(table: Table) -> bool:
 
 
 def _sis_enrolments(table: Table, buffer: ImportBuffer) -> None:
-    """Enrolments with no times. "completed" means that access has ended, not that the learner passed."""
-    rows = table.dump("user_id", "course_id", "section_id", "role", "base_role_type", "status")
+    """Enrolments with no times."""
+    rows = table.dump("user_id", "course_id", "section_id", "role", "base_role_type", "status", "canvas_user_id",
+                      "canvas_course_id", "canvas_enrollment_id")  # fmt: skip
     if len(rows) and not table.matching(["role", "base_role_type"]):
         raise InputError(f"{table.name} has only role_id, which does not tell students from staff. Export `role` too.")
-    status, course = pl.col("status").str.to_lowercase(), pl.coalesce("course_id", SECTION + pl.col("section_id"))
-    role = pl.coalesce("base_role_type", "role").str.to_lowercase()
-    dropped = first_reason(
-        (pl.col("user_id").is_null() | course.is_null(), BROKEN),
-        (role.str.contains(_NOT_STUDENTS), STAFF),
-        (status.str.starts_with("deleted"), DELETED),
-        (status == "invited", INVITED),
+    note_numbers(rows, buffer)
+    buffer.postpone(lambda: _add_sis_enrolments(rows, buffer))
+
+
+def _add_sis_enrolments(rows: pl.DataFrame, buffer: ImportBuffer) -> None:
+    # A cross-listing moves a section to another course.
+    sections = buffer.look_up(SIS_SECTIONS, "section", "course") | buffer.look_up(CROSS_LISTINGS, "section", "course")
+    rows = rows.with_columns(course=pl.coalesce("canvas_course_id", "course_id"))
+    status, number = pl.col("status").str.to_lowercase(), pl.col("canvas_user_id")
+    rows = rows.select(
+        learner=pl.coalesce(number, "user_id"),
+        realm=pl.when(number.is_null()).then(pl.lit(SIS)),
+        course=looked_up(rows, "section_id", sections, "Canvas's sections.csv"),
+        type=status.replace_strict(TYPE_OF_STATE, default="enrol").fill_null("enrol"),
+        enrolment="canvas_enrollment_id",
+        dropped=first_reason(
+            (pl.coalesce(number, "user_id").is_null() | pl.coalesce("course", "section_id").is_null(), BROKEN),
+            (status.str.starts_with("deleted"), DELETED),
+            (status.is_in(NOT_YET_ENROLLED), INVITED),
+            (pl.coalesce("base_role_type", "role").str.to_lowercase().str.contains(_NOT_STUDENTS), STAFF),
+        ),
     )
-    key = pl.format("sis {} {}", "user_id", course).hash()
-    buffer.add(
-        rows.select(learner="user_id", realm=pl.lit(SIS), course=course, type=pl.lit("enrol"), key=key, dropped=dropped)
-    )
+    key = pl.format("sis {} {} {} {}", "learner", "course", "type", pl.col("enrolment").fill_null("")).hash()
+    # Row order is all the order there is, and a live row must outlast an inactive one in another section.
+    buffer.add(rows.with_columns(key=key).sort(pl.col("type") != "suspend", maintain_order=True))
 
 
-def _sis_courses(table: Table, buffer: ImportBuffer) -> None:
-    rows = table.dump("course_id", "short_name", "long_name", "status")
-    hidden = pl.col("status").str.to_lowercase().is_in(["deleted", "completed", "unpublished"])
-    code = pl.format("{} {}", "short_name", "long_name")
-    url = "/courses/sis_course_id:" + pl.col("course_id")
-    buffer.label("course", rows, item="course_id", title="long_name", hidden=hidden, code=code, url=url)
-
-
-def _sis_sections(table: Table, buffer: ImportBuffer) -> None:
-    rows = table.dump("section_id", "course_id").drop_nulls()
-    buffer.course_aliases = (
-        dict(zip(SECTION + rows["section_id"], rows["course_id"], strict=True)) | buffer.course_aliases
-    )
-
-
-def _sis_cross_listings(table: Table, buffer: ImportBuffer) -> None:
-    """These move a section to another course, so they win over sections.csv whichever comes first."""
-    rows = table.dump("section_id", "xlist_course_id", "status").filter(pl.col("status") == "active").drop_nulls()
-    buffer.course_aliases.update(zip(SECTION + rows["section_id"], rows["xlist_course_id"], strict=True))
+def _is_enrolments(table: Table) -> bool:
+    return table.has("user_id", "type", "workflow_state") and bool(table.matching(["course_id", "course_section_id"]))
 
 
 def _enrolments(table: Table, buffer: ImportBuffer) -> None:
     buffer.platforms.add("Canvas")
-    rows = table.dump("id", "user_id", "course_id", "type", "workflow_state", "created_at", "meta.action", "meta.ts")
-    state, is_removal = pl.col("workflow_state"), pl.col("meta.action") == "D"
+    rows = table.dump("id", "user_id", "course_id", "course_section_id", "type", "workflow_state", "created_at",
+                      "updated_at", "meta.action", "meta.ts")  # fmt: skip
     name = "canvas enrolment " + pl.col("id")
-    rows = rows.with_columns(id=name, key=name.hash() if table.has("id") else pl.lit(None, pl.UInt64))
-    is_deleted = is_removal.fill_null(False) | state.is_in(["deleted", "rejected"])
-    buffer.voided.append(rows.filter(is_removal)["id"])
     rows = rows.with_columns(
-        learner=_local("user_id"),
-        course=_local("course_id"),
-        time=platform_times(rows["created_at"], table.name),
+        id=name,
+        key=name.hash() if table.has("id") else pl.lit(None, pl.UInt64),
+        enrolment=local("id"),
+        course=local("course_id"),
+        section=local("course_section_id"),
+        created=platform_times(rows["created_at"], table.name),
+        changed=platform_times(rows["updated_at"], table.name),
         revision=platform_times(rows["meta.ts"], table.name),
     )
+    buffer.postpone(lambda: _add_enrolments(rows, buffer))
+
+
+def _add_enrolments(rows: pl.DataFrame, buffer: ImportBuffer) -> None:
+    """A live enrolment is dated by its creation, and one that has ended by its last change."""
+    state, is_removal = pl.col("workflow_state"), pl.col("meta.action") == "D"
+    buffer.voided.append(rows.filter(is_removal)["id"])
+    sections = buffer.look_up(SECTIONS, "section", "course")
     dropped = first_reason(
         (is_removal, DELETED),
-        (pl.col("learner").is_null() | pl.col("course").is_null(), BROKEN),
-        (pl.col("type") != STUDENT, STAFF),
+        (local("user_id").is_null() | pl.coalesce("course", "section").is_null(), BROKEN),
         (state.is_in(NOT_YET_ENROLLED), INVITED),
+        (pl.col("type") != STUDENT, STAFF),
     )
-    buffer.add(
-        rows.with_columns(dropped=dropped, type=pl.when(is_deleted).then(pl.lit("withdraw")).otherwise(pl.lit("enrol")))
+    rows = rows.with_columns(
+        learner=_user(rows),
+        course=looked_up(rows, "section", sections, "Canvas's `course_sections` table"),
+        type=state.replace_strict(TYPE_OF_STATE, default="enrol").fill_null("enrol"),
+        time=pl.coalesce(pl.when(state.is_in([*TYPE_OF_STATE])).then("changed"), "created"),
+        dropped=dropped,
     )
-
-
-def _courses(table: Table, buffer: ImportBuffer) -> None:
-    rows = table.dump("id", "name", "course_code", "sis_source_id", "workflow_state", "meta.action").with_columns(
-        id=_local("id")
-    )
-    hidden = (pl.col("workflow_state") != "available") | (pl.col("meta.action") == "D")
-    title = pl.col("name").str.replace_many(["\\t", "\\n", "\\r", "\\\\"], [" ", " ", "", "\\"])
-    code = pl.format("{} {}", "course_code", "name")
-    url = "/courses/" + pl.col("id")
-    buffer.label("course", rows, item="id", title=title, hidden=hidden.fill_null(False), code=code, url=url)
-    buffer.course_aliases.update(rows.select("sis_source_id", "id").drop_nulls().iter_rows())
+    buffer.add(rows)
 
 
 def _pseudonyms(table: Table, buffer: ImportBuffer) -> None:
-    pairs = table.dump("sis_user_id", "user_id").select("sis_user_id", _local("user_id")).drop_nulls()
+    rows = table.dump("sis_user_id", "user_id")
+    pairs = rows.select("sis_user_id", _user(rows)).drop_nulls()
     buffer.learner_aliases.update(((SIS, theirs), ours) for theirs, ours in pairs.iter_rows())
 
 
-def _local(column: str) -> pl.Expr:
-    return (pl.col(column).cast(pl.UInt64, strict=False) % CANVAS_SHARD).cast(pl.String)
+def _user(rows: pl.DataFrame) -> pl.Expr:
+    """As `platform_ids.canvas_user`. The account's own shard is the one that most users are on."""
+    shard = pl.col("user_id").cast(pl.UInt64, strict=False) // CANVAS_SHARD
+    home = rows.select(shard.drop_nulls().mode().min()).item() or 0
+    return pl.when(shard.is_in([0, home])).then(local("user_id")).otherwise(pl.format("{}~{}", shard, local("user_id")))
+
+
+def _sis_users(table: Table, buffer: ImportBuffer) -> None:
+    note_numbers(table.dump("user_id", "canvas_user_id"), buffer)
+
+
+def _is_sis_terms(table: Table) -> bool:
+    return table.has("term_id", "name", "status", "end_date") and not table.matching(["course_id", "user_id"])
+
+
+def _is_sections(table: Table) -> bool:
+    """Other tables have a course, a name and a state too."""
+    usual = {"id", "courseid", "name", "workflowstate", "metats", "metaaction", "createdat", "updatedat", "sissourceid"}
+    has_own_column = table.matching(["default_section", "nonxlist_course_id", "accepting_enrollments"])
+    return table.has("id", "course_id", "workflow_state") and bool(has_own_column or table.columns.keys() <= usual)
+
+
+def _is_terms(table: Table) -> bool:
+    has_own_column = table.matching(["term_code", "grading_period_group_id"]) or "enrollment_terms" in table.name
+    return table.has("id", "end_at", "workflow_state") and bool(has_own_column)
 
 
 FORMATS = (
-    ("Canvas Data 2 enrollments", having("user_id", "course_id", "type", "workflow_state"), _enrolments),
-    ("Canvas Data 2 courses", having("id", "name", "course_code", "workflow_state"), lookup(_courses)),
+    ("Canvas Data 2 enrollments", _is_enrolments, _enrolments),
+    ("Canvas Data 2 courses", having("id", "name", "course_code", "workflow_state"), lookup(canvas_courses.courses)),
+    ("Canvas Data 2 sections", _is_sections, lookup(canvas_courses.sections)),
+    ("Canvas Data 2 terms", _is_terms, lookup(canvas_courses.terms)),
     ("Canvas Data 2 pseudonyms", having("user_id", "sis_user_id", "workflow_state"), lookup(_pseudonyms)),
     ("Canvas SIS enrollments", _is_sis_enrolments, _sis_enrolments),
-    ("Canvas SIS courses", having("course_id", "short_name", "long_name"), lookup(_sis_courses)),
-    ("Canvas SIS sections", having("section_id", "course_id", "name", "status"), lookup(_sis_sections)),
-    ("Canvas SIS cross-listings", having("xlist_course_id", "section_id"), lookup(_sis_cross_listings)),
-    ("Canvas SIS users", having("user_id", "login_id", "status"), lookup(lambda table, buffer: None)),
+    ("Canvas SIS courses", having("course_id", "short_name", "long_name"), lookup(canvas_courses.sis_courses)),
+    ("Canvas SIS sections", having("section_id", "course_id", "name", "status"), lookup(canvas_courses.sis_sections)),
+    ("Canvas SIS cross-listings", having("xlist_course_id", "section_id"), lookup(canvas_courses.sis_cross_listings)),
+    ("Canvas SIS terms", _is_sis_terms, lookup(canvas_courses.sis_terms)),
+    ("Canvas SIS users", having("user_id", "login_id", "status"), lookup(_sis_users)),
 )

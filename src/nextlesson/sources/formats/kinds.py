@@ -1,7 +1,10 @@
 """Helpers that declare a platform's tables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
+import polars as pl
+
+from nextlesson.errors import InputError
 from nextlesson.sources.import_buffer import LOOKUP, ImportBuffer
 from nextlesson.sources.io.tables import Table
 
@@ -16,6 +19,15 @@ def lookup(read: Reader) -> Reader:
         buffer.drop(len(table.frame), LOOKUP)
 
     return read_and_count
+
+
+def looked_up(rows: pl.DataFrame, column: str, courses: Mapping[str, str], table: str) -> pl.Series:
+    """Each row's `course`, or else the one that `table` gives for its `column`."""
+    found = rows["course"].fill_null(rows[column].replace_strict(courses, default=None, return_dtype=pl.String))
+    unknown = rows[column].filter(found.is_null()).drop_nulls()
+    if len(unknown) and (not courses or 2 * len(unknown) > len(rows)):
+        raise InputError(f"Enrolments name the {column} {unknown[0][:60]}, not a course. Add {table} too.")
+    return found
 
 
 def having(*columns: str) -> Callable[[Table], bool]:

@@ -7,7 +7,9 @@ import polars as pl
 
 from nextlesson.errors import InputError
 from nextlesson.sources.columns.times import read_times
-from nextlesson.sources.formats.moodle_tables import add_moodle_rows
+from nextlesson.sources.formats.moodle_placing import courses_by_name, courses_by_visits, visited_course
+from nextlesson.sources.formats.moodle_roles import add_role_holders
+from nextlesson.sources.formats.moodle_rows import add_moodle_rows, course_id
 from nextlesson.sources.import_buffer import BROKEN, UNCOMPLETE, ImportBuffer, first_reason
 from nextlesson.sources.io.tables import Table
 
@@ -31,15 +33,24 @@ _EVENTS = (
     (r"^overrode the completion state to '2'", "pass", "last"),
     (r"^overrode the completion state to '3'", "fail", "last"),
     (r"^(updated|overrode) the completion state", "complete", "last"),
-    (r"^viewed the (section number '' of the )?course with id|^viewed the '\w+' activity with", "view", "first"),
+    (r"^viewed the (section number '' of the )?course with id", "view", "first"),
+    (r"^(has )?viewed .*(course module (with )?id|coursemoduleid) ''", "view", "first"),
     (r"^(has )?(viewed|read) the (chapter|discussion|content page) with", "view", "first"),
     (r"^(has )?started the (attempt|lesson)|^launched the sco", "start", "first"),
     (r"^(has )?submitted the (attempt|submission)", "start", "first"),
     (r"^(has )?created the (post|discussion) with", "comment", "first"),
 )
-_STAFF_ACT = r"^((created|updated|deleted) the ('\w+' activity|course) with|viewed the (live )?log report)"
+_STAFF_ACT = (
+    r"^(created|updated|deleted) the ('\w+' activity|course) with|^(updated|deleted) section"
+    r"|^overrode the completion state"
+    r"|^viewed the ((live )?log|outline activity|course participation|course completion|grader|singleview) report"
+    r"|^(has )?(graded the submission|viewed the grading|downloaded all the submissions|granted an extension)"
+    r"|^(manually graded the question|viewed the (edit page|report '\w+') for the quiz)"
+)
+_SITE_ACT = r"^(created|deleted) the course (category )?with|^changed the config setting"
 _DELETION = r"^deleted the ('\w+' activity|course) with"
 _MODULE = r"(?:course module (?:with )?id|coursemoduleid) '(\d+)'"
+_NAMED_TYPE = r"the (assign|book|forum|lesson|quiz|scorm)(?:ment)? (?:activity )?with (?:the )?course module"
 _LOGGED_IN_AS = r"^\S+ .+ (as|como|en tant que|als) \S+ \S"
 
 
@@ -76,17 +87,26 @@ def read(table: Table, buffer: ImportBuffer) -> None:
     rows = _parse_descriptions(rows if times.drop_nulls().is_sorted() and times.n_unique() > 1 else rows.reverse())
     # The name column reads "Ana Ruiz as Bo Chen" while one person is logged in as another.
     rows = rows.with_columns(is_impersonated=pl.col("name").str.contains(_LOGGED_IN_AS))
-    # In a site's log, the Course column ties an activity to the course whose name it gives.
-    courses = rows.filter(pl.col("module").is_null(), pl.col("type") == "view").drop_nulls(["course_name", "course"])
-    courses = courses.select("course_name", named=pl.col("course")).unique().filter(pl.col("course_name").is_unique())
-    rows = rows.join(courses, on="course_name", how="left", maintain_order="left")
-    title = pl.col("context").str.splitn(":", 2).struct.field("field_1").str.strip_chars()
-    add_moodle_rows(
-        rows.with_columns(
-            course=pl.coalesce("course", pl.when(pl.col("module").is_not_null()).then("named")), title=title
-        ),
-        buffer,
+    # A site's log may have a Course column. What is done to a course without naming it has the course as its context.
+    is_unplaced = pl.any_horizontal(pl.col("module", "role").is_not_null()) | pl.col("is_staff_act")
+    named = pl.coalesce(courses_by_name(rows, "course_name"), courses_by_name(rows, "context"))
+    rows = rows.with_columns(
+        course=pl.coalesce("course", pl.when(is_unplaced).then(named)),
+        title=pl.col("context").str.splitn(":", 2).struct.field("field_1").str.strip_chars(),
     )
+    if (rows["module"].is_not_null() & rows["course"].is_null()).any():
+        _place_by_visits(rows.with_columns(visited=visited_course(rows)), buffer)
+    add_moodle_rows(rows, buffer)
+    given = rows.drop_nulls("role").select("learner", "role", course=course_id(pl.col("course")))
+    buffer.postpone(lambda: add_role_holders(given, buffer))
+
+
+def _place_by_visits(rows: pl.DataFrame, buffer: ImportBuffer) -> None:
+    placed, module = courses_by_visits(rows), pl.col("module")
+    buffer.guess_courses(placed, "module-" + module, course_id(pl.col("course")))
+    # An act of staff on an activity that no one else opened still shows where they are staff.
+    acts = rows.filter("is_staff_act", pl.col("course").is_null(), ~module.is_in(placed["module"].implode()))
+    buffer.add_staff(acts.select(learner="actor", course=course_id(pl.col("visited"))).drop_nulls())
 
 
 def _parse_descriptions(rows: pl.DataFrame) -> pl.DataFrame:
@@ -100,18 +120,25 @@ def _parse_descriptions(rows: pl.DataFrame) -> pl.DataFrame:
     without_numbers = action.str.replace_all(r"(id|number) '\d+'", "$1 ''")
     shape = pl.col("shape")
     is_about_another = shape.str.contains("|".join(pattern for pattern, _, who in _EVENTS if who == "last"))
+    is_about_another |= shape.str.starts_with("assigned the role")
     actions = rows.select(pl.col("action").unique()).lazy().with_columns(shape=without_numbers).with_columns(
         type=first_reason(*((shape.str.contains(pattern), kind) for pattern, kind, _ in _EVENTS)),
         other=pl.when(is_about_another).then(action.str.extract(r"user with id '(\d+)'")),
         is_staff_act=shape.str.contains(_STAFF_ACT),
+        is_site_act=shape.str.contains(_SITE_ACT),
+        method=pl.when(shape.str.contains("^(un)?enrolled")).then(action.str.extract(r"enrolment method '(\w+)'")),
+        role=action.str.extract(r"^assigned the role with id '(\d+)'"),
         is_deletion=shape.str.contains(_DELETION),
         course=action.str.extract(r"course with id '(\d+)'"),
         module=action.str.extract(_MODULE),
-        module_type=action.str.extract(r"the '(\w+)' activity"),
+        module_type=action.str.extract(r"the '(\w+)' activity").fill_null(action.str.extract(_NAMED_TYPE)),
     )  # fmt: skip
     rows = rows.join(actions.drop("shape").collect(), on="action", how="left", maintain_order="left")
     return rows.with_columns(
-        learner=pl.coalesce("other", "actor"), type=pl.when(pl.col("actor").is_not_null()).then("type")
+        learner=pl.coalesce("other", "actor"),
+        type=pl.when(pl.col("actor").is_not_null() & ~(pl.col("is_staff_act") & (pl.col("type") == "view"))).then(
+            "type"
+        ),
     )
 
 

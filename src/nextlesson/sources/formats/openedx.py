@@ -10,11 +10,12 @@ import polars as pl
 from nextlesson.sources.formats.parsed_events import PARSED_EVENT_SCHEMA, ParsedEvent, add_events
 from nextlesson.sources.import_buffer import NOISE, ImportBuffer
 from nextlesson.sources.io.records import Records, map_distinct
-from nextlesson.sources.platform_ids import edx_block, edx_course
+from nextlesson.sources.platform_ids import edx_block, edx_course, edx_run
 
+_ENROLLED, _ASSIGNED = "edx.course.enrollment.activated", "enrolled by another"
 # `now_failed` is left out: it fires whenever a grade is recalculated in mid-course. `load_video` is automatic.
 _TYPES = {
-    "edx.course.enrollment.activated": "enrol",
+    _ENROLLED: "enrol",
     "edx.course.enrollment.deactivated": "withdraw",
     "edx.course.grade.passed.first_time": "pass",
     "edx.course.grade.now_passed": "pass",
@@ -38,6 +39,7 @@ class _Context(msgspec.Struct, frozen=True, gc=False):
     user_id: int | float | str | None = None
     course_id: str | None = None
     module: _Module | None = None
+    path: str | None = None
 
 
 class _Payload(msgspec.Struct, frozen=True, gc=False):
@@ -70,6 +72,7 @@ def recognises(record: dict[str, Any]) -> bool:
 
 def read(records: Records, buffer: ImportBuffer) -> None:
     buffer.platforms.add("Open edX")
+    first_seen: dict[str, str] = {}  # by run, the time of its first enrolment
     for batch in records.batches(_Line):
         lines = [line for line in batch if (line.event_type or line.name) in _TYPES]
         buffer.drop(len(batch) - len(lines), NOISE)
@@ -81,6 +84,11 @@ def read(records: Records, buffer: ImportBuffer) -> None:
             for payload, context in zip(payloads, contexts, strict=True)
         ]
         times = [line.time or line.timestamp for line in lines]
+        for at in (at for at, name in enumerate(names) if name == _ENROLLED):
+            run, time = payloads[at].course_id or contexts[at].course_id or "", times[at] or ""
+            first_seen[run] = min(first_seen.get(run, time), time)
+            if _is_enrolled_by_another(contexts[at], learners[at]):
+                names[at] = _ASSIGNED
         events = pl.DataFrame({"learner": learners, "time": times}, {"learner": pl.String, "time": pl.String})
         events = events.with_columns(pl.col("learner").str.strip_suffix(".0"))
         keys = zip(
@@ -90,6 +98,16 @@ def read(records: Records, buffer: ImportBuffer) -> None:
             strict=True,
         )
         add_events(*map_distinct(_parse_event, keys, PARSED_EVENT_SCHEMA), events, buffer)
+    links = [(edx_course(run), f"/courses/{run}/about") for run in sorted(first_seen, key=first_seen.__getitem__)]
+    newest_last = pl.DataFrame(links, {"item": pl.String, "url": pl.String}, orient="row")
+    buffer.label("course", newest_last, item="item", url="url")
+
+
+def _is_enrolled_by_another(context: _Context, learner: str | None) -> bool:
+    """A shop enrols its customers through the API, as a user of its own."""
+    actor = str(context.user_id or "").removesuffix(".0")
+    is_by_shop = (context.path or "").startswith(("/api/enrollment/", "/api/commerce/"))
+    return actor not in ("", (learner or "").removesuffix(".0")) and not is_by_shop
 
 
 def _payloads(raws: list[msgspec.Raw]) -> list[_Payload]:
@@ -128,7 +146,8 @@ def _parse_event(key: tuple[Any, ...]) -> ParsedEvent:
     elif name.endswith("_video"):
         return ParsedEvent()
     return ParsedEvent(
-        type=_TYPES[name],
+        type=(kind := "assign" if name == _ASSIGNED else _TYPES[name]),
+        enrolment=edx_run(run) if kind in ("enrol", "assign", "withdraw") else None,
         course=course,
         resource=resource,
         course_url=f"/courses/{run}/about",

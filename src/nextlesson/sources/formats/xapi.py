@@ -8,6 +8,8 @@ from typing import Any
 
 import polars as pl
 
+from nextlesson.data.enrolments import BEGINNINGS, ENDINGS
+from nextlesson.sources.formats.moodle_enrolments import is_assigned
 from nextlesson.sources.formats.parsed_events import PARSED_EVENT_SCHEMA, add_events, value_at
 from nextlesson.sources.formats.xapi_meaning import VOIDING, parse_statement
 from nextlesson.sources.formats.xapi_statement import Page, Statement
@@ -54,6 +56,8 @@ def read_statements(batch: list[Statement], buffer: ImportBuffer) -> None:
     parsed_events, row_numbers = map_distinct(
         parse_statement, keys, PARSED_EVENT_SCHEMA | {"object": pl.String, "platform": pl.String}
     )
+    if (parsed_events["type"].is_in([*BEGINNINGS, *ENDINGS])).any():
+        parsed_events, row_numbers = _with_enrolments(batch, parsed_events, row_numbers)
     buffer.platforms.update(parsed_events["platform"].unique().drop_nulls())
     buffer.voided.append(parsed_events.filter(dropped=VOIDING)["object"].str.to_lowercase())
     if (parsed_events["dropped"] == BROKEN).any():
@@ -63,11 +67,29 @@ def read_statements(batch: list[Statement], buffer: ImportBuffer) -> None:
     time = events["timestamp"]
     key: pl.Expr = pl.when(pl.col("id").is_not_null()).then(pl.col("id").hash())
     if events["id"].has_nulls():  # then it is the same as another with the same actor, verb, object and time
-        what = parsed_events.select(pl.struct("type", "object").hash()).to_series().gather(row_numbers)
+        what = parsed_events.select(pl.struct("type", "object", "enrolment").hash()).to_series().gather(row_numbers)
         alike = pl.struct("learner", "realm", "timestamp", what=pl.lit(what)).hash()
         key = key.fill_null(pl.when(time.is_not_null()).then(alike))
     time = time.fill_null(_texts(batch, "stored")) if time.has_nulls() else time
     add_events(parsed_events, row_numbers, events.select("learner", "realm", "id", time=time, key=key), buffer)
+
+
+def _with_enrolments(
+    batch: list[Statement], parsed: pl.DataFrame, numbers: pl.Series
+) -> tuple[pl.DataFrame, pl.Series]:
+    """Who made an enrolment, and by which of Moodle's methods, differs between statements that share a parse."""
+    at = parsed["type"].is_in([*BEGINNINGS, *ENDINGS]).gather(numbers).arg_true()
+    own = [batch[each] for each in at]
+    method = pl.lit(pl.Series([each.moodle_method for each in own], dtype=pl.String))
+    is_by_another = pl.lit(pl.Series([each.is_by_another for each in own]))
+    is_new = pl.lit(pl.Series([not each.verb.id.endswith("resumed") for each in own]))
+    is_given = (pl.col("type") == "enrol") & is_new & is_assigned(method, is_by_another)
+    added = parsed[numbers.gather(at)].with_columns(
+        type=pl.when(is_given).then(pl.lit("assign")).otherwise("type"), enrolment=pl.coalesce(method, "enrolment")
+    )
+    return pl.concat([parsed, added]), numbers.scatter(
+        at, pl.int_range(len(parsed), len(parsed) + len(added), eager=True)
+    )
 
 
 def _learners(batch: list[Statement], buffer: ImportBuffer) -> pl.DataFrame:

@@ -1,7 +1,13 @@
-"""The parts of an xAPI statement that are read. Names, extensions and answers are not among them."""
+"""The parts of an xAPI statement that are read. Names, answers and most extensions are not among them."""
+
+from typing import TypeVar
 
 import msgspec
 from msgspec import field
+
+_MOODLE_METHOD = "https://xapi.edlm/profiles/edlm-lms/concepts/context-extensions/enrolment-type"
+_NULL = msgspec.Raw(b"null")
+T = TypeVar("T")
 
 
 class _Part(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -62,8 +68,15 @@ class Result(_Part, frozen=True):
     score: Score | None = None
 
 
+class _Extensions(_Part, frozen=True):
+    moodle_method: str | None = field(name=_MOODLE_METHOD, default=None)
+
+
 class Context(_Part, frozen=True):
     activities: Activities = field(name="contextActivities", default=Activities())
+    # These matter only for enrolments, so that a fault in them must not cost any other statement.
+    instructor: msgspec.Raw = _NULL
+    extensions: msgspec.Raw = _NULL
 
 
 class Statement(_Part, frozen=True):
@@ -78,7 +91,29 @@ class Statement(_Part, frozen=True):
     timestamp: str | None = None
     stored: str | None = None
 
+    @property
+    def is_by_another(self) -> bool:
+        return _decoded(self.context.instructor, Actor) not in (None, self.actor)
+
+    @property
+    def moodle_method(self) -> str | None:
+        """Of enrolling."""
+        return (_decoded(self.context.extensions, _Extensions) or _Extensions()).moodle_method
+
+    def context_with(self, activities: Activities) -> Context:
+        """With no more than is read: that there is an instructor, and not who."""
+        instructor = msgspec.Raw(b"{}") if self.is_by_another else _NULL
+        method = self.moodle_method
+        return Context(activities, instructor, msgspec.Raw(msgspec.json.encode(_Extensions(method))) if method else _NULL)
+
 
 class Page(msgspec.Struct):
     statements: list[msgspec.Raw]
     more: str | None = None
+
+
+def _decoded(raw: msgspec.Raw, kind: type[T]) -> T | None:
+    try:
+        return msgspec.json.decode(raw, type=kind)
+    except (msgspec.MsgspecError, UnicodeDecodeError):
+        return None

@@ -10,9 +10,11 @@ import polars as pl
 from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
 from nextlesson.data.event_types import event_weights
 from nextlesson.data.import_report import ImportReport
+from nextlesson.sources.assembling import FOR_A_STORE
 from nextlesson.sources.id_map import read_id_map
 from nextlesson.sources.options import Options
 from nextlesson.sources.reading import in_audiences, read, read_changes
+from nextlesson.sources.staff import overrules
 from nextlesson.store import catalogue, identities, import_records, intake, learners
 from nextlesson.store.database import Store
 from nextlesson.store.import_records import ADD, FULL, REPLACE, Details
@@ -44,6 +46,7 @@ def prepare(store: Store, files: Files, by: str) -> Incoming:
     event_weights(files.weights)
     tables = [table.hash_rows().sum() for table in tables_of(data).values()] if files.digest is None else []
     kind = FULL if data.report.is_full_catalogue else options.get("catalogue")  # if None, the store decides
+    latest = pl.max_horizontal("time", "changed")
     details = Details(
         files=files.names,
         by=by,
@@ -51,7 +54,7 @@ def prepare(store: Store, files: Files, by: str) -> Incoming:
         events_digest=files.events_digest if len(data.events) else None,
         reading={name: (options | dict(data.report.options)).get(name) for name in _READING},
         attributes=[] if data.learners is None else data.learners.columns[1:],
-        last_event=data.events.select(pl.col("time").filter(pl.col("time") < time.time()).max()).item(),
+        last_event=data.events.select(latest.filter(latest < time.time()).max()).item(),
         settings=_settings_from(files, data, settings),
         catalogue=kind if files.items else None,
         prerequisites=None if files.prerequisites is None else ADD if files.adds_prerequisites else REPLACE,
@@ -87,16 +90,15 @@ def _side_tables(store: Store, files: Files, options: dict[str, Any]) -> Dataset
         | {"earlier_ids": vars(read_id_map(Options(**options)))},
         listed_items=0 if sides.items is None else len(sides.items),
         is_full_catalogue=bool(sides.is_full_catalogue),
+        staff=overrules(Options(**options), options["platforms"]),
     )
-    events = pl.DataFrame(
-        schema={**EVENT_SCHEMA, "id": pl.String(), "given_item": pl.String(), "given_time": pl.Float64()}
-    )
+    events = pl.DataFrame(schema={**EVENT_SCHEMA, **FOR_A_STORE})
     data = Dataset(events, sides.items, sides.learners, report=report)
     return data if sides.prerequisites is None else replace(data, prerequisites=sides.prerequisites)
 
 
 def _checked(data: Dataset) -> Dataset:
-    intake.check_ids(data.events)
+    intake.check_ids(intake.all_events(data))
     for learner in () if data.learners is None else data.learners["learner"]:
         identities.checked_id(learner, "learner")
     # An exported CSV has an apostrophe before whatever a spreadsheet would run as a formula.

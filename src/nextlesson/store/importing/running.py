@@ -16,7 +16,18 @@ import polars as pl
 import sqlalchemy as sa
 
 from nextlesson.errors import InputError, StoreError
-from nextlesson.store import activity, derived, import_records, intake, merging, reading, schema, standby, versions
+from nextlesson.store import (
+    activity,
+    derived,
+    import_records,
+    intake,
+    merging,
+    reading,
+    schema,
+    staff_changes,
+    standby,
+    versions,
+)
 from nextlesson.store.database import Store, bump
 from nextlesson.store.derived import UsedItems
 from nextlesson.store.events import DUPLICATE, STORED
@@ -73,7 +84,7 @@ def finish(
     trains: bool = False,
 ) -> ImportRecord:
     """Returns the record, filled in. With `trains`, a training run follows whether or not one is due."""
-    events, outcome, used, done = incoming.data.events, Counter[str](), UsedItems(set(), set()), 0
+    events, outcome, used, done = intake.all_events(incoming.data), Counter[str](), UsedItems(set(), set()), 0
     try:
         with store.reading() as connection:
             others = other_imports(connection, record)
@@ -161,6 +172,7 @@ def _commit(
     record.set_outcome(outcome)
     merging.remember_addresses(connection, incoming.data.events["learner"].unique())
     apply(connection, record, incoming.data, used)
+    staff_changes.change(connection, record.source, incoming.data.report.staff)
     if record.details.replaces:
         derived.rebuild(connection)
     if outcome:

@@ -14,6 +14,7 @@ from nextlesson.store import (
     learners,
     merging,
     schema,
+    staff,
     standby,
     versions,
 )
@@ -49,10 +50,11 @@ def _undo(connection: sa.Connection, record: ImportRecord) -> None:
     refresh_settings(connection)
 
     named = standby.delete_source(connection, record.id) | learners.withdraw(connection, record.id)
-    for table in (schema.voided, schema.prerequisites):
+    for table in (schema.voided, schema.prerequisites, schema.staff):
         connection.execute(table.delete().where(table.c.source == record.id))
     merging.unmerge(connection, record.id)
     standby.promote(connection)
+    staff.apply_rules(connection)
     merging.forget_unused_addresses(connection, named)
 
     derived.rebuild(connection)

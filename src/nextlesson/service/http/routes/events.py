@@ -1,20 +1,22 @@
 """Events: in nextlesson's own form, as xAPI statements, and as Caliper envelopes."""
 
+import re
 from collections.abc import Awaitable
+from email.message import Message
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
-from fastapi import HTTPException, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from nextlesson.errors import InputError
-from nextlesson.service.http.auth import CurrentWorker, guarded, source_of
+from nextlesson.service.http.auth import CurrentWorker, guarded, parsed_json, source_of
 from nextlesson.service.http.schemas import Batch, Event, Id, Receipt
 from nextlesson.service.limits import MAX_PER_BATCH
 from nextlesson.sources.receiving import statements_in
 from nextlesson.store import events as stored
 from nextlesson.store import intake
 
-router = guarded("write", "events")
+router, open_router = guarded("write", "events"), APIRouter(tags=["events"])
 XAPI_VERSION = "1.0.3"
 _CODES = {name: code for code, name in enumerate(stored.TYPES)}
 _STATEMENT = {
@@ -75,9 +77,9 @@ async def put_statement(
     await _take_statements(request, worker, given_id)
 
 
-@router.get("/xapi/about")
+@open_router.get("/xapi/about")
 async def about() -> dict[str, list[str]]:
-    """For senders that test their connection."""
+    """For senders that test their connection. It needs no key."""
     return {"version": [XAPI_VERSION]}
 
 
@@ -94,14 +96,30 @@ async def caliper(request: Request, worker: CurrentWorker) -> None:
 
 
 async def _take_statements(request: Request, worker: CurrentWorker, given_id: str | None) -> list[str | None]:
-    _check_length(await request.json())
+    _check_length(parsed_json(body := await _statements_part(request)))
     try:
-        statements = statements_in(await request.body(), given_id)
+        statements = statements_in(body, given_id)
     except InputError as error:
         raise HTTPException(400, str(error)) from None
     if statements:
         await _or_400(worker.receivers.statements.submit((source_of(request), statements)))
     return [each.id for each in statements]
+
+
+async def _statements_part(request: Request) -> bytes:
+    """Some senders always use xAPI's form for attachments, whose first part holds the statements."""
+    kind = request.headers.get("content-type", "")
+    if not kind.lower().startswith("multipart/mixed"):
+        return await request.body()
+    body, header = b"".join([chunk async for chunk in request.stream()]), Message()
+    header["Content-Type"] = kind
+    # Only the first part is parsed, since attachments are not kept.
+    delimiter = b"--" + header.get_boundary("").encode()
+    parts = (b"\n" + body).split(b"\n" + delimiter, 2)
+    first = re.split(rb"\n\r?\n", parts[1], maxsplit=1) if len(parts) == 3 and delimiter != b"--" else ()
+    if len(first) != 2:
+        raise HTTPException(400, "The multipart body has no part inside the boundary that its Content-Type names.")
+    return first[1]
 
 
 def _check_length(sent: object) -> None:

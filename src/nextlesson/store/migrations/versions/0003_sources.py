@@ -1,4 +1,4 @@
-"""Format 3: every fact has a source, and imports are recorded."""
+"""Format 3: every fact has a source, imports are recorded, and so are enrolments and staff."""
 
 import json
 
@@ -48,6 +48,17 @@ def upgrade() -> None:
         op.add_column(table, Column("given_learner", Text))
         op.add_column(table, Column("given_item", Text))
         op.add_column(table, Column("given_time", Double))
+        op.add_column(table, Column("enrolment", Text))
+        op.add_column(table, Column("staff_in", Text))
+    op.create_table(
+        "staff",
+        Column("learner", Text, primary_key=True),
+        Column("course", Text, primary_key=True),
+        Column("source", Text, primary_key=True),
+        Column("is_overrule", Boolean, primary_key=True),
+        Column("is_staff", Boolean, nullable=False),
+        Column("time", Double, nullable=False),
+    )
     for table in ("items", "learners", "aliases"):
         op.add_column(table, Column("facts", Text, nullable=False, server_default="[]"))
     op.add_column("items", Column("level", Text))
