@@ -26,7 +26,7 @@ from nextlesson.sources.io.tables import Table
 from nextlesson.sources.options import Options, ReadArguments
 from nextlesson.sources.platform_ids import listed_item
 from nextlesson.sources.prerequisites import FROM_AVAILABILITY, availability_prerequisites, listed_prerequisites
-from nextlesson.sources.runs import names_runs, runs_among, runs_of, with_courses
+from nextlesson.sources.runs import lists_runs, runs_among, runs_of, with_courses
 from nextlesson.sources.side_tables import ITEM_IDS, LEARNER_IDS, Match, items_of, learners_of, open_table
 
 logger = logging.getLogger(__name__)
@@ -164,9 +164,8 @@ class _SideTableReader:
             rename = partial(
                 as_in_log, listed_level="course" if self.items.matching(_OF_COURSES) and not has_parents else level
             )
-            # With no log so far, the ids' form alone shows that they are Open edX's.
             has_runs = level != "resource" and (
-                "Open edX" in log["platforms"] or (known["items"].is_empty() and names_runs(self.items, self._item_ids))
+                "Open edX" in log["platforms"] or lists_runs(self.items, self._item_ids, known["items"])
             )
             match = Match(self._item_ids, known["items"], rename, is_update)
             items = items_of(self.items, self._keeping_runs(self.items, match) if has_runs else match, self._options)

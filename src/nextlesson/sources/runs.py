@@ -6,8 +6,11 @@ from nextlesson.sources.io.tables import Table
 from nextlesson.sources.platform_ids import edx_course, edx_run
 
 
-def names_runs(table: Table, id_spellings: list[str]) -> bool:
-    return any(table.text(name).str.starts_with("course-v1:").any() for name in table.matching(id_spellings))
+def lists_runs(table: Table, id_spellings: list[str], known: pl.Series) -> bool:
+    """Going by the form of its ids, where no Open edX log has come. Not if a plain log has the runs as its items."""
+    if not any(table.text(name).str.starts_with("course-v1:").any() for name in table.matching(id_spellings)):
+        return False
+    return runs_of(known, known).len() == runs_among(known).count()
 
 
 def runs_among(ids: pl.Series) -> pl.Series:

@@ -31,8 +31,14 @@ _CHANGES = {TYPES.index(kind) for kind in (*enrolments.BEGINNINGS, *enrolments.E
 _MAY_SUPERSEDE = _CHANGES - {TYPES.index("enrol")}
 _IN_HISTORIES = [*EVENT_SCHEMA, "enrolment"]
 _UNDONE_BY = {TYPES.index(kind): list(map(TYPES.index, others)) for kind, others in UNDONE_BY.items()}
-_COLUMNS = {**EVENT_SCHEMA, "type": pl.UInt8(), "seq": pl.Int64(), "id": pl.String(), "digest": pl.Int64()}
-_COLUMNS["enrolment"] = pl.String()
+_COLUMNS = {
+    **EVENT_SCHEMA,
+    "type": pl.UInt8(),
+    "seq": pl.Int64(),
+    "id": pl.String(),
+    "enrolment": pl.String(),
+    "digest": pl.Int64(),
+}
 _HISTORIES = (
     sa.select(*(_events.c[name] for name in _IN_HISTORIES))
     .where(among(_events.c.learner), IS_COMMITTED)
