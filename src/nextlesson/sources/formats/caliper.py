@@ -155,10 +155,12 @@ def _course_of(group: Entity, buffer: ImportBuffer) -> str | None:
 
 
 def _is_low(score: Entity) -> bool:
-    given, highest = score.get("scoreGiven"), score.get("maxScore")
-    if not isinstance(given, int | float):
-        return False
-    return given < PASS_SHARE * highest if isinstance(highest, int | float) else given == 0
+    given, highest = (_as_number(score.get(name)) for name in ("scoreGiven", "maxScore"))
+    return given is not None and (given == 0 if highest is None else given < PASS_SHARE * highest)
+
+
+def _as_number(value: object) -> float | None:
+    return float(text) if re.fullmatch(r"-?[0-9]{1,9}(\.[0-9]+)?", text := str(value)) else None
 
 
 def _standard_event(action: str, event: dict[str, Entity], buffer: ImportBuffer) -> tuple[str | None, ParsedEvent]:
@@ -179,7 +181,7 @@ def _standard_event(action: str, event: dict[str, Entity], buffer: ImportBuffer)
         type=kind,
         course=course,
         resource=resource,
-        rating=float(selected) if re.fullmatch(r"-?[0-9]{1,6}(\.[0-9]+)?", selected) else None,
+        rating=_as_number(selected),
         course_title=text_at(group, "name") or text_at(group, "courseNumber"),
         course_url=course,
         resource_title=text_at(target, "name"),

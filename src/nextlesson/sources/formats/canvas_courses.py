@@ -16,24 +16,30 @@ _NOT_OPEN = ("deleted", "completed", "concluded", "unpublished")
 
 
 def local(column: str) -> pl.Expr:
-    return (pl.col(column).cast(pl.UInt64, strict=False) % CANVAS_SHARD).cast(pl.String)
+    return (number(column) % CANVAS_SHARD).cast(pl.String)
 
 
-def note_numbers(rows: pl.DataFrame, buffer: ImportBuffer) -> None:
-    """A provisioning report gives Canvas's number beside each SIS id."""
-    if "canvas_user_id" in rows.columns:
+def number(column: str) -> pl.Expr:
+    """A column with blanks comes back from pandas as 7.0."""
+    return pl.col(column).str.strip_suffix(".0").cast(pl.UInt64, strict=False)
+
+
+def report_columns(table: Table, buffer: ImportBuffer, *names: str) -> pl.DataFrame:
+    """These columns of a SIS file. A provisioning report gives Canvas's number beside each SIS id, which is noted."""
+    rows = table.dump(*names).with_columns(pl.col("^canvas_.*$").str.strip_suffix(".0"))
+    if "canvas_user_id" in names:
         pairs = rows.select("user_id", "canvas_user_id").drop_nulls().unique()
         buffer.learner_aliases.update(((SIS, theirs), ours) for theirs, ours in pairs.iter_rows())
-    if "canvas_course_id" in rows.columns:
+    if "canvas_course_id" in names:
         buffer.course_aliases.update(rows.select("course_id", "canvas_course_id").drop_nulls().unique().iter_rows())
     if any(column.count() for column in rows.select("^canvas_(user|course)_id$")):
         buffer.platforms.add("Canvas")
+    return rows
 
 
 def sis_courses(table: Table, buffer: ImportBuffer) -> None:
-    rows = table.dump("course_id", "canvas_course_id", "short_name", "long_name", "status", "end_date", "term_id",
-                      "canvas_term_id")  # fmt: skip
-    note_numbers(rows, buffer)
+    ids = "course_id", "canvas_course_id", "term_id", "canvas_term_id"
+    rows = report_columns(table, buffer, *ids, "short_name", "long_name", "status", "end_date")
     courses = rows.select(
         item=pl.coalesce("canvas_course_id", "course_id"),
         title="long_name",
@@ -48,15 +54,14 @@ def sis_courses(table: Table, buffer: ImportBuffer) -> None:
 
 def sis_terms(table: Table, buffer: ImportBuffer) -> None:
     """A row with an enrolment type only changes the dates for that type."""
-    rows = table.dump("term_id", "canvas_term_id", "end_date", "date_override_enrollment_type")
+    rows = report_columns(table, buffer, "term_id", "canvas_term_id", "end_date", "date_override_enrollment_type")
     rows = rows.filter(pl.col("date_override_enrollment_type").fill_null("StudentEnrollment") == "StudentEnrollment")
     ends = platform_times(rows["end_date"], table.name, buffer.options.timezone).cast(pl.String)
     buffer.add_lookup(_SIS_TERMS, rows.select(term=pl.coalesce("canvas_term_id", "term_id"), end=ends))
 
 
 def sis_sections(table: Table, buffer: ImportBuffer) -> None:
-    rows = table.dump("section_id", "course_id", "canvas_course_id")
-    note_numbers(rows, buffer)
+    rows = report_columns(table, buffer, "section_id", "course_id", "canvas_course_id")
     buffer.add_lookup(
         SIS_SECTIONS, rows.select(section="section_id", course=pl.coalesce("canvas_course_id", "course_id"))
     )

@@ -9,7 +9,7 @@ from nextlesson.errors import InputError
 from nextlesson.sources import spellings
 from nextlesson.sources.columns.times import platform_times
 from nextlesson.sources.formats import canvas_courses
-from nextlesson.sources.formats.canvas_courses import CROSS_LISTINGS, SECTIONS, SIS, SIS_SECTIONS, local, note_numbers
+from nextlesson.sources.formats.canvas_courses import CROSS_LISTINGS, SECTIONS, SIS, SIS_SECTIONS, local, report_columns
 from nextlesson.sources.formats.kinds import having, looked_up, lookup
 from nextlesson.sources.import_buffer import BROKEN, DELETED, INVITED, STAFF, ImportBuffer, first_reason
 from nextlesson.sources.io.tables import Table
@@ -39,11 +39,12 @@ def _is_sis_enrolments(table: Table) -> bool:
 
 def _sis_enrolments(table: Table, buffer: ImportBuffer) -> None:
     """Enrolments with no times."""
-    rows = table.dump("user_id", "course_id", "section_id", "role", "base_role_type", "status", "canvas_user_id",
-                      "canvas_course_id", "canvas_enrollment_id")  # fmt: skip
+    numbers = "canvas_user_id", "canvas_course_id", "canvas_enrollment_id"
+    rows = report_columns(
+        table, buffer, *numbers, "user_id", "course_id", "section_id", "role", "base_role_type", "status"
+    )
     if len(rows) and not table.matching(["role", "base_role_type"]):
         raise InputError(f"{table.name} has only role_id, which does not tell students from staff. Export `role` too.")
-    note_numbers(rows, buffer)
     buffer.postpone(lambda: _add_sis_enrolments(rows, buffer))
 
 
@@ -121,13 +122,13 @@ def _pseudonyms(table: Table, buffer: ImportBuffer) -> None:
 
 def _user(rows: pl.DataFrame) -> pl.Expr:
     """As `platform_ids.canvas_user`. The account's own shard is the one that most users are on."""
-    shard = pl.col("user_id").cast(pl.UInt64, strict=False) // CANVAS_SHARD
+    shard = canvas_courses.number("user_id") // CANVAS_SHARD
     home = rows.select(shard.drop_nulls().mode().min()).item() or 0
     return pl.when(shard.is_in([0, home])).then(local("user_id")).otherwise(pl.format("{}~{}", shard, local("user_id")))
 
 
 def _sis_users(table: Table, buffer: ImportBuffer) -> None:
-    note_numbers(table.dump("user_id", "canvas_user_id"), buffer)
+    report_columns(table, buffer, "user_id", "canvas_user_id")
 
 
 def _is_sis_terms(table: Table) -> bool:
