@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from nextlesson.data.dataset import Dataset
-from nextlesson.forking import require_polars_threads
 from nextlesson.data.staff import summary
+from nextlesson.forking import require_polars_threads
 from nextlesson.sources.course_findings import course_findings
 
 MIN_LEARNERS, MIN_ITEMS = 20, 5

@@ -104,7 +104,9 @@ class Statement(_Part, frozen=True):
         """With no more than is read: that there is an instructor, and not who."""
         instructor = msgspec.Raw(b"{}") if self.is_by_another else _NULL
         method = self.moodle_method
-        return Context(activities, instructor, msgspec.Raw(msgspec.json.encode(_Extensions(method))) if method else _NULL)
+        return Context(
+            activities, instructor, msgspec.Raw(msgspec.json.encode(_Extensions(method))) if method else _NULL
+        )
 
 
 class Page(msgspec.Struct):
