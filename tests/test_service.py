@@ -226,11 +226,15 @@ def test_trends_follow_live_events(service, who):
     assert service.model() == "auto-1"
 
 
-def test_only_the_health_routes_are_open(service):
+def test_only_the_health_routes_and_xapi_about_are_open(service):
     described = service.call("GET", "/openapi.json")["paths"]
     routes = [(method, path) for path in described for method in described[path]] + [("get", "/openapi.json")]
     statuses = {(method, path): httpx.request(method, service.url + path).status_code for method, path in routes}
-    assert {path for (_, path), status in statuses.items() if status not in (401, 429)} == {"/healthz", "/readyz"}
+    assert {path for (_, path), status in statuses.items() if status not in (401, 429)} == {
+        "/healthz",
+        "/readyz",
+        "/xapi/about",
+    }
 
 
 def test_keys_are_scoped_revocable_and_never_locked_out(service):
