@@ -15,7 +15,7 @@ from harness import SHARED, publish, run_sections, short, split, table, yardstic
 import nextlesson as nl
 
 SEEDS = (0, 1, 2)
-INVITED, MIN_TAKERS, MIN_COURSES, MAX_COURSES = 50, 2, 10, 100
+INVITED, MIN_TAKERS, MIN_COURSES, MAX_COURSES = 50, 2, 10, 60
 
 
 def read(folder: Path) -> nl.Dataset:

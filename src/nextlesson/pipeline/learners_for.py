@@ -12,8 +12,8 @@ from nextlesson.data.histories import Histories
 from nextlesson.data.item_usage import DAY
 from nextlesson.errors import InputError
 from nextlesson.models.base import AnyScorer
-from nextlesson.models.top_k import exclude_taken
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
+from nextlesson.pipeline.deduplication import deduplicated
 from nextlesson.pipeline.explain import Explainer
 from nextlesson.pipeline.filter import eligible_items
 from nextlesson.pipeline.item_cold_start import NewItems
@@ -47,22 +47,11 @@ def learners_for(
     by_text = NewItems(
         np.array([course]), index.catalogue, index.popularity, index.content, index.statistics.order_strength
     )
-
-    def measure(learners: LearnerBatch) -> Floats:
-        is_eligible, untaken = (
-            by_course(index.courses, eligible_items(index, learners, request)),
-            np.zeros((len(learners), course + 1), np.float32),
-        )
-        exclude_taken(untaken, learners.recorded, index.courses.of_item)
-        scores = rank(*retrieve(scorer, index, learners), index, is_eligible, 1).scores[:, course]
-        histories, is_open = learners.queries.histories, is_eligible[:, course] & (untaken[:, course] == 0)
-        return np.column_stack([is_open, scores.clip(min=0), by_text.affinity(histories)[:, 0], *_activity(histories)])
-
-    parts: list[Floats] = [np.zeros((0, 5))]
-    for start in range(0, len(ids), LEARNERS_PER_LOAD):
-        loaded = load(ids[start : start + LEARNERS_PER_LOAD])
-        parts += in_batches(lambda rows: measure(loaded[rows]), len(loaded), len(index.catalogue))  # noqa: B023
-    is_open, by_model, by_content, activity, last_time = np.concatenate(parts).T
+    parts = [
+        _measured(scorer, index, load(ids[start : start + LEARNERS_PER_LOAD]), request, by_text)
+        for start in range(0, len(ids), LEARNERS_PER_LOAD)
+    ]
+    is_open, by_model, by_content, activity, last_time = np.concatenate([np.zeros((0, 5)), *parts]).T
     if not (rows := np.flatnonzero(is_open)).size:
         return COLUMNS.to_frame()
     idle = np.fmax.reduce(last_time) - last_time[rows]
@@ -72,13 +61,28 @@ def learners_for(
     best = np.argsort(-(scores := returning * np.sqrt(fit)), kind="stable")[: request.k]
     invited = [ids[row] for row in rows[best].tolist()]
     reasons = _reasons(scorer, index, load(invited), request, course, idle[best] <= RECENTLY)
-    columns = (
-        invited,
-        np.arange(1, len(best) + 1),
-        scores[best],
-        [sentence(why, index.catalogue, language) for why in reasons],
-    )
-    return pl.DataFrame(columns, COLUMNS, orient="col")
+    sentences = [sentence(why, index.catalogue, language) for why in reasons]
+    return pl.DataFrame([invited, np.arange(1, len(best) + 1), scores[best], sentences], COLUMNS, orient="col")
+
+
+def _measured(
+    scorer: AnyScorer, index: CatalogueIndex, learners: LearnerBatch, request: Request, by_text: NewItems
+) -> Floats:
+    """A row per learner: whether they may be invited, the course's score and affinity by text, and `_activity`."""
+    (distinct, original_rows), [course] = deduplicated(learners), by_text.items
+
+    def measure(rows: slice) -> Floats:
+        batch = distinct[rows]
+        is_eligible = by_course(index.courses, eligible_items(index, batch, request))
+        scores = rank(*retrieve(scorer, index, batch), index, is_eligible, 1).scores[:, course]
+        owners, at = batch.recorded.flat()
+        is_taken = np.bincount(owners, index.courses.of_item[batch.recorded.events.items[at]] == course, len(batch)) > 0
+        choices = batch.queries.histories
+        return np.column_stack(
+            [is_eligible[:, course] & ~is_taken, scores.clip(min=0), by_text.affinity(choices), *_activity(choices)]
+        )
+
+    return np.concatenate(list(in_batches(measure, len(distinct), len(index.catalogue))))[original_rows]
 
 
 def _decay(seconds: Floats) -> Floats:
