@@ -76,7 +76,6 @@ def test_a_resent_event_counts_once_and_a_repeat_counts_again(write):
         ("colour,item\nana,a\n", "learner.*colour"),
         ("learner,item\nana,a\n,b\n", "row 3: 'learner' is empty"),
         ("learner,item,time\nana,a,soon\n", "row 2: 'time' is 'soon'"),
-        ("learner,item,rating\nana,a,3\nana,b,good\n", "row 3: 'rating' is 'good'"),
         (gzip.compress(CSV.encode() * 50)[:-30], "Cannot read"),
         (b"PAR1 and nothing else", "Cannot read"),
     ],

@@ -201,11 +201,11 @@ def test_a_sql_query_changes_nothing(tmp_path):
 
 
 def test_a_few_broken_rows_are_skipped_and_many_stop_the_read(write):
-    sound, broken = ["ana,a,1700000000"] * 2000, ["bo,b,soon", ",b,1700000000", "bo,b,c,1700000000"]
+    sound, broken = ["ana,a,1700000000"] * 2000, ["bo,,1700000000", ",b,1700000000", "bo,b,c,1700000000"]
     found = nl.inspect(nl.read(write("\n".join(["learner,item,time", *broken, *sound]))))
     assert (found["rows"], found["dropped"]) == (2003, {"broken row": 3})
     assert sorted(found["files"][0]["examples"]) == [
-        "row 2: 'time' is 'soon'",
+        "row 2: 'item' is empty",
         "row 3: 'learner' is empty",
         "row 4: it has more cells than the header",
     ]

@@ -34,6 +34,10 @@ class ReadOptions(Group):
     column: Annotated[
         Repeated, typer.Option(metavar="ROLE=NAME", help="Which column is the learner, item, time... Repeatable.")
     ] = None
+    mapping: Annotated[
+        Path | None, typer.Option(help="A JSON file of the columns' roles and the status words' meanings.")
+    ] = None
+    pass_mark: Annotated[float | None, typer.Option(help="The lowest numeric mark that passes.")] = None
     timezone: Annotated[
         str | None, typer.Option(help="Where local times were written, such as Europe/Paris. Default: UTC.")
     ] = None
@@ -55,7 +59,7 @@ class ReadOptions(Group):
 
     def given(self) -> "ReadArguments":
         options: Any = vars(self) | {"columns": pairs(self.column, "--column"), "column": None}
-        return {name: value for name, value in options.items() if value}  # type: ignore[return-value]
+        return {name: value for name, value in options.items() if value or value == 0}  # type: ignore[return-value]
 
     def for_cluster(self) -> dict[str, Any]:
         """Each shard is read by itself, so only options that apply equally to every shard are allowed."""

@@ -15,7 +15,7 @@ MAX_FILES_SHOWN = 12
 
 
 def inspect(inputs: Inputs, read_options: ReadOptions, as_json: options.Json = False) -> None:
-    """Show what is understood of an export: its format, and the rows that are kept and dropped."""
+    """Show what is understood of an export: its format, its columns, and the rows that are kept and dropped."""
     found = nl.inspect(data := inputs.read(read_options))
     if as_json:
         print(json.dumps(found, indent=2))
@@ -26,10 +26,13 @@ def inspect(inputs: Inputs, read_options: ReadOptions, as_json: options.Json = F
         lines.append(("File", f"{file['name']}: {file['format']}{encoding}, {counted(file['rows'], 'row')}"))
         if file["columns"]:
             lines.append(("  Columns", ", ".join(f"{role} = {name}" for role, name in file["columns"].items())))
+        lines += [("  Unused", text) for text in _unused(file)]
+        lines += [("  Words", f"{name}: {_meanings(words)}") for name, words in file["statuses"].items()]
         lines += [("  Broken", example) for example in file["examples"]]
+        lines += [("  Cells", _bad_cells(file))] if file["bad_cells"] else []
     if (more := len(found["files"]) - MAX_FILES_SHOWN) > 0:
         lines.append(("", f"and {more:,} more files"))
-    lines += [("Kept", data.summary()), ("Dropped", format_counts(found["dropped"]))]
+    lines += [("Kept", data.summary() + _extra_events(found)), ("Dropped", format_counts(found["dropped"]))]
     lines += [("Staff", f"{in_words(data.report.staff)} (change it with --staff or --not-staff)")] * bool(
         found["staff"]
     )
@@ -51,11 +54,15 @@ def read_and_report(inputs: Inputs, read_options: ReadOptions) -> "nl.Dataset":
 def report_reading(data: "nl.Dataset") -> None:
     found = nl.inspect(data)
     level = f", at {found['level']} level" if found["level"] else ""
-    notice(f"Read {counted(found['rows'], 'row')} ({found['format']}): {data.summary()}{level}.")
+    notice(f"Read {counted(found['rows'], 'row')} ({found['format']}): {data.summary()}{level}{_extra_events(found)}.")
     columns = {
         f"{role} = {name}": None for file in found["files"] for role, name in file["columns"].items() if role != name
     }
     notice(f"Dates: {_dates(found)}." + f" Columns: {', '.join(columns)}." * bool(columns))
+    for text in dict.fromkeys(text for file in found["files"] for text in _unused(file)):
+        notice(f"Unused: {text}.")
+    for file in [file for file in found["files"] if file["bad_cells"]][:MAX_FILES_SHOWN]:
+        notice(f"Cells of {file['name']}: {_bad_cells(file)}.")
     if found["dropped"]:
         notice(f"Dropped: {format_counts(found['dropped'])}.")
     for example in [f"{file['name']}, {example}" for file in found["files"] for example in file["examples"]][:3]:
@@ -66,6 +73,27 @@ def report_reading(data: "nl.Dataset") -> None:
         notice(f"{label}: {text}" if label else f"  {text}")
     if found["events"] and not found["enough_to_personalise"]:
         notice(f"Enough to personalise? {_enough(found)}")
+
+
+def _unused(file: dict[str, Any]) -> list[str]:
+    """A line for each reason."""
+    names: dict[str, list[str]] = {}
+    for name, why in file["unused_columns"].items():
+        names.setdefault(why, []).append(name)
+    return [f"{', '.join(columns)} ({why})" for why, columns in names.items()]
+
+
+def _meanings(words: dict[str, str | None]) -> str:
+    return ", ".join(f"{word[:40]} = {meaning or 'unknown'}" for word, meaning in words.items())
+
+
+def _bad_cells(file: dict[str, Any]) -> str:
+    counts = "; ".join(f"{count:,} in {name}" for name, count in file["bad_cells"].items())
+    return f"{counts} cannot be read, and their events are kept ({file['bad_cell_examples'][0]})"
+
+
+def _extra_events(found: dict[str, Any]) -> str:
+    return f"; rows with several events add {found['extra_events']:,}" * bool(found["extra_events"])
 
 
 def _dates(found: dict[str, Any]) -> str:

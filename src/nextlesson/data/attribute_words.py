@@ -16,7 +16,7 @@ def is_work_or_study(name: str) -> bool:
     vocabulary rather than at its spaces and capitals: Chinese and German have none, and a store keeps names in lower
     case, yet must come to the same answer.
     """
-    text, words = _folded(name), _vocabulary()
+    text, words = folded(name), _vocabulary()
     if len(text) > MAX_NAME:
         return False
     # By position: whether the text before it can be read with a word about work or study (True), or only without.
@@ -31,7 +31,7 @@ def is_work_or_study(name: str) -> bool:
     return reached.get(len(text), False)
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     """Only the letters and digits, in lower case and without accents."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold())).translate(_WITHOUT_STROKES)
 
@@ -39,4 +39,4 @@ def _folded(text: str) -> str:
 @cache
 def _vocabulary() -> dict[str, frozenset[str]]:
     kinds = tomllib.loads(files(__package__).joinpath("attribute_words.toml").read_text("utf-8"))
-    return {kind: frozenset(map(_folded, " ".join(terms.values()).split())) for kind, terms in kinds.items()}
+    return {kind: frozenset(map(folded, " ".join(terms.values()).split())) for kind, terms in kinds.items()}

@@ -3,18 +3,20 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, fields, replace
 
 import polars as pl
 
 from nextlesson.data.import_report import FileReport
-from nextlesson.errors import InputError
+from nextlesson.errors import InputError, Option
 from nextlesson.sources.formats import RECORD_FORMATS, TABLE_FORMATS, plain
 from nextlesson.sources.import_buffer import BROKEN, ImportBuffer
 from nextlesson.sources.io.opening import Opened, Source, open_source
 from nextlesson.sources.io.records import Records, as_table
 from nextlesson.sources.io.tables import OVERFLOW, ROW, Table, UnrecognisedError
+from nextlesson.sources.mapping import ColumnMapping, read_mapping
 from nextlesson.sources.options import Options
+from nextlesson.sources.spellings import key_of
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +28,16 @@ def gather(sources: "Source | Sequence[Source]", options: Options) -> ImportBuff
     buffer = ImportBuffer(options)
     for source in several:
         _gather_source(source, buffer)
+    if options.mapping is not None:
+        _check_mapping_was_used(read_mapping(options.mapping), buffer.files)
     return buffer
+
+
+def _check_mapping_was_used(mapping: ColumnMapping, files: Sequence[FileReport]) -> None:
+    """One mapping may serve several tables, so a name is a mistake only if none of them has it."""
+    known = {key_of(name) for file in files if file.headers_key for name in file.header}
+    if absent := [name for name in (*mapping.columns, *mapping.statuses) if key_of(name) not in known]:
+        raise InputError(Option("mapping"), f" names the column {absent[0]!r}, which no ordinary table here has.")
 
 
 def _gather_source(source: "Source", buffer: ImportBuffer) -> None:
@@ -82,7 +93,8 @@ def without_ragged_rows(table: Table) -> tuple[Table, list[str]]:
 
 def _read_as_platform(opened: Opened, buffer: ImportBuffer) -> Table | None:
     """Read a platform's format, or else return the input as a table. Naming the id columns skips detection."""
-    is_forced = {"learner", "item"} <= buffer.options.columns.keys()
+    given = read_mapping(buffer.options.mapping or {}).columns.values()
+    is_forced = {"learner", "item"} <= {*buffer.options.columns, *given}
     if isinstance(opened, Records):
         sample = [record for record in opened.sample() if isinstance(record, dict)]
         for name, recognises, read_records in () if is_forced else RECORD_FORMATS:
@@ -95,9 +107,25 @@ def _read_as_platform(opened: Opened, buffer: ImportBuffer) -> Table | None:
         opened = as_table(opened)
     for name, is_this_one, read_table in () if is_forced else TABLE_FORMATS:
         if is_this_one(opened):
-            _read_table(opened, name, read_table, buffer)
+            watched = _WatchedTable(**{each.name: getattr(opened, each.name) for each in fields(opened)})
+            _read_table(watched, name, read_table, buffer)
+            used = {*watched.used, *buffer.file.columns.values()}
+            unused = (column for column in opened.names if column not in used)
+            buffer.file.header = opened.names
+            buffer.file.unused_columns = dict.fromkeys(unused, "this format is read without it")
             return None
     return opened
+
+
+@dataclass(frozen=True)
+class _WatchedTable(Table):
+    """Notes which columns a platform's reader asks for."""
+
+    used: set[str] = field(default_factory=set)
+
+    def text(self, column: str) -> pl.Series:
+        self.used.add(column)
+        return super().text(column)
 
 
 def _read_table(

@@ -145,11 +145,7 @@ class ImportBuffer:
 
     def close_file(self) -> None:
         file = self.file
-        is_many = (
-            file.broken > max(limits.FEW_BROKEN_ROWS, limits.FEW_BROKEN_SHARE * file.rows)
-            or 3 * file.broken > file.rows
-        )
-        if is_many:
+        if limits.is_many_broken(file.broken, file.rows):
             shown = "; ".join(file.examples) or "they lack a learner, an item or a readable time"
             problem = f"{file.name}, {shown}. {file.broken:,} of its {file.rows:,} rows are broken"
             raise InputError(problem, ": mend them, or choose other columns with ", Option("column"), ".")

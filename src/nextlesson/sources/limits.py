@@ -14,3 +14,7 @@ MAX_ID_CHARACTERS = 2_000
 
 # Reading stops when more than a third of a file's rows are broken, or more than both of these.
 FEW_BROKEN_ROWS, FEW_BROKEN_SHARE = 10, 0.02
+
+
+def is_many_broken(broken: int, rows: int) -> bool:
+    return broken > max(FEW_BROKEN_ROWS, FEW_BROKEN_SHARE * rows) or 3 * broken > rows

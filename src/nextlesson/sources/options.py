@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from math import isfinite
 from typing import Any, Literal, TypedDict, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from nextlesson.errors import InputError, Option
 from nextlesson.files import StrPath
+from nextlesson.sources.mapping import MATRIX, UNUSED, TablePreview, read_mapping
+from nextlesson.sources.mapping import ROLES as MAPPING_ROLES
 
 Level = Literal["course", "resource"]
 CatalogueKind = Literal["full", "changes"]
 DateOrder = Literal["day-first", "month-first"]
-ROLES = ("learner", "item", "time", "type", "rating", "title", "url", "id")
+ROLES = tuple(role for role in MAPPING_ROLES if role not in (MATRIX, UNUSED))  # that one column can be named for
 
 
 class ReadArguments(TypedDict, total=False):
@@ -19,6 +22,8 @@ class ReadArguments(TypedDict, total=False):
 
     level: Level | None
     columns: Mapping[str, str]
+    mapping: StrPath | Mapping[str, Any] | None
+    pass_mark: float | None
     timezone: str
     dates: DateOrder | None
     encoding: str | None
@@ -34,6 +39,8 @@ class ReadArguments(TypedDict, total=False):
 class Options:
     level: Level | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
+    mapping: StrPath | Mapping[str, Any] | None = None
+    pass_mark: float | None = None
     timezone: str = "UTC"
     dates: DateOrder | None = None
     encoding: str | None = None
@@ -53,6 +60,10 @@ class Options:
     keeps_event_ids: bool = False
     # Attributes that a store or model already keeps: kept if present, though that alone does not make them steer.
     stored_attributes: Sequence[str] = ()
+    # From a store: the mappings that it remembers, by `headers_key`.
+    saved_mappings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    has_prerequisites: bool = False  # if so, whether a mark fails decides what is offered
+    previews: list[TablePreview] | None = None  # for the console: each ordinary table is added, even if it is refused
 
     def __post_init__(self) -> None:
         for name, given, known in (
@@ -63,6 +74,10 @@ class Options:
         ):
             if wrong := [each for each in given if each is not None and each not in known]:
                 raise InputError(Option(name), f" does not take {wrong[0]!r}. Choose from: {', '.join(known)}.")
+        if self.mapping is not None:
+            read_mapping(self.mapping)
+        if self.pass_mark is not None and not (isinstance(self.pass_mark, int | float) and isfinite(self.pass_mark)):
+            raise InputError(Option("pass_mark"), f" takes a number, not {self.pass_mark!r}.")
         if self.site_url and not self.site_url.startswith(("http://", "https://")):
             advice = "Give an address such as https://learn.example.org."
             raise InputError(Option("site_url"), f" is {self.site_url!r}. {advice}")

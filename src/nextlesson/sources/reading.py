@@ -23,11 +23,12 @@ from nextlesson.sources.identities import sis_numbers
 from nextlesson.sources.import_buffer import ImportBuffer
 from nextlesson.sources.io.opening import Source
 from nextlesson.sources.io.tables import Table
+from nextlesson.sources.mapping import read_mapping
 from nextlesson.sources.options import Options, ReadArguments
 from nextlesson.sources.platform_ids import listed_item
 from nextlesson.sources.prerequisites import FROM_AVAILABILITY, availability_prerequisites, listed_prerequisites
 from nextlesson.sources.runs import lists_runs, runs_among, runs_of, with_courses
-from nextlesson.sources.side_tables import ITEM_IDS, LEARNER_IDS, Match, items_of, learners_of, open_table
+from nextlesson.sources.side_tables import ITEM_IDS, LEARNER_IDS, Match, id_columns, items_of, learners_of, open_table
 
 logger = logging.getLogger(__name__)
 _OF_COURSES = ("full name", "short name", "course name", "course title")  # columns that only a list of courses has
@@ -67,6 +68,7 @@ def read(
     or study. The other options are those of the command line.
     """
     options, chosen_weights = Options(**given), event_weights(weights)
+    options = replace(options, has_prerequisites=options.has_prerequisites or prerequisites is not None)
     reader = _SideTableReader(items, learners, prerequisites, options)  # before the log, which may take long to read
     found = assemble(gather(events, options), reader.id_map, reader.parents())
     in_log = {
@@ -78,7 +80,11 @@ def read(
     matched = {side: (_count_listed(ids, getattr(sides, side)), len(ids)) for side, ids in in_log.items()}
     catalogue = _catalogue(sides.items, found.labels, found.events["item"], options)
     needs = sides.prerequisites_over(PREREQUISITE_SCHEMA.to_frame(), catalogue)
-    report = replace(found.report, matched=matched)
+    # A model reads later events with these too.
+    mappings = {file.headers_key: file.mapping for file in found.report.files if file.mapping}
+    later = {"saved_mappings": mappings, "pass_mark": options.pass_mark, "has_prerequisites": len(needs) > 0}
+    later = {name: value for name, value in later.items() if value not in (None, {}) and value is not False}
+    report = replace(found.report, matched=matched, options={**found.report.options, **later})
     if sides.items is not None:
         report = replace(
             report, listed_items=len(sides.items), is_full_catalogue=_is_full(sides, in_log["items"], options)
@@ -216,7 +222,7 @@ def in_audiences(items: pl.DataFrame | None) -> set[str]:
 
 def read_learner_ids(source: "Source") -> pl.Series:
     table = open_table(source, "learners", Options(), LEARNER_IDS)
-    return table.ids(table.matching(LEARNER_IDS)[0]).drop_nulls()
+    return table.ids(id_columns(table, LEARNER_IDS, "learners")[0]).drop_nulls()
 
 
 def spelt_as_in(log: pl.Series, ids: pl.Series) -> pl.Series:
@@ -226,7 +232,8 @@ def spelt_as_in(log: pl.Series, ids: pl.Series) -> pl.Series:
 
 
 def _ids(options: Options, role: str, usual: list[str]) -> list[str]:
-    return [options.columns[role], *usual] if role in options.columns else usual
+    mapped = [name for name, given in read_mapping(options.mapping or {}).columns.items() if given == role]
+    return [options.columns[role], *usual] if role in options.columns else [*mapped, *usual]
 
 
 def _catalogue(

@@ -11,6 +11,8 @@ from nextlesson.data.attributes import OPTIONAL, attribute_uses, names_people
 from nextlesson.data.catalogue import RESERVED_COLUMNS
 from nextlesson.errors import InputError, Option
 from nextlesson.sources import spellings
+from nextlesson.sources.columns.column import Column, Header, flag_of
+from nextlesson.sources.columns.identifiers import item_rank, learner_rank
 from nextlesson.sources.columns.times import ADVICE, read_times
 from nextlesson.sources.gathering import SkippedInputs, without_ragged_rows
 from nextlesson.sources.io.opening import Source, open_source
@@ -42,7 +44,7 @@ def open_table(source: "Source", role: str, options: Options, id_spellings: Coll
         with skipped.unless_required(is_optional):
             opened = open_it()
             table, broken = without_ragged_rows(as_table(opened) if isinstance(opened, Records) else opened)
-            if id_spellings and not table.matching(id_spellings):
+            if id_spellings and not id_columns(table, id_spellings, role):
                 raise table.lacks("id", f"Name the one that holds the ids {role.rstrip('s')!r}.")
             if broken:  # a lost row could be the one that hides a course
                 raise InputError(
@@ -60,8 +62,15 @@ def open_table(source: "Source", role: str, options: Options, id_spellings: Coll
     )
 
 
+def id_columns(table: Table, usual: Collection[str], role: str) -> list[str]:
+    """Those with the usual names, and then any other that a table of events would have its ids in."""
+    rank = item_rank if role == "items" else learner_rank
+    ranked = {name: found for name in table.names if (found := rank(Header(name))) and not found[0]}
+    return list(dict.fromkeys([*table.matching(usual), *sorted(ranked, key=ranked.__getitem__)]))
+
+
 def items_of(table: Table, match: Match, options: Options) -> pl.DataFrame:
-    key, ids = _best_key(table, match)
+    key, ids = _best_key(table, match, "items")
     roles = {"title": spellings.TITLE, "description": spellings.DESCRIPTION, "url": spellings.URL}
     roles |= {name: [name] for name in RESERVED_COLUMNS if name not in ("item", *roles)}
     named = {role: found[0] for role, usual in roles.items() if (found := table.matching(usual))}
@@ -71,21 +80,39 @@ def items_of(table: Table, match: Match, options: Options) -> pl.DataFrame:
     visible = [
         name for name in table.matching(["visible", "published"]) if not table.text(name).str.contains(r"\d{2}").any()
     ][:1]
-    others = [name for name in table.names if name not in (key, *named.values(), *visible) and key_of(name) != "item"]
+    mandatory = [name for name in table.names if _says_mandatory(Column(table, name))]
+    taken = (key, *named.values(), *visible, *mandatory)
+    others = [name for name in table.names if name not in taken and key_of(name) != "item"]
     others = [name for name in others if not names_people(table.text(name))]
     columns = {"item": ids, **{role: table.text(name) for role, name in named.items()}, **_normalised(table, others)}
     if "hidden" in named or visible:
-        flags = table.flags(name := named.get("hidden") or visible[0])
-        if flags is None:
-            cells = _examples(table.text(name).drop_nulls())
-            raise InputError(f"{table.name}: {name!r} has values such as {cells}. Write true or false.")
+        flags = _flags(table, named.get("hidden") or visible[0])
         columns["hidden"] = (flags if "hidden" in named else ~flags).cast(pl.String)
+    if "assigned" in named or mandatory:
+        # A course that is not mandatory may still be assigned to some, so only `assigned` can say "never".
+        stated = [_flags(table, name) for name in table.matching(["assigned"])]
+        implied = [pl.when(_flags(table, name)).then(True) for name in mandatory]
+        columns["assigned"] = pl.select(pl.coalesce(*stated, *implied).cast(pl.String)).to_series()
+    if "run_of" in named:
+        columns["run_of"] = match.rename(columns["run_of"])
     for role in {"opens", "closes"} & named.keys():
         text = columns[role].replace("0", None)
         seconds = timestamps_of(text, role, table.name, options, is_spreadsheet=table.container == "spreadsheet")
         table.refuse_if(text.is_not_null() & seconds.is_null(), named[role], ADVICE)
         columns[role] = seconds.cast(pl.String)
     return _one_row_per_id(table, pl.DataFrame(columns), key)
+
+
+def _says_mandatory(column: Column) -> bool:
+    return column.header.has("mandatory") and column.header.is_just("mandatory", "course") and column.is_flags
+
+
+def _flags(table: Table, name: str) -> pl.Series:
+    column = Column(table, name)
+    flags = {cell: flag_of(cell) for cell in column.distinct}
+    if None in flags.values():
+        raise InputError(f"{table.name}: {name!r} has values such as {column.examples()}. Write true or false.")
+    return column.translated(flags, pl.Boolean())
 
 
 def timestamps_of(
@@ -101,7 +128,7 @@ def learners_of(
     table: Table, match: Match, asked_for: Collection[str], needed: Collection[str]
 ) -> tuple[pl.DataFrame, tuple[str, ...]]:
     """The columns that steer lists or are `needed` for audiences, and the names of those that are only needed."""
-    key, ids = _best_key(table, match)
+    key, ids = _best_key(table, match, "learners")
     others = [name for name in table.names if name != key and key_of(name) != "learner"]
     learners = _one_row_per_id(table, pl.DataFrame({"learner": ids, **_normalised(table, others)}), key)
     wanted = {name.strip().casefold() for name in asked_for}
@@ -117,9 +144,10 @@ def learners_of(
     return kept, tuple(name.strip().casefold() for name in uses.gate_only)
 
 
-def _best_key(table: Table, match: Match) -> tuple[str, pl.Series]:
+def _best_key(table: Table, match: Match, role: str) -> tuple[str, pl.Series]:
     """Of the columns that could hold the ids, the one that matches the log best."""
-    in_log, candidates = match.known, {name: match.rename(table.text(name)) for name in table.matching(match.spellings)}
+    in_log = match.known
+    candidates = {name: match.rename(table.text(name)) for name in id_columns(table, match.spellings, role)}
     matches = {name: int(in_log.is_in(ids.implode()).sum()) for name, ids in candidates.items()}
     key = max(matches, key=matches.__getitem__)
     if match.is_update:  # new ids match nothing, so trust a column that has the standard name

@@ -1,4 +1,4 @@
-"""The usual names of columns. In each list the more trustworthy come first."""
+"""The usual names of columns, by which a header row and a side table's columns are found. The best come first."""
 
 import re
 from itertools import chain
@@ -48,8 +48,6 @@ TIME = [
     *_times_of("event", "activity", "taken", "training", "course", "attended"),
 ]
 COMPLETED = [*_times_of("completed", "completion", "finished", "passed"), "completed", "date de fin", "terminé le"]
-STARTED = _times_of("started", "start", "enrolled", "enrolment", "enrollment", "registered", "registration", "assigned")
-OTHER_TIME = _times_of("viewed", "accessed", "last access", "created", "updated")
 TYPE = [
     *("type", "event type", "event", "action", "verb", "status"),
     *("completion status", "course status", "training status"),

@@ -39,6 +39,7 @@ class StoreSettings(msgspec.Struct, frozen=True, omit_defaults=True):
     home: str | None = None
     platforms: list[str] = []
     item_ids: dict[str, str | None] = {}
+    mappings: dict[str, dict[str, Any]] = {}  # how ordinary tables are read, by the key of their headers
     weights: dict[str, float] = {}
     attributes: list[str] = []  # every name that a learner's attribute has had
     use_attributes: list[str] = msgspec.field(default=[], name="sensitive")  # beyond those that are used by default

@@ -16,6 +16,23 @@ _FIELDS = {  # by an option's name, or a column's role
 }
 
 
+_ON_THE_PREVIEW = {
+    "column": "the lists above the columns",
+    "mapping": "the lists below",
+    "pass_mark": "“Pass mark” below",
+    "dates": "“Dates” below",
+}
+
+
+def is_about_columns(error: InputError) -> bool:
+    return any(isinstance(part, Option) and part.name in ("column", "mapping", "pass_mark") for part in error.args)
+
+
+def for_preview(error: InputError) -> str:
+    parts = (_ON_THE_PREVIEW.get(part.name, part) if isinstance(part, Option) else part for part in error.args)
+    return for_console(InputError(*parts))
+
+
 def for_console(error: InputError) -> str:
     return "".join(
         str(_FIELDS.get(part.role or part.name, part) if isinstance(part, Option) else part) for part in error.args

@@ -1,10 +1,12 @@
 """The import pages: upload, preview, confirmation, progress and undo."""
 
+import io
 import json
 import re
 import secrets
 import tempfile
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,13 +16,15 @@ from fastapi import Depends, Form, HTTPException, Request, Response
 from starlette.datastructures import FormData
 
 from nextlesson.errors import InputError, NextlessonError, StoreError
-from nextlesson.service.console.advice import for_console
+from nextlesson.service.console.advice import for_console, for_preview, is_about_columns
 from nextlesson.service.console.finding import PageNumber, paged
+from nextlesson.service.console.mapping_form import CHOICES, corrected_fields, corrected_mappings
 from nextlesson.service.console.session import Console, SignedIn, back_to, section
-from nextlesson.service.console.upload_form import collected_notices, files_of
+from nextlesson.service.console.upload_form import SentFile, collected_notices, files_of, sent_files
 from nextlesson.service.logs import log_failure
 from nextlesson.service.worker import Worker
 from nextlesson.sources.inspection import inspect
+from nextlesson.sources.mapping import TablePreview
 from nextlesson.store import import_records, keys, tickets, versions
 from nextlesson.store.import_records import IMPORTING, INTERRUPTED, ImportRecord
 from nextlesson.store.importing import running, undoing, uploads
@@ -50,27 +54,32 @@ def upload_page(console: SignedIn) -> Response:
 @router.post("")
 def upload(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Response:
     given = {name: value.strip() for name, value in form.items() if isinstance(value, str)}
-    with tempfile.TemporaryDirectory() as folder, collected_notices() as notices:
+    given.pop("form_token", None)
+    return _read(console, secrets.token_urlsafe(16), sent_files(form), given, {})
 
-        def without_folder(text: str) -> str:
-            return re.sub(re.escape(folder) + r"/\w+-\d+/", "", text)
 
-        try:
-            files = files_of(form, given, Path(folder))
-            incoming = prepare(console.worker.store, files, console.key.id)
-        except InputError as error:
-            return console.page("import", 422, is_first=False, problem=without_folder(for_console(error)), given=given)
-    data = incoming.data
-    sides = {
-        "items": data.report.listed_items,
-        "learners": 0 if data.learners is None else len(data.learners),
-        "prerequisites": len(data.prerequisites),
-    }
-    found = inspect(data) if files.events else None
-    for file in found["files"] if found else ():
-        file["name"] = without_folder(file["name"])
-    page = {"found": found, "sides": sides, "notices": list(map(without_folder, notices))}
-    return _to_preview(console, secrets.token_urlsafe(16), incoming, page)
+@router.post("/correct")
+def correct(console: SignedIn, form: Annotated[FormData, Depends(_form)]) -> Response:
+    """Read the same files again, with the roles and meanings that the preview's form gives."""
+    name = str(form.get("upload"))
+    with console.worker.store.reading() as connection:
+        kept, page = uploads.files(connection, name), uploads.page(connection, name)
+    if kept is None or page is None:
+        raise InputError(_GONE)
+    mappings = kept.mappings | corrected_mappings(msgspec.convert(page["tables"], list[TablePreview]), form)
+    sent: list[SentFile] = [(field, file_name, io.BytesIO(content)) for field, file_name, content in kept.files]
+    given = corrected_fields(kept.fields, mappings, form)
+    return _read(console, name, sent, given, mappings)
+
+
+@router.get("/mapping")
+def download_mapping(console: SignedIn, upload: str, key: str) -> Response:
+    with console.worker.store.reading() as connection:
+        page = uploads.page(connection, upload) or {"tables": []}
+    if not (found := [table["mapping"] for table in page["tables"] if table["headers_key"] == key]):
+        raise HTTPException(404, _GONE)
+    headers = {"Content-Disposition": 'attachment; filename="mapping.json"'}
+    return Response(json.dumps(found[0], indent=2, ensure_ascii=False), headers=headers, media_type="application/json")
 
 
 @router.get("/understood")
@@ -79,8 +88,10 @@ def understood(console: SignedIn, upload: str) -> Response:
         page = uploads.page(connection, upload)
     if page is None:
         raise HTTPException(404, _GONE)
+    if page.get("problem"):
+        return console.page("unclear", 422, **page, upload=upload, **CHOICES)
     page["preview"] = msgspec.convert(page["preview"], Preview)
-    return console.page("understood", **page, upload=upload)
+    return console.page("understood", **page, upload=upload, **CHOICES)
 
 
 @router.post("/revise")
@@ -151,6 +162,61 @@ def history(console: SignedIn, page: PageNumber = 1) -> Response:
 def undo(console: SignedIn, id: Field) -> Response:
     undoing.undo(console.worker.store, id)
     return back_to("/import/history", done="undo")
+
+
+def _read(
+    console: Console, name: str, sent: list[SentFile], given: dict[str, str], mappings: dict[str, dict[str, Any]]
+) -> Response:
+    """Preview the files. Where a choice on the page could mend a refusal, show the table with the question."""
+    store, tables, outcome = console.worker.store, list[TablePreview](), None
+    with tempfile.TemporaryDirectory() as folder, collected_notices() as notices:
+
+        def without_folder(text: str) -> str:
+            return re.sub(re.escape(folder) + r"/\w+-\d+/", "", text)
+
+        try:
+            files = files_of(sent, given, mappings, Path(folder))
+            outcome = prepare(store, files, console.key.id, tables)
+        except InputError as error:
+            refusal = error
+    can_correct = bool(tables) and sum(content.seek(0, io.SEEK_END) for *_, content in sent) <= uploads.MAX_KEPT_BYTES
+    if outcome is None and not (can_correct and (mappings or is_about_columns(refusal))):
+        return console.page("import", 422, is_first=False, problem=without_folder(for_console(refusal)), given=given)
+
+    with store.writing() as connection:
+        uploads.drop(connection, name)
+        saved = settings_in(connection).mappings
+        if can_correct:
+            contents = [(field, file_name, content.seek(0) or content.read()) for field, file_name, content in sent]
+            uploads.keep_files(connection, name, uploads.Upload(given, contents, mappings))  # type: ignore[arg-type]
+    shown = {table.headers_key: table for table in tables}.values()
+    for table in shown:
+        table.name = without_folder(table.name)
+    page: dict[str, Any] = {
+        "tables": list(shown),
+        "can_correct": can_correct,
+        "remembered": [key for key, mapping in saved.items() if mapping and mappings.get(key, mapping) == mapping],
+        "dates": given.get("dates"),
+    }
+    if outcome is None:
+        with store.writing() as connection:
+            uploads.keep_page(connection, name, page | {"problem": without_folder(for_preview(refusal))})
+        return back_to("/import/understood", upload=name)
+    page |= _findings(outcome, bool(files.events), without_folder) | {"notices": list(map(without_folder, notices))}
+    return _to_preview(console, name, outcome, page)
+
+
+def _findings(incoming: Incoming, has_events: bool, without_folder: Callable[[str], str]) -> dict[str, Any]:
+    data = incoming.data
+    sides = {
+        "items": data.report.listed_items,
+        "learners": 0 if data.learners is None else len(data.learners),
+        "prerequisites": len(data.prerequisites),
+    }
+    found = inspect(data) if has_events else None
+    for file in found["files"] if found else ():
+        file["name"] = without_folder(file["name"])
+    return {"found": found, "sides": sides}
 
 
 def _to_preview(console: Console, name: str, incoming: Incoming, page: dict[str, Any]) -> Response:

@@ -22,6 +22,7 @@ from nextlesson.store.state import current
 COOKIE = "nextlesson-session"
 SESSION_SECONDS = 12 * 3_600
 PAGE_ROWS = 25
+_MAX_FIELDS = 20_000  # the preview of an import has a list for each column and each status word
 _FOREIGN = "This form was not sent from the console. Open the page again, and retry."
 open_router = APIRouter(include_in_schema=False)
 
@@ -135,5 +136,5 @@ def _signed_in(request: Request) -> Console | None:
 async def _is_own_form(request: Request, console: Console) -> bool:
     if not is_same_origin(request):
         return False
-    sent = str((await request.form()).get("form_token", ""))
+    sent = str((await request.form(max_fields=_MAX_FIELDS)).get("form_token", ""))
     return secrets.compare_digest(keys.digest_of(sent), keys.digest_of(console.form_token))

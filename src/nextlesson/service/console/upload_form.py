@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from starlette.datastructures import FormData, UploadFile
 
@@ -18,16 +18,22 @@ _OPTIONS = ("level", "timezone", "dates", "site_url", "encoding", "catalogue")
 _SIDES = ("items", "learners", "prerequisites")
 
 
-def files_of(form: FormData, given: dict[str, str], folder: Path) -> Files:
+SentFile = tuple[str, str, BinaryIO]  # with its field and its name
+
+
+def sent_files(form: FormData) -> list[SentFile]:
+    sent = [(field, each) for field in ("events", *_SIDES, "id_map") for each in form.getlist(field)]
+    return [(field, each.filename, each.file) for field, each in sent if isinstance(each, UploadFile) and each.filename]
+
+
+def files_of(sent: list[SentFile], given: dict[str, str], mappings: dict[str, dict[str, Any]], folder: Path) -> Files:
     def saved(field: str) -> list[Path]:
         paths = []
-        for number, sent in enumerate(
-            each for each in form.getlist(field) if isinstance(each, UploadFile) and each.filename
-        ):
+        for number, (_, name, content) in enumerate(each for each in sent if each[0] == field):
             (own := folder / f"{field}-{number}").mkdir()
-            paths.append(own / (re.sub(r"[/\\\0]|^\.+", "_", sent.filename or "")[-60:]))
+            paths.append(own / (re.sub(r"[/\\\0]|^\.+", "_", name)[-60:]))
             with paths[-1].open("wb") as file:
-                shutil.copyfileobj(sent.file, file)
+                shutil.copyfileobj(content, file)
         return paths
 
     options: dict[str, Any] = {name: given[name] for name in _OPTIONS if given.get(name)}
@@ -35,6 +41,8 @@ def files_of(form: FormData, given: dict[str, str], folder: Path) -> Files:
         role: given[f"{role}_column"] for role in ("learner", "item", "time") if given.get(f"{role}_column")
     }:
         options["columns"] = columns
+    if mappings:
+        options["saved_mappings"] = mappings
     if id_maps := saved("id_map"):
         options["id_map"] = id_maps[0]
     events, sides = saved("events"), {side: path for side in _SIDES for path in saved(side)}

@@ -1,117 +1,133 @@
-"""Which column of an ordinary table plays which role: by its name, and checked against its values."""
+"""Giving every column of an ordinary table its purpose: first those that were chosen, then the ids, then the rest."""
 
-import polars as pl
+import logging
+from collections.abc import Mapping, Sequence
 
-from nextlesson.data.event_types import event_type
-from nextlesson.errors import Option
-from nextlesson.sources import spellings
-from nextlesson.sources.import_buffer import ImportBuffer
-from nextlesson.sources.io.tables import Table
-from nextlesson.sources.options import Level
-from nextlesson.sources.spellings import key_of
+from nextlesson.errors import InputError, Option
+from nextlesson.sources.columns import identifiers
+from nextlesson.sources.columns.column import Column
+from nextlesson.sources.columns.layout import Layout, Unused
+from nextlesson.sources.columns.matrix import course_columns
+from nextlesson.sources.columns.meanings import MARKERS
+from nextlesson.sources.columns.purposes import purpose_of
+from nextlesson.sources.columns.rivals import settle_rivals
+from nextlesson.sources.io.tables import Table, UnrecognisedError
+from nextlesson.sources.mapping import MATRIX, SINGLE_ROLES, UNUSED, ColumnMapping
 
-SAMPLED = 200
-_PERSONS_NAME = r"^\p{L}[\p{L}'.-]*(,? \p{L}[\p{L}'.-]*)+$"
-_NO_DAY = r"^1899-12-3\d[ T]"  # the day that a spreadsheet gives to a time of day
-_CLOCK = r"^\d{1,2}:\d\d(:\d\d)?( ?[AaPp][Mm])?$"
-_DATE = r"\w[./ -]+\w+[.,/ -]+\d|^([2-9]\d{4}|\d{6,})([.,]\d+)?([eE]\+?\d+)?$"
+logger = logging.getLogger(__name__)
 
 
-class Columns:
-    """Chooses a column for each role, and records the choice in the file's report."""
+def layout_of(table: Table, mapping: ColumnMapping, named: Mapping[str, str]) -> Layout:
+    """`named` is the option `columns`, from a role to a column. What is unclear is noted, and not yet raised."""
+    layout = Layout(table, mapping)
+    _take_given(layout, named)
+    _find_ids(layout)
+    _find_titles(layout)
+    item = layout.first("resource") or layout.first("item")
+    has_parts = item is None or not identifiers.is_course(item)
+    layout.purposes |= {column: purpose_of(column, has_parts) for column in layout.undecided()}
+    settle_rivals(layout)
+    return layout
 
-    def __init__(self, table: Table, buffer: ImportBuffer) -> None:
-        self.table, self.given, self.chosen = table, buffer.options.columns, buffer.file.columns
 
-    def optional(self, role: str, usual: list[str]) -> str | None:
-        found = self._candidates(role, usual)
-        return self.chosen.setdefault(role, found[0]) if found else None
+def _take_given(layout: Layout, named: Mapping[str, str]) -> None:
+    for role, name in named.items():
+        if (column := layout.find(name)) is None:
+            raise layout.table.lacks(repr(name), "Check ", Option("column", role=role), ".")
+        layout.purposes[column] = role
+        if role == "time":  # a date of completion still says that the item was completed
+            own, layout.time_column = purpose_of(column, has_parts=True), column
+            layout.purposes[column] = own if own in MARKERS else role
+    for name, role in layout.mapping.columns.items():
+        if (column := layout.find(name)) and column not in layout.purposes and role not in named:
+            layout.purposes[column] = Unused("it was left out by choice") if role == UNUSED else role
+    layout.given = set(layout.purposes)
+    for role in SINGLE_ROLES:
+        if len(both := layout.having(role)) > 1:
+            layout.problems.append(layout.question(both[1], f"has the same role as {both[0].name!r}. Choose one"))
+    if (course := layout.first(MATRIX)) and (item := layout.first("item")):
+        layout.problems.append(layout.question(course, f"is a course, but {item.name!r} names the items. Choose one"))
 
-    def learner(self) -> str:
-        """A column of people's names only where there is nothing better, because names repeat."""
-        found = sorted(
-            self._candidates("learner", spellings.LEARNER), key=lambda name: self._mostly(name, _PERSONS_NAME)
-        )
-        if not found:
-            raise self.table.lacks("learner", "Name the right one with ", Option("column", ("NAME",), "learner"), ".")
-        return self.chosen.setdefault("learner", found[0])
 
-    def items(self) -> dict[Level, str]:
-        """The item column of each level. A table with only one has it under `course`, whatever it holds."""
-        course, resource = (self._usual(usual) for usual in (spellings.COURSE, spellings.RESOURCE))
-        if course and resource and not self._candidates("item", spellings.ITEM):
-            self.chosen.update(course=course[0], resource=resource[0])
-            return {"course": course[0], "resource": resource[0]}
-        if name := self.optional("item", [*spellings.ITEM, *spellings.COURSE, *spellings.RESOURCE]):
-            return {"course": name}
-        raise self.table.lacks("item", "Name the right one with ", Option("column", ("NAME",), "item"), ".")
+def _find_ids(layout: Layout) -> None:
+    """By the headers, and failing that by the values."""
+    if not layout.first("learner"):
+        _choose_learner(layout)
+    if not layout.having("item", MATRIX):
+        _choose_items(layout)
+    if not layout.having("item", MATRIX):
+        layout.purposes |= dict.fromkeys(course_columns(layout.undecided(), layout.first("learner")), MATRIX)
+    if not layout.having("item", MATRIX):
+        _choose_by_values(layout, "item", identifiers.unnamed_items(layout.undecided(), layout.first("learner")))
+    if not layout.first("learner"):
+        _choose_by_values(layout, "learner", identifiers.unnamed_learners(layout.undecided(), layout.first("item")))
+    if not layout.first("learner"):
+        names = [column.name for column in layout.undecided() if identifiers.is_persons_name(column)]
+        _lacks(layout, "learner", f"Two people may share a name, so {names[0]!r} must be chosen. " if names else "")
+    if not layout.having("item", MATRIX):
+        _lacks(layout, "item", "", " If each course has a column of its own, say so with ", Option("mapping"), ".")
 
-    def labels(self, level: Level, items: dict[Level, str]) -> dict[str, str]:
-        if len(items) > 1:
-            return dict(zip(["title"], self._usual(spellings.TITLES[level]), strict=False))
-        kinds = zip((spellings.ITEM, spellings.COURSE, spellings.RESOURCE), spellings.TITLES.values(), strict=True)
-        titles = next((names for usual, names in kinds if items[level] in self.table.matching(usual)), [])
-        titles = [name for name in titles if items[level] not in self.table.matching([name])]
-        # Beside anything but `item`, a column named Title may well be a job title.
-        titles += ["title"] * (key_of(items[level]) in ("item", "itemid"))
-        found = {"title": self.optional("title", titles), "url": self.optional("url", spellings.URL)}
-        return {role: name for role, name in found.items() if name}
 
-    def times(self, has_types: bool) -> dict[str, pl.Series]:
-        """The time columns, best first. Later ones fill the gaps in earlier ones."""
-        general = self._candidates("time", spellings.TIME)
-        dated = [name for name in general if self.is_date(name)][:1]
-        if "time" in self.given or (dated and has_types):
-            names = dated or general
+def _lacks(layout: Layout, role: str, first: str, *more: str | Option) -> None:
+    option = Option("column", ("NAME",), role)
+    # Ahead of any doubt, since in a folder a table that lacks an id is only passed over.
+    at = sum(isinstance(problem, UnrecognisedError) for problem in layout.problems)
+    layout.problems.insert(at, layout.table.lacks(role, f"{first}Name the right one with ", option, ".", *more))
+
+
+def _either(layout: Layout, role: str, columns: Sequence[Column]) -> None:
+    names, option = " or ".join(repr(column.name) for column in columns[:4]), Option("column", ("NAME",), role)
+    layout.problems.append(InputError(f"{layout.table.name}: the {role} could be {names}. Choose with ", option, "."))
+
+
+def _choose_learner(layout: Layout) -> None:
+    ranked = identifiers.learners(layout.undecided())
+    for rank, column in ranked[:1]:
+        layout.purposes[column] = "learner"
+        for other_rank, other in ranked[1:]:
+            layout.leave_out([other], f"it could be the learner too, and {column.name!r} is used")
+            if other_rank == rank and not (other.depends_on(column) and column.depends_on(other)):
+                _either(layout, "learner", [column, other])
+
+
+def _choose_by_values(layout: Layout, role: str, found: Sequence[Column]) -> None:
+    found = [column for column in found if not column.header.has_unknown] or found
+    for column in found[:1]:
+        layout.purposes[column] = role
+        if len(found) > 1:
+            _either(layout, role, found)
         else:
-            completed, others = (
-                [name for name in self._usual(usual) if self.is_date(name)]
-                for usual in (spellings.COMPLETED, [*spellings.STARTED, *spellings.OTHER_TIME])
-            )
-            names = [*completed, *(dated or others)] or general[:1]  # such as 1, 2, 3, which give only an order
-        if names:
-            self.chosen["time"] = ", ".join(names)
-        return {name: self._with_clock(name) for name in names}
+            logger.warning("%s: %r is taken for the %s, by its values.", layout.table.name, column.name, role)
 
-    def types(self) -> list[str]:
-        """The type columns with known values, best first; failing that, the first with a type column's name."""
 
-        def understood(name: str) -> int:
-            counts = self.table.frame[name].head(5 * SAMPLED).cast(pl.String).drop_nulls().value_counts()
-            return sum(count for cell, count in counts.iter_rows() if event_type(cell))
+def _choose_items(layout: Layout) -> None:
+    found = identifiers.items(layout.undecided(), layout.first("learner"))
+    if not found:
+        layout.purposes |= dict.fromkeys(layout.having("resource"), "item")
+        return
+    is_vague = identifiers.noun_of(found[0].header) in ("class", "topic")
+    if (
+        is_vague
+        and (learner := layout.first("learner"))
+        and found[0].depends_on(learner)
+        and course_columns(layout.undecided(), learner)
+    ):
+        return  # a pupil's class, in a matrix
+    chosen = identifiers.subject_and_number(found[0], layout.undecided())
+    layout.purposes |= dict.fromkeys(chosen, "item")
+    resources = [column for column in found if identifiers.is_resource(column)]
+    if identifiers.is_course(found[0]) and resources and not layout.first("resource"):
+        layout.purposes[resources[0]] = "resource"
+    _find_titles(layout)
+    for other in (column for column in found if column not in layout.purposes):
+        layout.leave_out([other], f"it could be the item too, and {chosen[0].name!r} is used")
+        if identifiers.item_rank(other.header) == identifiers.item_rank(chosen[0].header):
+            message = "%s: the item could be %r or %r. The first is used."
+            logger.warning(message, layout.table.name, chosen[0].name, other.name)
 
-        candidates = self._candidates("type", spellings.TYPE)
-        found = sorted(filter(understood, candidates), key=understood, reverse=True) or candidates[:1]
-        if found:
-            self.chosen["type"] = ", ".join(found)
-        return found
 
-    def is_date(self, name: str) -> bool:
-        return self._mostly(name, _DATE) and not self._mostly(name, _NO_DAY)
-
-    def _with_clock(self, name: str) -> pl.Series:
-        """`Start Date` takes its time of day from `Start Time`."""
-        for other in self.table.matching([key_of(name).replace("date", "time")]):
-            if other != name and (self._mostly(other, _CLOCK) or self._mostly(other, _NO_DAY)):
-                date, clock = (self.table.measure(each).cast(pl.String) for each in (name, other))
-                return date.str.replace(r" 00:00:00[.0]*$", "") + (" " + clock.str.replace(_NO_DAY, "")).fill_null("")
-        return self.table.measure(name)
-
-    def _mostly(self, name: str, pattern: str) -> bool:
-        sample = self.table.sample(name, SAMPLED)
-        return bool(2 * sample.str.contains(pattern).sum() >= max(1, len(sample)))
-
-    def _candidates(self, role: str, usual: list[str]) -> list[str]:
-        if role not in self.given:
-            return self._usual(usual)
-        if not self.table.has(self.given[role]):
-            raise self.table.lacks(repr(self.given[role]), "Check ", Option("column", role=role), ".")
-        return self.table.matching([self.given[role]])
-
-    def _usual(self, usual: list[str]) -> list[str]:
-        claimed, frame = self.table.matching(self.given.values()), self.table.frame
-        return [
-            name
-            for name in self.table.matching(usual)
-            if name not in claimed and (frame[name].count() or not len(frame))
-        ]
+def _find_titles(layout: Layout) -> None:
+    for role, title_role in (("item", "title"), ("resource", "resource_title")):
+        for column in layout.having(role)[-1:]:
+            if not layout.first(title_role) and (title := identifiers.title_of(column, layout.undecided())):
+                layout.purposes[title] = title_role

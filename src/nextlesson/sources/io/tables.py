@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
@@ -18,8 +18,6 @@ _NULLS_IN_DUMPS = ["\\N", "NULL"]
 _RULE = r"[-=~_+: ]{3,}"  # a line that is drawn under the header or the table
 _CHECKED_ROWS = 200_000
 _COPIES_OF_TEXT = 3  # that reading makes of a column, as it trims and compares the cells
-_YES = ("true", "1", "yes", "y", "x", "oui", "sí", "ja", "vrai", "wahr")
-_NO = ("false", "0", "no", "n", "non", "nein", "faux", "falsch")
 _NONE = [*_NULLS_IN_DUMPS, "null", "None", "NA", "N/A", "n/a", "#N/A", "NaN", "NaT", "-", "0000-00-00 00:00:00"]
 
 
@@ -97,16 +95,6 @@ class Table:
                 f"{self.name}: the column {column!r} holds {values.dtype}. Give text or numbers."
             ) from None
         return text.replace("", None) if (text == "").any() else text
-
-    def sample(self, column: str, count: int) -> pl.Series:
-        """The first few cells that hold something, as text."""
-        few = replace(self, frame=self.frame[column].head(100 * count).drop_nulls().head(count).to_frame())
-        return few.measure(column).cast(pl.String).drop_nulls().replace("0", None).drop_nulls()
-
-    def flags(self, column: str) -> pl.Series | None:
-        """A column of yes and no, or None if it holds anything else."""
-        text = self.text(column).str.to_lowercase()
-        return text.is_in(_YES) if text.is_in([*_YES, *_NO]).all() else None
 
     def measure(self, column: str) -> pl.Series:
         """A column of numbers or times. The usual ways of writing "none" are null."""
@@ -192,4 +180,8 @@ def _without_non_data_rows(frame: pl.DataFrame) -> pl.DataFrame:
             is_non_data[at] = True
     if first.tail(1).str.contains(r"(?i)^\s*(grand )?totals?:?\s*$").any():
         is_non_data[-1] = True
+    # A repeated header repeats every name. In a table with no header, rows may share some cells with the first.
+    for other in frame.drop(ROW, OVERFLOW, first.name, strict=False) if is_non_data.any() else ():
+        is_other_name = pl.select(~pl.lit(other.name).str.starts_with(pl.lit(other).str.strip_chars())).to_series()
+        is_non_data &= ~((first == first.name) & is_other_name).fill_null(False)
     return frame.filter(~is_non_data) if is_non_data.any() else frame

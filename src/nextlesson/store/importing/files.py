@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from nextlesson.files import StrPath
+from nextlesson.sources.mapping import read_mapping
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class Files:
     def digest(self) -> str | None:
         """Of the files and of the options that were given."""
         contents = [self.events_digest, *(_contents_digest([path] if path else []) for path in self._side_tables)]
-        options = {name: value for name, value in self.options.items() if name != "id_map"}
+        options = {name: value for name, value in self.options.items() if name not in ("id_map", "mapping")}
+        if "mapping" in self.options:  # by what it says, wherever its file is
+            options["mapping"] = read_mapping(self.options["mapping"])
         given = options, dict(self.weights), sorted(self.use_attributes), self.adds_prerequisites
         return None if None in contents else digest_of(contents, given)
 

@@ -12,6 +12,7 @@ from nextlesson.data.event_types import event_weights
 from nextlesson.data.import_report import ImportReport
 from nextlesson.sources.assembling import FOR_A_STORE
 from nextlesson.sources.id_map import read_id_map
+from nextlesson.sources.mapping import TablePreview
 from nextlesson.sources.options import Options
 from nextlesson.sources.reading import in_audiences, read, read_changes
 from nextlesson.sources.staff import overrules
@@ -31,17 +32,20 @@ class Incoming:
     details: Details
 
 
-def prepare(store: Store, files: Files, by: str) -> Incoming:
+def prepare(store: Store, files: Files, by: str, previews: list[TablePreview] | None = None) -> Incoming:
     """Options that are not given are those of the same files' last import, or else the store's."""
     with store.reading() as connection:
         settings, earlier = settings_in(connection), import_records.of_files(connection, files.events_digest)
         # With no events, `read_changes` gets the catalogue and finds these itself.
         in_use = in_audiences(catalogue.listing(connection).items) if files.learners and files.events else ()
+        has_prerequisites = bool(files.events) and not catalogue.listing(connection).prerequisites.is_empty()
     kept_attributes = {*settings.attributes_on, *in_use}
     as_before = {name: record.details.reading[name] for record in earlier[:1] for name in ("timezone", "dates")}
     options: dict[str, Any] = (
         settings.reading() | as_before | dict(files.options) | {"stored_attributes": sorted(kept_attributes)}
     )
+    saved = settings.mappings | files.options.get("saved_mappings", {})
+    options |= {"saved_mappings": saved, "has_prerequisites": has_prerequisites, "previews": previews}
     data = _checked(_with_events(files, options) if files.events else _side_tables(store, files, options))
     event_weights(files.weights)
     tables = [table.hash_rows().sum() for table in tables_of(data).values()] if files.digest is None else []
@@ -52,7 +56,7 @@ def prepare(store: Store, files: Files, by: str) -> Incoming:
         by=by,
         input_digest=files.digest or digest_of(tables),
         events_digest=files.events_digest if len(data.events) else None,
-        reading={name: (options | dict(data.report.options)).get(name) for name in _READING},
+        reading={name: (options | dict(data.report.options)).get(name) for name in _READING} | _mappings_used(data),
         attributes=[] if data.learners is None else data.learners.columns[1:],
         last_event=data.events.select(latest.filter(latest < time.time()).max()).item(),
         settings=_settings_from(files, data, settings),
@@ -60,6 +64,11 @@ def prepare(store: Store, files: Files, by: str) -> Incoming:
         prerequisites=None if files.prerequisites is None else ADD if files.adds_prerequisites else REPLACE,
     )
     return Incoming(data, details)
+
+
+def _mappings_used(data: Dataset) -> dict[str, Any]:
+    used = data.report.options.get("saved_mappings")
+    return {"mappings": used} if used else {}
 
 
 def was_imported(store: Store, files: Files) -> bool:
@@ -119,6 +128,9 @@ def _settings_from(files: Files, data: Dataset, settings: StoreSettings) -> dict
     given = {
         name: value for name, value in files.options.items() if name in _REMEMBERED and value != getattr(settings, name)
     }
+    # An empty mapping is recorded where it takes the place of a saved one.
+    tables = [file for file in data.report.files if file.mapping or settings.mappings.get(file.headers_key)]
+    given |= {"mappings": {file.headers_key: file.mapping for file in tables}} if tables else {}
     return brought | given | {"weights": dict(files.weights), "use_attributes": _names(files.use_attributes)}
 
 

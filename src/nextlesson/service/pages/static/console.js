@@ -36,3 +36,10 @@ if (drop) {
 }
 
 document.addEventListener("submit", ({ target }) => target.querySelector("[data-waiting]")?.removeAttribute("hidden"));
+
+// An import stores what was last read, so a changed role must be read first.
+document.addEventListener("input", ({ target }) => {
+  if (!target.closest(".mapping")) return;
+  document.querySelector("[data-import]")?.setAttribute("disabled", "");
+  document.querySelector("[data-changed]")?.removeAttribute("hidden");
+});

@@ -1,0 +1,216 @@
+"""The role of a column that holds neither the learner nor the item: by its header, checked against its values."""
+
+from nextlesson.sources.columns.column import COURSES, IDS, ITEMS, PEOPLE, WHEN, Column, Header
+from nextlesson.sources.columns.layout import Purpose, Unclear, Unused
+from nextlesson.sources.columns.meanings import (
+    BAD_NEWS,
+    FINISHED,
+    is_event_log,
+    known_share,
+    letter_grade,
+    meanings_of,
+    status_of,
+)
+from nextlesson.sources.columns.terms import is_term
+from nextlesson.sources.spellings import key_of
+
+NO_ROLE, EMPTY = Unused("neither its name nor its values suggest a role"), Unused("it is empty")
+OF_LEARNER, OF_PART = Unused("it describes the learner"), Unused("it is about a part of the item")
+OTHER_STATUS = Unused("it is a status, but has no outcome that is known")
+_TYPE_NAMES = ("type", "eventtype", "event", "action", "verb")
+_ASIDE = {
+    "personal": OF_LEARNER,
+    "plan": Unused("it is a plan, a deadline or a forecast"),
+    "money": Unused("it is about payment"),
+    "transfer": Unused("it is about how the data was sent"),
+    "summary": Unused("it is a count, an average or background"),
+    "correct": Unused("an answer to one question is no outcome of the item"),
+}
+_MARKERS = ("deleted", "withdrawn", "failed", "passed", "completed", "inactive", "active", "assigned", "mandatory")
+_MARKERS_AND_STAGES = (*_MARKERS, "optional", "started", "ended", "enrolled")
+_NEGATED = {
+    "enrolled": "withdrawn",
+    "active": "inactive",
+    "passed": "failed",
+    "completed": "unfinished",
+    "mandatory": "optional",
+}
+_GENERAL_TIME = (*WHEN, "event", "result", "grade", "status", "rating", *ITEMS)
+
+
+def purpose_of(column: Column, has_parts: bool) -> Purpose:
+    """`has_parts` is whether the table's rows are about resources, rather than whole courses."""
+    header = column.header
+    if not column.is_readable:
+        return Unused("it holds neither text nor numbers")
+    if column.is_empty and not column.table.frame.is_empty():
+        return EMPTY
+    if header.is_just("weight"):
+        return Unused("an event's weight comes from its type, and rows have no weights of their own")
+    for word in header.words:
+        if aside := next((why for heading, why in _ASIDE.items() if heading in word and len(word) == 1), None):
+            return aside
+    if header.has("threshold") and header.only("threshold", "grade", "passed", "percent") and column.is_numbers:
+        return "pass_mark"
+    is_of_part = not has_parts and header.has("task", "plural", "resource") and not header.has("total", "assigned")
+    found = _plain_purpose(column) or _marker(column) or _time(column) or _outcome(column) or _by_values(column)
+    return OF_PART if is_of_part and _is_about_part(column, found) else found
+
+
+def _is_about_part(column: Column, found: Purpose) -> bool:
+    """A quiz's mark or a count of lessons, as opposed to an exam's result or an activity's type."""
+    if found == "grade":
+        return column.is_numbers
+    return column.header.has("plural") and (found in ("completed", "passed", "failed") or isinstance(found, Unclear))
+
+
+def _plain_purpose(column: Column) -> Purpose | None:
+    header, key = column.header, key_of(column.name)
+    if key in ("id", "eventid"):
+        return "id"
+    if header.has("url") and header.only("url", "item", "course") and not header.has_unknown:
+        return "url"
+    if header.has("rating") and header.is_just("rating", "grade", "comment", "course", *PEOPLE) and key != "rate":
+        is_rating = column.is_numbers or column.is_empty
+        return "rating" if is_rating else Unused(f"ratings must be numbers, and it has {column.examples()}")
+    if header.has("role", "type") and header.only("role", "type", "name", "enrolled", "course", *PEOPLE):
+        if _has_students(column) and (header.has("role") or any(map(is_staff, column.words))):
+            return "role"
+        if header.has("role"):
+            return Unused("it names no students, so it is taken for a job title")
+    if header.has("enrolled", "assigned") and not column.is_dates:
+        if header.has("by"):
+            return "assigned_by"
+        if header.has("method", "type") and any(meanings_of(cell, "method", column) for cell in column.words):
+            return "type" if {status_of(cell) for cell in column.words} & {*BAD_NEWS, *FINISHED} else "method"
+    return None
+
+
+def _has_students(column: Column) -> bool:
+    return any(Header(cell).has("student") and Header(cell).only("student", "enrolled") for cell in column.words)
+
+
+def is_staff(cell: str) -> bool:
+    role = Header(cell)
+    return role.has("teacher") and not role.has("student")
+
+
+def _marker(column: Column) -> Purpose | None:
+    """A date or a tick that marks a stage of the enrolment."""
+    header = column.header
+    role = next((heading for heading in _MARKERS_AND_STAGES if header.has(heading)), None)
+    if role is None or header.has(*IDS, "by", "url", "name", "teacher", "type", "method") or column.is_clock:
+        return None
+    if header.has("not") and (role := _NEGATED.get(role)) is None:
+        return None
+    if header.has("other"):
+        return Unused("it is about something other than the enrolment")
+    if role == "active" and column.is_dates:
+        return "recorded"
+    if column.is_dates or (column.is_flags and role != "ended"):
+        if role in ("enrolled", "started") and column.is_flags and (header.has_unknown or header.has("status")):
+            return None
+        return "assigned" if role == "mandatory" else role
+    if header.has("status", "result", "grade", "progress", "percent", "term", "year", "total", "ended"):
+        return None
+    if column.is_numbers:
+        if header.has("date") and role in ("withdrawn", "deleted", "completed", "enrolled", "started"):
+            return role  # days from the start of a term
+        if role == "completed" and header.is_just("completed") and (column.numbers.max() or 0) == 100:
+            return "progress"
+        is_outcome = role in _MARKERS[:5] and header.is_just(role, *COURSES)
+        why = f"looks like an outcome, but has numbers such as {column.examples()}"
+        return Unclear(why) if is_outcome else Unused("it holds a count or a duration")
+    if role in ("enrolled", "started", "assigned", "optional") and not known_share(column):
+        return None
+    return "assigned" if role == "mandatory" else role
+
+
+def _time(column: Column) -> Purpose | None:
+    header = column.header
+    if column.is_clock:
+        return "clock" if header.has("time", "started") else Unused("it holds a duration or a time of day")
+    if column.is_dates:
+        if header.has("other", "teacher") or (header.has(*PEOPLE) and not header.has(*ITEMS, "event")):
+            return Unused("it is the date of something other than the event")
+        return "time" if header.is_just(*_GENERAL_TIME) else "recorded"
+    if header.has("term", "year", "date") and header.only(
+        "term", "year", "date", *IDS, "name", "comment", "enrolled", *COURSES
+    ):
+        if is_term(column):
+            return "term"
+        if not header.has("date"):
+            return Unused(f"no order can be read from terms such as {column.examples()}")
+    if header.has("date", "time") and header.is_just(*WHEN, "event"):
+        return "time"  # numbers that give only an order, or dates that cannot be read
+    return None
+
+
+def _outcome(column: Column) -> Purpose | None:
+    header = column.header
+    if header.has("other", "teacher", "reason", "method", "weight", "term", "year", "date", "time", "by"):
+        return None
+    is_percent = header.has("progress") or (header.has("completed") and header.has("percent"))
+    if is_percent and column.is_numbers and not header.has_unknown:
+        return "progress"
+    if header.has("grade", "result") and not header.has("status"):
+        return _grade(column)
+    return _status(column) if header.has("status", "type", "event") else None
+
+
+def _grade(column: Column) -> Purpose | None:
+    header = column.header
+    if header.has("comment") and not (column.is_numbers or _is_letter_grades(column) or known_share(column) > 0.8):
+        return Unused("it is free text")
+    if header.has("id", "name") and not known_share(column):
+        return None
+    if header.has_unknown and column.is_numbers and not header.has("total"):
+        return Unused("it is a score of something other than the item")
+    if header.has_unknown and not column.is_numbers and not column.words:
+        return None
+    is_lettered = all(letter_grade(cell, column.words) for cell in column.words)
+    is_verdict = column.is_flags and not is_lettered and (header.has("result") or not column.is_numbers)
+    return "passed" if is_verdict else "grade"
+
+
+def _status(column: Column) -> Purpose | None:
+    header = column.header
+    if header.has("id", "percent"):
+        return OTHER_STATUS if header.is_just("status", "id", "enrolled", "completed") else None
+    if is_event_log(column) and key_of(column.name) in _TYPE_NAMES:
+        return "type"
+    has_known = any(meanings_of(cell, "type", column) - {"nothing"} for cell in column.words or column.sample.unique())
+    if is_event_log(column):
+        return "type" if has_known and header.is_just("type", "event", "name") else None
+    if not has_known and header.has(*PEOPLE):
+        return OF_LEARNER
+    if not has_known and header.is_just("place"):  # a state may be Ohio
+        return NO_ROLE
+    if not has_known and column.count == 1 and column.is_numbers:
+        return Unused("it has the same code in every row")
+    if header.has_unknown and not header.has("enrolled", "completed", *ITEMS):
+        return "type" if {status_of(cell) for cell in column.words} & {*BAD_NEWS, *FINISHED} else OTHER_STATUS
+    return "type"
+
+
+def _by_values(column: Column) -> Purpose:
+    """Status words and letter grades are outcomes under any header."""
+    header = column.header
+    if header.has("teacher", "name", "comment", "reason", "email") or column.is_flags or column.is_numbers:
+        return NO_ROLE
+    said = {status_of(cell) for cell in column.words}
+    if known_share(column) > 0.8 and said - {None, "nothing", "active", "inactive", "enrol"}:
+        return "type"
+    if header.only() and _is_letter_grades(column) and any(cell == "F" or cell[-1] in "+-" for cell in column.words):
+        return "grade"
+    if column.is_unnamed and _has_students(column):
+        return "role"
+    if known_share(column) and not header.has(*ITEMS):
+        bad = [cell for cell in column.words if status_of(cell) in BAD_NEWS and len(cell.split()) < 3]
+        if bad:
+            return Unclear(f"may hold outcomes, such as {bad[0]!r}, among words that are not known")
+    return NO_ROLE
+
+
+def _is_letter_grades(column: Column) -> bool:
+    return len(column.words) > 2 and all(letter_grade(cell, column.words) for cell in column.words)
