@@ -14,7 +14,7 @@ CHOICES: dict[str, Any] = {
         "enrol": "Enrolled",
         "assign": "Assigned",
         "chosen": "Chose it themselves",
-        "not started": "Not started",
+        "not started": "Not started or not done",
         "active": "Active",
         "start": "In progress",
         "complete": "Completed",

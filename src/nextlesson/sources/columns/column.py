@@ -7,6 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
+from nextlesson.sources.columns.times import holds_dates
 from nextlesson.sources.columns.vocabulary import header_vocabulary, value_vocabulary
 from nextlesson.sources.io.tables import Table, on_all_cores
 
@@ -19,7 +20,6 @@ DATE = (
     rf"|{_DAY}[-/ ]?(de )?{_MONTH}[-/, ]+(de )?(\d\d|\d{{4}})|{_MONTH}[- ]{_DAY}[-, ]+\d{{4}})($|[ T,Z+])"
 )
 NUMBER = r"^[-+]?\d+([.,]\d+)?([eE][-+]?\d+)? ?%?$"
-_LOOSE_DATE = r"\w[./ -]+\w+[.,/ -]+\d"
 _SERIAL_DATE = r"^([2-7]\d{4}|\d{7,}|\d[.,]\d+[eE]\+?\d+)([.,]\d+)?$"  # Excel's days, 20260331, Unix time
 NO_DAY = r"^1899-12-3\d[ T]"  # the day that a spreadsheet gives to a time of day
 _CLOCK = r"^\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?$"
@@ -162,8 +162,8 @@ class Column:
             return not self.is_clock
         if not header.has(*_DATED) or header.has(*IDS, "by"):
             return False
-        if header.has("date", "time") and self.share(_LOOSE_DATE) >= 0.5:
-            return True
+        if header.has("date", "time") and self.share(r"\d") >= 0.5 and not self.is_numbers:
+            return holds_dates(self.sample)
         is_named = header.has("date") or not header.has_unknown
         return self.share(_SERIAL_DATE if is_named else r"^1\d{9}(\d{3})?(\.\d+)?$") >= 0.5
 

@@ -48,15 +48,10 @@ def learners(columns: Sequence[Column]) -> list[tuple[tuple[int, ...], Column]]:
 
 def _numbers_rows(column: Column, columns: Sequence[Column]) -> bool:
     """With no noun for a person, "S.No" or "Registration No" may be the number of the row."""
-    if (
-        column.header.has(*PEOPLE, "teacher", "login", "email")
-        or key_of(column.name) in ("uid", "sid")
-        or column.count < 2
-    ):
+    if column.header.has(*PEOPLE, "login", "email") or column.count < len(column.text):
         return False
-    is_serial = column.numbers.diff().drop_nulls().eq(1).all() and column.numbers.eq_missing(1).any()
-    has_fewer_names = any(name.count < 0.8 * column.count for name in columns if is_persons_name(name))
-    return column.count == len(column.text) and (is_serial or has_fewer_names)
+    is_serial = key_of(column.name) == "sno" and bool(column.numbers.eq_missing(1).any())
+    return is_serial or any(name.count < 0.8 * column.count for name in columns if is_persons_name(name))
 
 
 def unnamed_learners(columns: Sequence[Column], item: Column | None) -> list[Column]:

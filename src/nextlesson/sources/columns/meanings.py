@@ -13,7 +13,7 @@ _FIRST = ("deleted", "withdraw", "fail", "pass", "complete", "inactive", "suspen
 _LAST = ("view", "assign", "chosen", "nothing")
 # Where a row says several things, the first of these counts.
 WORST_FIRST = (*_FIRST, *(each for each in MEANINGS if each not in (*_FIRST, *_LAST)), *_LAST)
-UNFINISHED = ("start", "not started")  # these deny a completion, which "enrolled" and "active" do not
+UNFINISHED = ("start", "not started")  # these deny a completion or a pass, which "enrolled" and "active" do not
 FINISHED = ("pass", "complete")
 BAD_NEWS = ("deleted", "withdraw", "fail")
 _NEGATED = {"pass": "fail", "complete": "start", "start": "not started", "enrol": "inactive", "active": "inactive"}
@@ -21,7 +21,7 @@ _NEGATED = {"pass": "fail", "complete": "start", "start": "not started", "enrol"
 MARKERS = {
     "enrolled": ("enrol", "inactive"),
     "started": ("active", "nothing"),
-    "completed": ("complete", "nothing"),
+    "completed": ("complete", "not started"),
     "unfinished": ("start", "nothing"),
     "passed": ("pass", "fail"),
     "failed": ("fail", "nothing"),
@@ -34,12 +34,12 @@ MARKERS = {
     "assigned_by": ("assign", "nothing"),
     "matrix": ("complete", "nothing"),
 }
-_PASSES_BESIDE = {"e": "f", "ab": "bc"}  # E fails on a scale with no F, and AB may stand for "absent"
+_PASSES_BESIDE = {"e": "f", "g": "u", "ab": "bc"}  # on other scales, E and G fail and AB is "absent"
 
 
 def worst(meanings: Iterable[str]) -> str | None:
     found = set(meanings)
-    return min(found - {"complete"} if found & {*UNFINISHED} else found, key=WORST_FIRST.index, default=None)
+    return min(found - {*FINISHED} if found & {*UNFINISHED} else found, key=WORST_FIRST.index, default=None)
 
 
 @lru_cache(4096)
@@ -83,6 +83,8 @@ def letter_grade(cell: str, others: Collection[str]) -> str | None:
 def meanings_of(cell: str, role: str, column: Column) -> frozenset[str]:
     """What a cell that is neither a date nor a mark says, in a column with this role."""
     if role in MARKERS and (flag := flag_of(cell)) is not None and (role != "matrix" or column.is_flags):
+        if not flag and role == "completed" and column.header.has("award"):
+            return frozenset(["nothing"])
         return frozenset([MARKERS[role][not flag]])
     if role in ("grade", "matrix") and (grade := letter_grade(cell, column.words)):
         return frozenset([grade])
@@ -92,6 +94,8 @@ def meanings_of(cell: str, role: str, column: Column) -> frozenset[str]:
     if role in ("method", "assigned_by"):
         said = frozenset(said & {"chosen", "assign", "nothing"}) or _method(cell)
         return frozenset(["chosen"]) if "chosen" in said else said
+    if role == "grade" and said == {"suspend"}:  # in Spain, "suspendido" is a failure
+        return frozenset(["fail"])
     if role == "passed" and not said:
         return frozenset(filter(None, [letter_grade(cell, column.words)]))
     return said

@@ -55,8 +55,6 @@ class OutcomeReader:
         said |= {column: self._progress(column) for column in layout.having("progress")}
         for column in layout.having("passed"):  # "not passed" is also true of someone who has not finished
             is_unfinished = _any([each.is_in(UNFINISHED) for each in said.values()], self._rows)
-            for flags in (each for each in layout.having("completed") if each.is_flags):
-                is_unfinished |= said[flags].eq_missing("nothing")
             said[column] = said[column].set((said[column] == "fail").fill_null(False) & is_unfinished, None)
         meanings = self._worst(list(said.values()))
         marked = [self._marks(column, meanings) for column in layout.having("grade") if column.numbers.count()]
@@ -134,7 +132,7 @@ class OutcomeReader:
         if len(said) < 2:
             return said[0] if said else pl.repeat(None, self._rows, dtype=Meaning, eager=True)
         is_unfinished = _any([each.is_in(UNFINISHED) for each in said], self._rows)
-        ranks = (each.set(is_unfinished & each.eq_missing("complete"), None).to_physical() for each in said)
+        ranks = (each.set(is_unfinished & each.is_in(FINISHED).fill_null(False), None).to_physical() for each in said)
         lowest = pl.select(pl.min_horizontal(each.alias(str(at)) for at, each in enumerate(ranks))).to_series()
         return pl.Series(WORST_FIRST, dtype=Meaning).gather(lowest)
 

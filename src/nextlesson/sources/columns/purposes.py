@@ -153,7 +153,7 @@ def _outcome(column: Column) -> Purpose | None:
     is_percent = header.has("progress") or (header.has("completed") and header.has("percent"))
     if is_percent and column.is_numbers and not header.has_unknown:
         return "progress"
-    if header.has("grade", "result") and not header.has("status"):
+    if header.has("grade", "result") and not header.has("status", "type"):
         return _grade(column)
     return _status(column) if header.has("status", "type", "event") else None
 
@@ -188,7 +188,7 @@ def _status(column: Column) -> Purpose | None:
         return NO_ROLE
     if not has_known and column.count == 1 and column.is_numbers:
         return Unused("it has the same code in every row")
-    if header.has_unknown and not header.has("enrolled", "completed", *ITEMS):
+    if header.has("award") or (header.has_unknown and not header.has("enrolled", "completed", *ITEMS)):
         return "type" if {status_of(cell) for cell in column.words} & {*BAD_NEWS, *FINISHED} else OTHER_STATUS
     return "type"
 

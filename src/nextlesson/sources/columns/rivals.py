@@ -8,6 +8,8 @@ from nextlesson.sources.mapping import MATRIX, SINGLE_ROLES
 from nextlesson.sources.spellings import key_of
 
 _OUTCOME_ROLES = ("type", "grade", "completed", "passed")
+_THIS_CENTURY = r"\b20\d\d\b"  # so no placeholder
+_ENOUGH_ROWS = 10
 _NEARLY_FULL = 0.95  # a column of dates with fewer blanks says nothing by its blanks
 
 
@@ -37,21 +39,14 @@ def _settle_statuses(layout: Layout) -> None:
         return not set(layout.having(*_OUTCOME_ROLES)) - {column}
 
     learner, item = layout.first("learner"), layout.first("item")
-    for column in (each for each in layout.inferred("type") if not is_alone(each)):
-        if learner and _describes(column, learner):
+    statuses = [column for column in layout.inferred("type") if not is_alone(column)]
+    for column in (*statuses, *layout.inferred("active", "inactive")):
+        if learner and _describes(column, learner, PEOPLE):
             layout.purposes[column] = OF_LEARNER
-        elif not column.header.has("status") and not any(map(status_of, column.distinct)):
-            layout.leave_out([column], f"it has no event types, but {column.examples()}")
-    for column in layout.inferred("active", "inactive"):
-        if learner and _describes(column, learner):
-            layout.purposes[column] = OF_LEARNER
-        elif (
-            item
-            and column.header.is_just("active", *COURSES)
-            and column.header.has(*COURSES)
-            and column.depends_on(item)
-        ):
+        elif item and column.header.only("status", "active", *COURSES) and _describes(column, item, COURSES):
             layout.leave_out([column], "it describes the item")
+        elif column in statuses and not column.header.has("status") and not any(map(status_of, column.distinct)):
+            layout.leave_out([column], f"it has no event types, but {column.examples()}")
     for column in layout.inferred("completed"):
         if column.header.has_unknown and not column.is_dates and not is_alone(column):
             layout.leave_out([column], "it is the completion of something other than the item")
@@ -62,10 +57,10 @@ def _settle_statuses(layout: Layout) -> None:
         layout.leave_out(layout.inferred("progress"), f"{stated[0].name!r} says how far each learner is")
 
 
-def _describes(status: Column, learner: Column) -> bool:
-    """A student's status may be that of their enrolment, so it must be seen to stay the same across their courses."""
-    is_of_person = status.header.has("employee", "user") or learner.count < len(learner.text)
-    return status.header.has(*PEOPLE) and is_of_person and status.depends_on(learner)
+def _describes(status: Column, ids: Column, nouns: tuple[str, ...]) -> bool:
+    """A student's or a course's status may be that of an enrolment, so it must be seen to stay the same across rows."""
+    can_tell = status.header.has("employee", "user") or ids.count < len(ids.text)
+    return status.header.has(*nouns) and can_tell and status.depends_on(ids)
 
 
 def _settle_grades(layout: Layout) -> None:
@@ -92,17 +87,21 @@ def _settle_dates(layout: Layout) -> None:
             layout.purposes[column] = "completed"
         elif column.filled_share < _NEARLY_FULL and not layout.having("withdrawn", "active"):
             layout.purposes[column] = Unclear("could be the date of completing, or of leaving")
+    for column in layout.inferred("withdrawn", "deleted"):
+        is_everywhere = column.filled_share == 1 and column.is_dates and column.sample.str.contains(_THIS_CENTURY).all()
+        if is_everywhere and len(column.text) >= _ENOUGH_ROWS and _says(layout, FINISHED):
+            layout.purposes[column] = Unclear("has a date even where the item was completed, so it may be a deadline")
     for column in layout.inferred("recorded"):
         is_unnamed = column.header.has_unknown and not column.header.has("recorded")
-        if is_unnamed and column.filled_share < _NEARLY_FULL and not _states_endings(layout):
+        if is_unnamed and column.filled_share < _NEARLY_FULL and not _says(layout, (*BAD_NEWS, *FINISHED)):
             layout.purposes[column] = Unclear("has dates in some rows only, so it may mark completing or leaving")
     if not any(each.is_dates for each in layout.having("time", "recorded", "ended", *MARKERS)):
         for column in (each for each in layout.columns if layout.purposes[each] is NO_ROLE and _is_unread_date(each)):
             layout.purposes[column] = Unclear(f"looks like a date, but {column.examples()} cannot be read as one")
 
 
-def _states_endings(layout: Layout) -> bool:
-    return any(status_of(cell) in (*BAD_NEWS, *FINISHED) for each in layout.having("type") for cell in each.words)
+def _says(layout: Layout, meanings: tuple[str, ...]) -> bool:
+    return any(status_of(cell) in meanings for each in layout.having("type") for cell in each.words)
 
 
 def _is_unread_date(column: Column) -> bool:

@@ -132,7 +132,7 @@ def _holds_enrolments(layout: Layout, pairs: pl.DataFrame, report: FileReport) -
         layout.having("term", "role"),
         any(column.header.has("date") for column in layout.having("started")),
         has_grades and not layout.first("resource") and identifiers.noun_of(item.header) != "task",
-        any(name.has("enrolled", "completed", "withdrawn") and not name.has("plural") for name in names),
+        any(name.has("enrolled", "completed", "withdrawn", "term") and not name.has("plural") for name in names),
     )
     return any(hints) and len(pairs) <= _MAX_REPEATS * pairs.n_unique()
 
@@ -182,7 +182,7 @@ def _with_assignments(rows: pl.DataFrame, outcomes: Outcomes, times: pl.Series |
         return rows
     is_assigned = outcomes.is_assigned & (rows["dropped"].is_null() if "dropped" in rows else True)
     assignments = rows.with_columns(type=pl.lit("assign", ActivityType), time=pl.coalesce(times, "time"))
-    says_no_more = outcomes.meanings.is_in(["assign", "chosen", "nothing"]).fill_null(True)
+    says_no_more = outcomes.meanings.is_in(["assign", "not started", "chosen", "nothing"]).fill_null(True)
     if "rating" in rows:
         says_no_more &= rows["rating"].is_null()
         assignments = assignments.with_columns(rating=None)
