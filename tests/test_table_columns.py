@@ -211,7 +211,7 @@ def test_days_from_the_start_of_term_are_not_dates(read, caplog, options):
             ["ab File: A view"],
         ),
         ("Personalnummer;Schulungstitel;Abschlussdatum / 7;A;13.02.2025", ["7 A complete"]),
-        ("Disciplina (Código-Período);Estudante (Matrícula) / A;9999123123", ["9999123123 A view"]),
+        ("Disciplina (Código-Período);Estudante (Matrícula) / A;9999123123", ["9999123123 A enrol"]),
         ("öğrenci_no,ders_kodu,harf_notu / 1,A,FF", ["1 A fail"]),
         ("EMPLID,SUBJECT,CATALOG_NBR / 1,MATH,101 / 1,ENGL,101", ["1 MATH 101 view", "1 ENGL 101 view"]),
         ("aluno,curso,disciplina / 1,Law,A / 1,Law,B", ["1 A view", "1 B view"]),

@@ -153,8 +153,8 @@ def _outcome(column: Column) -> Purpose | None:
     is_percent = header.has("progress") or (header.has("completed") and header.has("percent"))
     if is_percent and column.is_numbers and not header.has_unknown:
         return "progress"
-    if header.has("grade", "result") and not header.has("status", "type"):
-        return _grade(column)
+    if header.has("grade", "result") and not header.has("status"):
+        return None if header.has("type") else _grade(column)
     return _status(column) if header.has("status", "type", "event") else None
 
 
