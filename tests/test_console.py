@@ -155,9 +155,9 @@ def test_a_reload_makes_no_second_key_link_or_reading(service, page):
     log = {"name": "log.csv", "mimeType": "text/csv", "buffer": b"learner,item\nzed,data-1"}
     page.get_by_label("Drop an export").set_input_files(log)
     page.get_by_role("button", name="Read it").click()
-    reading, address = page.locator("[name=upload]").input_value(), page.url
+    reading, address = page.locator("[name=upload]").first.input_value(), page.url
     page.reload()
-    assert page.locator("[name=upload]").input_value() == reading
+    assert page.locator("[name=upload]").first.input_value() == reading
     page.get_by_role("button", name="Discard").click()
     page.wait_for_url("**/import")
     assert page.goto(address).status == 404

@@ -89,7 +89,7 @@ def _meanings(words: dict[str, str | None]) -> str:
 
 def _bad_cells(file: dict[str, Any]) -> str:
     counts = "; ".join(f"{count:,} in {name}" for name, count in file["bad_cells"].items())
-    return f"{counts} cannot be read, and their events are kept ({file['bad_cell_examples'][0]})"
+    return f"{counts} cannot be read ({file['bad_cell_examples'][0]}); the events are kept"
 
 
 def _extra_events(found: dict[str, Any]) -> str:

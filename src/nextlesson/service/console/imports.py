@@ -20,7 +20,7 @@ from nextlesson.service.console.advice import for_console, for_preview, is_about
 from nextlesson.service.console.finding import PageNumber, paged
 from nextlesson.service.console.mapping_form import CHOICES, corrected_fields, corrected_mappings
 from nextlesson.service.console.session import Console, SignedIn, back_to, section
-from nextlesson.service.console.upload_form import SentFile, collected_notices, files_of, sent_files
+from nextlesson.service.console.upload_form import SentFile, collected_notices, contents_of, files_of, sent_files
 from nextlesson.service.logs import log_failure
 from nextlesson.service.worker import Worker
 from nextlesson.sources.inspection import inspect
@@ -187,8 +187,7 @@ def _read(
         uploads.drop(connection, name)
         saved = settings_in(connection).mappings
         if can_correct:
-            contents = [(field, file_name, content.seek(0) or content.read()) for field, file_name, content in sent]
-            uploads.keep_files(connection, name, uploads.Upload(given, contents, mappings))  # type: ignore[arg-type]
+            uploads.keep_files(connection, name, uploads.Upload(given, contents_of(sent), mappings))
     shown = {table.headers_key: table for table in tables}.values()
     for table in shown:
         table.name = without_folder(table.name)

@@ -26,6 +26,12 @@ def sent_files(form: FormData) -> list[SentFile]:
     return [(field, each.filename, each.file) for field, each in sent if isinstance(each, UploadFile) and each.filename]
 
 
+def contents_of(sent: list[SentFile]) -> list[tuple[str, str, bytes]]:
+    for *_, content in sent:
+        content.seek(0)
+    return [(field, name, content.read()) for field, name, content in sent]
+
+
 def files_of(sent: list[SentFile], given: dict[str, str], mappings: dict[str, dict[str, Any]], folder: Path) -> Files:
     def saved(field: str) -> list[Path]:
         paths = []
