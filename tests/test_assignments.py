@@ -37,11 +37,23 @@ def stated(events):
     return altered_logs.with_course(assigned, learners, times + DAY, "complete")
 
 
+def for_those_still_there(events):
+    current = events.filter(pl.col("time") > events["time"].max() - 400 * DAY)["learner"]
+    return altered_logs.in_the_same_weeks(events, DEPARTMENT.filter(DEPARTMENT.is_in(current.implode())))
+
+
+def at_sign_up(events):
+    firsts = events.unique("learner", keep="first", maintain_order=True)
+    return altered_logs.with_course(events, firsts["learner"], firsts["time"].to_numpy() - 5, "enrol")
+
+
 ALTERED = {
     "stated": (stated, []),
     "bulk": (altered_logs.bulk, ["bulk"]),
     "bulk for a few": (lambda events: altered_logs.bulk(events, 0.1), ["bulk"]),
     "department": (lambda events: altered_logs.in_the_same_weeks(events, DEPARTMENT), ["group"]),
+    "a department less its leavers": (for_those_still_there, ["group"]),
+    "at sign-up": (at_sign_up, ["group"]),
     "yearly": (altered_logs.yearly, ["yearly"]),
     "yearly for a third": (lambda events: altered_logs.yearly(events, 1 / 3), ["yearly"]),
 }
@@ -93,6 +105,41 @@ def test_a_launch_that_people_chose_is_no_assignment(chosen, in_days):
     data = read(events.with_columns(pl.col("time") // DAY * DAY) if in_days else events)
     assert not nl.inspect(data)["assigned"]
     assert items(nl.train(data, "popular").recommend(k=1)) == [COURSE]
+
+
+@pytest.mark.parametrize("hours", [1, 6, 12])
+def test_nor_is_a_launch_that_fades_within_hours(chosen, hours):
+    times = START + 300 * DAY + np.random.default_rng(0).exponential(hours * 3_600, 120)
+    assert not nl.inspect(read(altered_logs.with_course(chosen, PEOPLE["learner"][:120], times, "enrol")))["assigned"]
+
+
+def test_electives_that_fill_on_a_day_of_registration_are_choices():
+    random, chances = np.random.default_rng(0), 1 / np.arange(3, 33)
+    rows = [
+        (f"u{number}", f"{term}-{course}", START + term * 120 * DAY + random.uniform(0, DAY), "enrol")
+        for number in range(300)
+        for term in range(4)
+        for course in random.choice(30, 3, False, chances / chances.sum())
+    ]
+    events = pl.DataFrame(rows, schema=["learner", "item", "time", "type"], orient="row")
+    assert not nl.inspect(nl.read(events))["assigned"]
+
+
+def test_frequent_returns_to_a_popular_course_are_no_yearly_retake(chosen):
+    random, events = np.random.default_rng(0), chosen
+    for _ in range(5):
+        events = altered_logs.with_course(
+            events, PEOPLE["learner"][:200], START + random.uniform(0, 1_100 * DAY, 200), "view"
+        )
+    assert not nl.inspect(read(events))["assigned"]
+
+
+def test_a_bulk_enrolment_among_later_events_steers_no_list(chosen):
+    model, everyone = nl.train(read(chosen), "transitions"), PEOPLE["learner"]
+    later = model.with_events(
+        altered_logs.with_course(chosen.clear(), everyone, chosen["time"].max() + DAY, "enrol", "c0")
+    )
+    assert later.recommend_all(3).equals(model.recommend_all(3, exclude=["c0"]))
 
 
 def test_choices_that_are_recorded_once_a_term_are_no_assignments(chosen):

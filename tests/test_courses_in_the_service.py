@@ -53,6 +53,20 @@ def test_working_through_an_assignment_is_no_trend(service, academy):
     assert service.items("newcomer") == before
 
 
+def test_what_everyone_dislikes_is_no_trend(service):
+    service.catch_up()
+    before = service.items("newcomer")
+    for kind in ("view", "dislike"):
+        service.send(
+            *(
+                {"learner": f"critic-{at}", "item": "sales-8", "type": kind, "time": time.time() - 600 * at}
+                for at in range(150)
+            )
+        )
+    service.catch_up()
+    assert service.items("newcomer") == before
+
+
 def test_whom_to_invite_needs_an_admin_key_and_can_be_downloaded(service):
     service.send({"learner": "=cmd()", "item": "data-1", "type": "complete"})
     found = service.call("GET", "/v1/learners-for", item="data-2", k=5)["learners"]

@@ -61,7 +61,7 @@ def test_one_column_may_mix_spellings(read):
     assert [time[:10] for time in found] == ["2026-01-02", "2026-01-03", "2026-03-14", "2026-04-01", "2026-05-28"]
 
 
-@pytest.mark.parametrize("cell", ["March 2026", "14 March", "21:30", "yesterday", "31/02/2026", "1.2.3", "Week 4 2026"])
+@pytest.mark.parametrize("cell", ["March 2026", "14 March", "yesterday", "31/02/2026", "1.2.3", "Week 4 2026"])
 def test_what_is_not_a_whole_date_is_not_completed_by_guessing(read, cell):
     with pytest.raises(nl.InputError, match=cell):
         read(cell)

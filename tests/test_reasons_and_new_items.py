@@ -165,16 +165,19 @@ def test_few_reasons_say_nothing_and_all_that_name_courses_are_true(academy_data
 def worded():
     titles = [
         *("Coaching Approaches", "Customer Service Excellence", "Excel for Everyone", "Programación en Python"),
-        *("Designing APIs", "Create a PivotTable", "Coding Interviews", "Datenbanken", "Save the Date", "JavaScript"),
+        *("Designing APIs", "Create a PivotTable", "Coding Interviews", "Datenbanken", "Save the Date"),
+        *("Physical Therapy", "Animal Care", "Accountability", "C++", "C#", "E-learning mit Straßen", "JavaScript"),
     ]
-    catalogue = pl.DataFrame({"item": titles, "title": titles, "topic": [None] * 9 + ["Web Development"]})
+    catalogue = pl.DataFrame({"item": titles, "title": titles, "topic": [None] * 15 + ["Web Development"]})
     return nl.train(nl.read(events_of({"ana": titles}), items=catalogue), "popular")
 
 
 @pytest.mark.parametrize(
     ("interest", "titles"),
     [
-        *((word, []) for word in ("chess", "data", "java")),
+        *((word, []) for word in ("chess", "data", "java", "physics", "animation", "accounting", "c")),
+        ("c++", ["C++"]),
+        *((word, ["E-learning mit Straßen"]) for word in ("elearning", "e-learning", "strasse")),
         ("excel", ["Excel for Everyone"]),
         ("programacion", ["Programación en Python"]),
         ("PROGRAMACIÓN", ["Programación en Python"]),

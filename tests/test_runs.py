@@ -32,6 +32,10 @@ def taken(item, first_day, days=30, who=None, count=12):
         (("a", "b"), ("Biologie SoSe 22", "Biologie WS 22/23")),
         (("a", "b"), ("2022-02 Biology", "2022-09 Biology")),
         (("a", "b"), ("生物学(2022春)", "生物学(2022秋)")),
+        (("a", "b"), ("Biology S22", "Biology F22")),
+        (("a", "b"), ("Biology, 1st Semester 2022", "Biology, 2nd Semester 2022")),
+        (("a", "b"), ("Biology, 10 February 2022", "Biology, 8 September 2022")),
+        (("Org+Bio+1T2022", "Org+Bio+3T2022"), (None, None)),
         (("BIO101_2022T1", "BIO101_2022T3"), (None, None)),
     ],
 )
@@ -48,6 +52,7 @@ def test_names_that_differ_only_by_a_term_are_runs_if_they_are_used_in_turn(ids,
         ({"title": ["C++ 2022", "C 2022"]}, None),
         ({"title": ["Excel 2013", "Excel 2016"]}, None),
         ({"title": ["Share a file"] * 2, "description": ["In Teams", "In OneDrive"]}, None),
+        ({"title": ["Introduction"] * 2, "software": ["Word", "Excel"]}, None),
         ({"title": ["Weekly quiz"] * 2}, "the same class"),
         ({"title": ["Biology"] * 2, "run_of": ["a", None]}, None),
     ],
@@ -55,6 +60,27 @@ def test_names_that_differ_only_by_a_term_are_runs_if_they_are_used_in_turn(ids,
 def test_different_courses_are_never_merged(columns, who):
     events = pl.concat([taken("a", 40, who=who), taken("b", 250, who=who)])
     assert groups_of(events, pl.DataFrame({"item": ["a", "b"], **columns})) == []
+
+
+def test_sections_of_one_term_are_runs_too():
+    events = pl.concat([taken("a1", 40), taken("a2", 40), taken("b", 250)])
+    catalogue = pl.DataFrame(
+        {"item": ["a1", "a2", "b"], "title": ["Biology, Spring 2022"] * 2 + ["Biology, Fall 2022"]}
+    )
+    assert groups_of(events, catalogue) == [["a1", "a2", "b"]]
+
+
+def test_a_sequel_is_no_run():
+    catalogue = pl.DataFrame({"item": ["a", "b"], "title": ["Algebra Semester 1", "Algebra Semester 2"]})
+    assert groups_of(pl.concat([taken("a", 40, who="class"), taken("b", 400, who="class")]), catalogue) == []
+    needs, events = pl.DataFrame({"item": ["b"], "requires": ["a"]}), pl.concat([taken("a", 40), taken("b", 400)])
+    assert not nl.inspect(nl.read(events, items=catalogue, prerequisites=needs))["runs"]
+
+
+def test_a_course_s_code_in_the_log_counts_and_is_not_offered():
+    catalogue = pl.DataFrame({"item": ["bio-1"], "title": ["Biology"], "run_of": ["BIO"]})
+    model = nl.train(nl.read(events_of({"ana": "BIO", "bo": "bio-1"}), items=catalogue, catalogue="changes"), "popular")
+    assert (items(model.recommend()), model.recommend("ana")) == (["bio-1"], [])
 
 
 @pytest.fixture(scope="module")
@@ -120,6 +146,7 @@ def stated():
         ("done", "py-old", "complete"),
         *(("moved", *each) for each in (("py-old", "enrol"), ("py-all", "enrol"), ("py-old", "withdraw"))),
         ("failed", "py-old", "fail"),
+        *(("suspended", *each) for each in (("py-old", "view"), ("py-all", "enrol"), ("py-all", "suspend"))),
         *(("again", *each) for each in (("py-old", "complete"), ("py-all", "enrol"))),
         *(("passed later", *each) for each in (("py-all", "enrol"), ("py-old", "complete"))),
     ]
@@ -163,6 +190,10 @@ def test_any_run_counts_and_leaving_an_old_one_is_no_withdrawal(stated):
         "again": enrolled,
         "passed later": [],
     }
+
+
+def test_an_old_run_does_not_undo_a_suspension(stated):
+    assert stated.unfinished("suspended") == []
 
 
 def test_prerequisites_that_changed_direction_between_runs_still_give_a_path():

@@ -98,7 +98,7 @@ def _train_shard(shards: Shards, options: Mapping[str, Any], job: TrainingJob) -
         if (own := shards.learners(process_group.rank)) is not None:
             ids = spelt_as_in(data.events["learner"].unique(), own["learner"])
             data = replace(data, learners=own.with_columns(learner=ids))
-        training = TrainingLog.of(data.encoded(schema, process_group))
+        training = TrainingLog.of(data.encoded(schema, process_group), data.prerequisites)
         artifact = fit_log(data, training, data.learner_table(), "auto", job.settings, job.text_model, run)
     except NextlessonError as error:
         (shards.folder / "error").write_text(str(error), "utf-8")

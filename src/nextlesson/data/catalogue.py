@@ -91,7 +91,10 @@ class Catalogue:
 
     @cached_property
     def is_hidden(self) -> Bools:
-        return self.column("hidden").eq_missing("true").to_numpy()
+        """Also a course's code that only events have used as an item, since its runs are what is offered."""
+        has_title, run_of = self.column("title").is_not_null(), self.column("run_of")
+        is_code = ~has_title & self.ids.is_in(run_of.filter(has_title).drop_nulls().implode())
+        return (self.column("hidden").eq_missing("true") | is_code).to_numpy()
 
     @cached_property
     def opens(self) -> Floats:

@@ -20,12 +20,12 @@ class Courses:
     aliases: dict[str, str]  # from each value of `run_of` that is no item's id, to the course's first run
 
     @classmethod
-    def of(cls, catalogue: Catalogue, usage: pl.DataFrame) -> Self:
+    def of(cls, catalogue: Catalogue, usage: pl.DataFrame, prerequisites: pl.DataFrame) -> Self:
         """From the column `run_of`, and from the items' names and use."""
         items = pl.DataFrame({"item": catalogue.ids, "run_of": catalogue.column("run_of")}).with_row_index("number")
         stated = items.select("number", group="run_of").drop_nulls()
         named = items.select("number", group="item").join(stated, on="group", how="semi")
-        groupings = [pl.concat([stated, named]), *inferred_runs(catalogue, usage)]
+        groupings = [pl.concat([stated, named]), *inferred_runs(catalogue, usage, prerequisites)]
         of_item = _connected(len(catalogue), [each for each in groupings if len(each)])
         others = stated.join(named, on="group", how="anti")
         aliases = dict(zip(others["group"], catalogue.ids.gather(of_item[others["number"].to_numpy()]), strict=True))

@@ -63,7 +63,7 @@ class Dataset:
 
     @cached_property
     def training_log(self) -> TrainingLog:
-        return TrainingLog.of(self.encoded())
+        return TrainingLog.of(self.encoded(), self.prerequisites)
 
     def events_with_choices(self) -> pl.DataFrame:
         """The events, each with the id of its `course` and whether it `is_choice`, which scorers learn from."""

@@ -10,27 +10,56 @@ YEAR = 365.25 * DAY
 MIN_LEARNERS = 5  # outside the largest run; the times of fewer may follow each other by chance
 MIN_SPAN, MAX_RUN_LENGTH = 28 * DAY, YEAR
 MIN_TERM, MIN_RETAKE_GAP = 60 * DAY, 300 * DAY
-# Where this many groups are clearly runs, and this share of all groups is used in turn, small groups are runs too.
+# Runs are usual on a platform where this many groups are clearly runs, and this share of all groups is used in turn.
 MIN_CLEAR_GROUPS, MIN_SHARE_IN_TURN = 5, 0.8
 MIN_SHARE_ALIKE = 0.9
 
-_start, _end, _takers = pl.col("start"), pl.col("end"), pl.col("takers")
+_start, _end, _takers, _year = map(pl.col, ("start", "end", "takers", "year"))
+_TITLE_HAS_TERM, _ID_HAS_TERM = pl.col("name") != pl.col("title"), pl.col("code") != pl.col("id_words")
 # Each is a way to be alike: which items it applies to, and the columns in which they must agree.
 _LIKENESSES = (
-    (pl.col("code") != pl.col("id_words"), ("name", "code")),
-    (pl.col("title").is_not_null(), ("title", "description", "tags", "parent")),
-    (pl.col("title").is_not_null(), ("name", "summary", "tags", "parent")),
-    (pl.col("name") != pl.col("title"), ("name", "parent")),
+    (_ID_HAS_TERM, ("name", "code")),
+    (pl.col("title").is_not_null(), ("title", "description", "lasting_tags", "parent")),
+    (pl.col("title").is_not_null(), ("name", "summary", "lasting_tags", "parent")),
+    (_TITLE_HAS_TERM, ("name", "parent")),
 )
 
+# What can be said of a group of alike items, with a row for each term, in order of use. Unused ones have null times.
+_HAS_ONE_TITLE = pl.col("title").n_unique() == 1
+_FITS_YEAR = (1970 + _start / YEAR - _year).is_between(-1, 1.5)
+_OUTSIDE_LARGEST = _takers.sum() - _takers.max()
+_RETURNERS = pl.col("returners").sum()
+_IS_YEARLY = (_start.count() > 1) & (_start.diff() >= MIN_RETAKE_GAP).all() & (_HAS_ONE_TITLE | ~_year.has_nulls())
+_FACTS = {
+    "used": _start.count(),
+    # Nothing speaks against runs: they do not overlap, "Excel 2016" is not a version that stays in use, and `run_of`
+    # does not name two courses.
+    "is_consistent": (_start >= _end.shift()).all()
+    & ((pl.col("title_year").n_unique() == 1) | _FITS_YEAR.all())
+    & (pl.col("run_of").drop_nulls().n_unique() <= 1),
+    # The same learners go through the parts of a course, but not through its runs, unless they retake it each year.
+    "has_same_learners": (_RETURNERS >= MIN_LEARNERS) & (2 * _RETURNERS > _OUTSIDE_LARGEST) & ~_IS_YEARLY,
+    # Enough learners, over enough time, for their order to be no chance.
+    "is_clear": (_OUTSIDE_LARGEST >= MIN_LEARNERS)
+    & (_start.max() - _start.min() >= MIN_SPAN)
+    & (_end - _start <= MAX_RUN_LENGTH).all(),
+    # More than the title is alike: lessons called "Introduction" may differ only in a tag.
+    "is_described_alike": ~_HAS_ONE_TITLE | _ID_HAS_TERM.all() | (pl.col("tags").n_unique() == 1),
+    # The names give different terms, in years that fit the times of use.
+    "is_dated": ~_year.has_nulls()
+    & _FITS_YEAR.all()
+    & ((pl.col("has_season").all() & ~_HAS_ONE_TITLE) | ((_year.n_unique() > 1) & _FITS_YEAR.any())),
+    "is_termly": _HAS_ONE_TITLE & (_start.diff().mean() >= MIN_TERM),
+}
 
-def inferred_runs(catalogue: Catalogue, usage: pl.DataFrame) -> list[pl.DataFrame]:
+
+def inferred_runs(catalogue: Catalogue, usage: pl.DataFrame, prerequisites: pl.DataFrame) -> list[pl.DataFrame]:
     """Tables of `number` and `group`, one for each way to be alike. An item whose `run_of` is its own id is in none."""
-    items = _namesakes(catalogue)
+    items = _namesakes(catalogue, prerequisites)
     if items.is_empty():
         return []
-    items = items.join(usage, on="item", how="left").sort("start", "end", "number", nulls_last=True)
-    return [_in_turn(items.filter(applies), columns) for applies, columns in _LIKENESSES]
+    items = items.join(usage, on="item", how="left")
+    return [_runs_among(items.filter(applies), columns) for applies, columns in _LIKENESSES]
 
 
 def start_times(catalogue: Catalogue, usage: pl.DataFrame) -> pl.Series:
@@ -41,61 +70,73 @@ def start_times(catalogue: Catalogue, usage: pl.DataFrame) -> pl.Series:
     return pl.select(pl.coalesce(opens, used, (year + 1 - 1970) * YEAR, float("inf"))).to_series()
 
 
-def _namesakes(catalogue: Catalogue) -> pl.DataFrame:
-    """The items whose title, or else whose id, is another's apart from the term."""
+def _runs_among(items: pl.DataFrame, columns: tuple[str, ...]) -> pl.DataFrame:
+    """Of the groups that agree in `columns`, those whose use over time shows them to be runs."""
+    # The sections of one term, which have that term in their title, are side by side and count as one.
+    term = pl.when(_TITLE_HAS_TERM & (pl.col("title").n_unique().over(columns) > 1)).then("title").otherwise("item")
+    sums = {
+        "number": pl.col("number"),
+        "start": _start.min(),
+        "end": _end.max(),
+        "takers": _takers.sum(),
+        "returners": _RETURNERS,
+    }
+    terms = items.group_by(*columns, term=term).agg(pl.exclude(*sums, *columns).first(), **sums)
+    by_group = (
+        terms.sort("start", "end", nulls_last=True).with_columns(group=pl.struct(columns).hash()).group_by("group")
+    )
+    groups = by_group.agg(pl.col("number").explode(), **_FACTS)
+
+    is_possible = pl.col("is_consistent") & ~pl.col("has_same_learners")
+    is_usual = ((is_possible & pl.col("is_clear")).sum() >= MIN_CLEAR_GROUPS) & (
+        is_possible.filter(pl.col("used") > 1).mean() >= MIN_SHARE_IN_TURN
+    )
+    on_its_own = is_possible & ((pl.col("is_clear") & pl.col("is_described_alike")) | pl.col("is_dated"))
+    like_the_others = is_usual & (is_possible | (pl.col("is_consistent") & pl.col("is_termly")))
+    return groups.filter(on_its_own | like_the_others).select("number", "group").explode("number")
+
+
+def _namesakes(catalogue: Catalogue, prerequisites: pl.DataFrame) -> pl.DataFrame:
+    """The items whose title, or else whose id, is another's apart from the term. Not those that require each other."""
     columns = {name: catalogue.column(name) for name in ("item", "title", "description", "parent", "run_of")}
     items = pl.DataFrame(columns).with_row_index("number").filter(pl.col("run_of").ne_missing(pl.col("item")))
-    items = items.with_columns(name=without_term(as_words(pl.coalesce("title", "item"))))
+    items = items.with_columns(name=_plain(pl.coalesce("title", "item")))
     items = items.filter(pl.col("name").is_duplicated(), pl.col("name") != "")
+    if items.is_empty():
+        return items
+    item_name, required_name = (
+        pl.col(each).replace_strict(items["item"], items["name"], default=None) for each in ("item", "requires")
+    )
+    sequels = prerequisites.filter(item_name == required_name)
+    items = items.filter(~pl.col("item").is_in(pl.concat([sequels["item"], sequels["requires"]]).implode()))
     descriptions = items["description"].drop_nulls().unique()
-    summaries = pl.select(without_term(as_words(pl.lit(descriptions))).hash()).to_series()
-    items = items.with_columns(as_words(pl.col("title")), id_words=as_words(pl.col("item")))
+    summaries = pl.select(_plain(pl.lit(descriptions)).hash()).to_series()
+    tags = catalogue.table[items["number"]].select(
+        _plain(pl.col(each)).str.replace_all(r"\d", "") for each in catalogue.feature_columns
+    )
+    items = items.with_columns(as_words(pl.col("title")), _plain(pl.col("parent")), id_words=as_words(pl.col("item")))
     return items.with_columns(
         code=without_term(pl.col("id_words")),
         summary=pl.col("description").replace_strict(descriptions, summaries, default=None),
-        tags=_lasting_tags(catalogue.table[items["number"]].select(catalogue.feature_columns), items["name"]),
+        tags=_hashed(tags),
+        lasting_tags=_hashed(_lasting(tags, items["name"])),
         title_year=year_in(pl.col("title")),
         year=pl.coalesce(year_in(pl.col("title")), year_in(pl.col("id_words"))),
         has_season=names_season(pl.col("title")),
     )
 
 
-def _lasting_tags(tags: pl.DataFrame, names: pl.Series) -> pl.Expr:
-    """A hash of the columns in which namesakes nearly always agree: a subject, say, but not a room."""
+def _lasting(tags: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
+    """The columns in which namesakes nearly always agree: a subject, say, but not a room."""
     if tags.is_empty():
-        return pl.lit(0)
+        return tags
     agree = tags.group_by(names.alias("item")).agg(pl.all().n_unique() == 1).drop("item").mean().row(0, named=True)
-    lasting = [name for name, share in agree.items() if share >= MIN_SHARE_ALIKE]
-    return pl.lit(tags.select(lasting).hash_rows() if lasting else 0)
+    return tags.select(name for name, share in agree.items() if share >= MIN_SHARE_ALIKE)
 
 
-def _in_turn(items: pl.DataFrame, columns: tuple[str, ...]) -> pl.DataFrame:
-    """Of the groups that agree in `columns`, those whose use over time shows them to be runs."""
-    year, returners = pl.col("year"), pl.col("returners").sum()
-    fits_year = (1970 + _start / YEAR - year).is_between(-1, 1.5)  # "Excel 2016" is a version, and stays in use
-    others = _takers.sum() - _takers.max()
-    is_yearly = (_start.diff() >= MIN_RETAKE_GAP).all()
-    groups = items.group_by(columns).agg(
-        "number",
-        used=_start.count(),
-        is_in_turn=(_start >= _end.shift()).all(),
-        # The same learners go through the weekly parts of a course, but not through its runs.
-        is_series=(returners >= MIN_LEARNERS) & (2 * returners > others) & ~(is_yearly & (_start.count() > 1)),
-        is_termly=(pl.col("title").n_unique() == 1) & (_start.diff().mean() >= MIN_TERM),
-        is_versions=(pl.col("title_year").n_unique() > 1) & ~fits_year.all(),
-        is_stated_apart=pl.col("run_of").drop_nulls().n_unique() > 1,
-        is_clear=(others >= MIN_LEARNERS)
-        & (_start.max() - _start.min() >= MIN_SPAN)
-        & (_end - _start <= MAX_RUN_LENGTH).all(),
-        is_dated=~year.has_nulls()
-        & fits_year.all()
-        & (pl.col("has_season").all() & (pl.col("title").n_unique() > 1) | (year.n_unique() > 1) & fits_year.any()),
-    )
-    is_consistent = pl.col("is_in_turn") & ~pl.col("is_versions") & ~pl.col("is_stated_apart")
-    is_possible = is_consistent & ~pl.col("is_series")
-    is_usual = ((is_possible & pl.col("is_clear")).sum() >= MIN_CLEAR_GROUPS) & (
-        is_possible.filter(pl.col("used") > 1).mean() >= MIN_SHARE_IN_TURN
-    )
-    is_evident = is_possible & (pl.col("is_clear") | pl.col("is_dated") | is_usual)
-    found = groups.filter(is_evident | (is_usual & is_consistent & pl.col("is_termly")))
-    return found.select("number").with_row_index("group").explode("number")
+def _hashed(columns: pl.DataFrame) -> pl.Expr:
+    return pl.lit(0 if columns.is_empty() else columns.hash_rows())
+
+
+def _plain(text: pl.Expr) -> pl.Expr:
+    return without_term(as_words(text))

@@ -5,18 +5,21 @@ import polars as pl
 _SEASON = (
     "spring|summer|fall|autumn|winter|printemps|été|automne|hiver|primavera|verano|otoño|invierno|verão|outono|inverno"
     "|estate|autunno|frühjahr|sommer(?:semester)?|herbst|wintersemester|sose|wise|voorjaar|najaar|[春夏秋冬]季?"
+    "|michaelmas|hilary|lent|easter|trinity"
 )
 _SHORT_SEASON = "fa|sp|su|wi|ss|ws|ay|fy"
 _MONTH = (
     "(?:jan|feb|fév|mar|apr|avr|abr|may|mai|jun|jui|jul|aug|aoû|ago|sep|oct|okt|nov|dec|déc|dez|dic|ene)[a-zéû]{0,6}"
 )
-_NUMBERED = "term|semester|semestre|trimester|trimestre|quarter|run|cohort|batch|intake|edition|[stqh]"
+_NUMBERED = "term|sem|semester|semestre|trimester|trimestre|quarter|run|cohort|batch|intake|edition|[stqh]"
+_NUMBERED_TERM = rf"(?:(?:{_NUMBERED}) \d\d?|\d (?:st|nd|rd|th|er|e|o) (?:{_NUMBERED}))"
 _YEAR = r"(?:199\d|20[0-5]\d)"
 _TERM_CODE = r"(?:0[1-9]|1[0-2]|[2-9]0)?"  # 202509 is a month, and 202530 a term in many student record systems
-_WITH_YEAR = (
-    rf"(?:(?:{_MONTH}|{_SHORT_SEASON}) )?{_YEAR}{_TERM_CODE}(?: (?:\d\d?|[stqh] \d|[a-z]|{_SHORT_SEASON}|{_MONTH})\b)*"
-)
-_TERM = rf"\b(?:{_WITH_YEAR}|(?:{_SEASON})(?: \d\d\b)*|(?:{_SHORT_SEASON})(?: \d\d\b)+|(?:{_NUMBERED}) \d\d?)\b"
+_BEFORE_YEAR = rf"(?:(?:\d\d? )?{_MONTH}(?: \d\d?)?|\d\d? \d\d?|{_SHORT_SEASON}|\d [stq])"
+_AFTER_YEAR = rf"(?:{_NUMBERED_TERM}|\d\d?|[a-z]|{_SHORT_SEASON}|{_MONTH})"
+_WITH_YEAR = rf"(?:{_BEFORE_YEAR} )?{_YEAR}{_TERM_CODE}(?: {_AFTER_YEAR}\b)*"
+_WITH_SHORT_YEAR = rf"(?:(?:{_SHORT_SEASON})(?: \d\d\b)+|(?:[fsw]|[23]\d) [23]\d)"
+_TERM = rf"\b(?:{_WITH_YEAR}|(?:{_SEASON})(?: \d\d\b)*|{_WITH_SHORT_YEAR}|{_NUMBERED_TERM})\b"
 
 
 def as_words(text: pl.Expr) -> pl.Expr:

@@ -29,15 +29,15 @@ class TrainingLog:
     courses: Courses
 
     @classmethod
-    def of(cls, log: Log) -> Self:
+    def of(cls, log: Log, prerequisites: pl.DataFrame) -> Self:
         usage = usage_of(log)
-        courses = Courses.of(log.catalogue, usage)
+        courses = Courses.of(log.catalogue, usage, prerequisites)
         if not courses.has_runs:
             return cls(log, usage, courses)
         order = np.argsort(~courses.is_first_run, kind="stable")
         catalogue = Catalogue(log.catalogue.table[order])
         log = _with(log, log.histories.where(None, np.argsort(order)), catalogue)
-        return cls(log, usage, Courses.of(catalogue, usage))
+        return cls(log, usage, Courses.of(catalogue, usage, prerequisites))
 
     @cached_property
     def choices(self) -> Log:

@@ -47,7 +47,8 @@ class CatalogueIndex:
         schema: AttributeSchema, embeddings: TextEmbeddings | None = None,
     ) -> "CatalogueIndex":  # fmt: skip
         """Refuses bad rules now, and not at the first request."""
-        courses, content = Courses.of(catalogue, statistics.usage), ContentSimilarity(catalogue, embeddings)
+        courses = Courses.of(catalogue, statistics.usage, prerequisites)
+        content = ContentSimilarity(catalogue, embeddings)
         choices = ChoiceFilter(catalogue, courses, schema, statistics.assignments, statistics.keeps_assigned)
         rules = EligibilityRules(catalogue, courses, prerequisites, statistics.is_tracked)
         new = find_new(catalogue, courses, popularity, statistics)
@@ -96,6 +97,12 @@ class CatalogueIndex:
     def hidden_prerequisites(self, now: float) -> dict[int, list[int]]:
         """The courses that are locked for good for whoever lacks one of their prerequisites, with that group."""
         return hidden_prerequisites(self.rules.needs, self.courses, self.catalogue.unavailable(now, np.inf))
+
+    @cached_property
+    def title_numbers(self) -> Ints:
+        """By item, a number that items with the same title share."""
+        numbers: dict[str, int] = {}
+        return np.array([numbers.setdefault(title, len(numbers)) for _, title, _ in self.catalogue.labels])
 
     @cached_property
     def poorly_rated(self) -> Ints:

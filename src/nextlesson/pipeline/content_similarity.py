@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from nextlesson.data.arrays import Floats, Ints
-from nextlesson.data.catalogue import Catalogue
+from nextlesson.data.catalogue import TEXT_COLUMNS, Catalogue
 from nextlesson.forking import require_polars_threads
 from nextlesson.models.features.matrices import as_matrix
 from nextlesson.models.features.sentences import sentence_vectors
 from nextlesson.models.features.text import term_bags, term_weights, words_of
-from nextlesson.pipeline.word_forms import forms_of, without_accents
+from nextlesson.pipeline.word_forms import forms_of, normalised
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -59,9 +59,7 @@ class ContentSimilarity:
         """By item, with 1 for the best match."""
         require_polars_threads()
         scores = np.zeros(len(self._catalogue), np.float32)
-        words = (
-            pl.select(words_of(without_accents(pl.lit(text)))).item().unique(maintain_order=True)[:MAX_WORDS].to_list()
-        )
+        words = pl.select(words_of(normalised(pl.lit(text)))).item().unique(maintain_order=True)[:MAX_WORDS].to_list()
         covered, asked = np.zeros(len(scores)), 0.0
         for at, word in enumerate(words):
             # Two words may be written as one: "pivot tables" finds "PivotTable".
@@ -92,9 +90,12 @@ class ContentSimilarity:
     @cached_property
     def _words(self) -> pl.DataFrame:
         """A row for each word of each item. A tag may have several."""
-        terms = term_weights(self._catalogue)
+        columns = [name for name in (*TEXT_COLUMNS, *self._catalogue.feature_columns) if name in self._catalogue.table]
+        terms = term_weights(
+            Catalogue(self._catalogue.table.with_columns(normalised(pl.col(each)) for each in columns))
+        )
         distinct = terms.select(pl.col("term").unique())
-        words = distinct.with_columns(word=words_of(without_accents(pl.col("term").str.replace(r"^\d+=", ""))))
+        words = distinct.with_columns(word=words_of(pl.col("term").str.replace(r"^\d+=", "")))
         return terms.join(words.explode("word").drop_nulls(), on="term").select("row", "weight", term="word")
 
     @cached_property

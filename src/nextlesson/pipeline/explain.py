@@ -73,6 +73,8 @@ class Explainer:
             )
             is_shared = is_vague & _have_taken(queries.histories, *index.topics, topics)
             codes, named = np.where(is_shared, TOPIC + len(KINDS) * topics, codes), np.where(is_shared, NONE, named)
+            named = np.where((kinds == SERIES) & (topics != index.topics[0][named]), NONE, named)  # a new series
+        named = np.where(index.title_numbers[named] == index.title_numbers[items], NONE, named)
         if index.rules.needs:
             met = index.rules.met_prerequisites(learners, items, named)
             is_unlocked = (met != NONE) & ((named == NONE) | (named == met)) & ~is_new

@@ -51,7 +51,7 @@ def fit(
 ) -> ModelArtifact:
     learner_table = data.learner_table()
     if previous and previous.suits(data, learner_table, name, settings_of(name, changes)):
-        training = TrainingLog.of(data.encoded(previous.artifact.scorer.schema))
+        training = TrainingLog.of(data.encoded(previous.artifact.scorer.schema), data.prerequisites)
         if previous.suits_choices(training, learner_table):
             return fit_log(data, training, learner_table, name, changes, text_model, run, previous)
     return fit_log(data, data.training_log, learner_table, name, changes, text_model, run)

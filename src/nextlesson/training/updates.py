@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 
 from nextlesson.data.arrays import NONE
+from nextlesson.data.assignments import Assignment
+from nextlesson.data.bulk_enrolments import later_assignments
 from nextlesson.data.catalogue import Catalogue, updated_rows
 from nextlesson.data.dataset import Dataset, events_in, histories_of, positions
 from nextlesson.data.import_report import ABOUT_PEOPLE
@@ -32,11 +34,23 @@ def with_events(artifact: ModelArtifact, later: Dataset) -> ModelArtifact:
     index = artifact.index.updated(
         catalogue, artifact.index.prerequisites, artifact.index.statistics.with_more(histories, len(catalogue))
     )
+    index = index.with_assignments(_bulk_enrolments(artifact, added, stored, learner_table))
     known = {name: value for name, value in later.report.options.items() if name in ABOUT_PEOPLE}
     artifact = replace(artifact, reading={**artifact.reading, **known})
     return replace(
         artifact, index=index, histories=histories, learner_table=learner_table, trained_counts=artifact.event_counts()
     )
+
+
+def _bulk_enrolments(
+    artifact: ModelArtifact, added: pl.DataFrame, stored: pl.DataFrame, everyone: pl.DataFrame
+) -> list[Assignment]:
+    index, pair = artifact.index, ["learner", "item"]
+    steps = added.unique(pair, keep="first").join(stored, on=pair, how="anti").filter(pl.col("type") != "assign")
+    steps = steps.with_columns(positions(steps["item"], index.catalogue.ids), pl.col("learner").hash()).drop_nulls(
+        "item"
+    )
+    return later_assignments(steps, index.catalogue.ids, len(everyone), index.statistics.step_count + len(steps))
 
 
 def _without_overlap(added: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 
 from nextlesson.data.arrays import Floats
 from nextlesson.data.assignments import Assignment
-from nextlesson.data.bulk_enrolments import FirstEvents, bulk_enrolments
+from nextlesson.data.bulk_enrolments import later_assignments
 from nextlesson.data.dataset import positions
 from nextlesson.data.event_types import EventType, event_weights
 from nextlesson.data.histories import Histories
@@ -23,7 +23,6 @@ from nextlesson.store.days import DAY
 from nextlesson.store.events import TYPES
 
 MAX_STEPS = 50_000
-MIN_REACH_OF_VISITS = 0.5  # more than in training, since events with no time get the same one when they arrive
 _SCHEMA = pl.Schema(
     {"learner": pl.UInt64(), "item": pl.String(), "time": pl.Float64(), "type": EventType, "is_newcomer": pl.Boolean()}
 )
@@ -75,23 +74,14 @@ class Trends:
         added = found.select(
             learner.hash(), "item", when, pl.col("type").cast(EventType), is_newcomer=learner.is_in(newcomers)
         )
-        self._steps = (
-            pl.concat([self._steps, added], rechunk=True)
-            .unique(["learner", "item"], keep="first", maintain_order=True)
-            .tail(MAX_STEPS)
-        )
+        self._steps = _first_of_each(pl.concat([self._steps, added], rechunk=True)).tail(MAX_STEPS)
         self._seq = last_seq
 
     def assignments(self, index: CatalogueIndex, trained_learners: int) -> list[Assignment]:
         """The bulk enrolments among these steps."""
-        steps = self._on_courses(index).filter(pl.col("type") != "assign").drop_nulls("time")
+        steps = self._on_courses(index).filter(pl.col("type") != "assign")
         learner_count = trained_learners + steps.filter("is_newcomer")["learner"].n_unique()
-        columns = (steps["learner"], steps["item"], steps["time"], steps["type"] == "enrol")
-        learners, items, times, is_enrolment = (each.to_numpy() for each in columns)
-        firsts = FirstEvents(
-            learners, items, times, is_enrolment, learner_count, index.statistics.step_count + len(steps)
-        )
-        return list(bulk_enrolments(firsts, index.catalogue.ids, MIN_REACH_OF_VISITS))
+        return later_assignments(steps, index.catalogue.ids, learner_count, index.statistics.step_count + len(steps))
 
     def choices(self, index: CatalogueIndex) -> RecentChoices:
         steps = self._on_courses(index)
@@ -101,13 +91,24 @@ class Trends:
 
     def _on_courses(self, index: CatalogueIndex) -> pl.DataFrame:
         steps = self._steps.with_columns(item=positions(self._steps["item"], index.catalogue.ids)).drop_nulls("item")
-        return steps.with_columns(item=index.courses.of_item[steps["item"].to_numpy()])
+        steps = steps.with_columns(item=index.courses.of_item[steps["item"].to_numpy()])
+        return _first_of_each(steps) if index.courses.has_runs else steps
 
     def _without_earlier_assignments(self, events: pl.DataFrame, index: CatalogueIndex) -> pl.DataFrame:
         """Working through a course that was assigned before training is no new choice."""
         is_assigned = index.courses.in_any_run(index.catalogue.ids.is_in([*index.statistics.assigned]).to_numpy())
-        doubtful = events.filter(pl.col("item").is_in(index.catalogue.ids.filter(is_assigned).implode()))
-        if doubtful.is_empty():
+        assigned, courses = index.catalogue.ids.filter(is_assigned), index.courses.of_item[is_assigned]
+        if (doubtful := events.filter(pl.col("item").is_in(assigned.implode()))).is_empty():
             return events
-        earlier = reading.touched_by(self._store, doubtful["learner"], doubtful["item"], self._trained_seq)
-        return events.join(earlier, on=["learner", "item"], how="anti", maintain_order="left")
+        earlier = reading.touched_by(self._store, doubtful["learner"], assigned, self._trained_seq)
+        pair = "learner", pl.col("item").replace_strict(assigned, courses, default=None)
+        return events.join(earlier, left_on=pair, right_on=pair, how="anti", maintain_order="left")
+
+
+def _first_of_each(steps: pl.DataFrame) -> pl.DataFrame:
+    """Of each learner's events on an item. A later dislike takes back that it was a choice."""
+    kind = pl.col("type")
+    if (steps["type"] == "dislike").any():
+        is_disliked = (kind == "dislike").any().over("learner", "item")
+        steps = steps.with_columns(type=pl.when(is_disliked).then(pl.lit("dislike", EventType)).otherwise(kind))
+    return steps.unique(["learner", "item"], keep="first", maintain_order=True)
