@@ -47,6 +47,11 @@ def at_sign_up(events):
     return altered_logs.with_course(events, firsts["learner"], firsts["time"].to_numpy() - 5, "enrol")
 
 
+def with_looks_between(events):
+    retakes = (events := altered_logs.yearly(events)).filter(item=COURSE)
+    return altered_logs.with_course(events, retakes["learner"], retakes["time"].to_numpy() - 180 * DAY, "view")
+
+
 ALTERED = {
     "stated": (stated, []),
     "bulk": (altered_logs.bulk, ["bulk"]),
@@ -54,6 +59,7 @@ ALTERED = {
     "department": (lambda events: altered_logs.in_the_same_weeks(events, DEPARTMENT), ["group"]),
     "a department less its leavers": (for_those_still_there, ["group"]),
     "at sign-up": (at_sign_up, ["group"]),
+    "yearly, with looks between": (with_looks_between, ["yearly"]),
     "yearly": (altered_logs.yearly, ["yearly"]),
     "yearly for a third": (lambda events: altered_logs.yearly(events, 1 / 3), ["yearly"]),
 }

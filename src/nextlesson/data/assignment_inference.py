@@ -127,8 +127,18 @@ def _widely_taken(log: Log, coverage: float) -> Iterator[tuple[int, int, Ints, B
 
 
 def _yearly_retakes(log: Log) -> Iterator[Assignment]:
+    """By all events; and by those other than views, since learners also look things up between retakes."""
+    types = log.histories.events.types
+    yield from _retaken_yearly(log, np.ones(len(types), np.bool_))
+    if (is_view := types == EVENT_TYPES.index("view")).any():
+        yield from _retaken_yearly(log, ~is_view)
+
+
+def _retaken_yearly(log: Log, is_counted: Bools) -> Iterator[Assignment]:
     histories, steps, events = log.histories, log.steps, log.histories.events
-    yearly, returns = _gap_counts(histories.starts, histories.ends, events.items, events.times, log.item_count)
+    yearly, returns = _gap_counts(
+        histories.starts, histories.ends, events.items, events.times, is_counted, log.item_count
+    )
     is_still_there = events.times[histories.ends[steps.rows] - 1] - events.times[steps.at] >= STILL_THERE
     is_retaken = is_still_there & (yearly > 0)
     stayed, retook = (np.bincount(steps.items[each], minlength=log.item_count) for each in (is_still_there, is_retaken))
@@ -165,18 +175,18 @@ def _explains(wider: Assignment, other: Assignment) -> bool:
 
 
 @compiled
-def _gap_counts(starts: Ints, ends: Ints, items: Ints, times: Floats, item_count: int) -> Ints:
+def _gap_counts(starts: Ints, ends: Ints, items: Ints, times: Floats, is_counted: Bools, item_count: int) -> Ints:
     """For each step: how often that learner came back to that item after about a year, and after any long gap."""
     counts, count = np.zeros((2, len(items)), np.int16), 0
     step_of, last_time = np.full(item_count, -1, np.int64), np.zeros(item_count)
     for row in range(len(starts)):
         first = count
         for at in range(starts[row], ends[row]):
-            item, gap = items[at], times[at] - last_time[items[at]]
+            item = items[at]
             if step_of[item] < first:
-                step_of[item], count = count, count + 1
-            else:
+                step_of[item], last_time[item], count = count, np.nan, count + 1
+            if is_counted[at]:
+                gap, last_time[item] = times[at] - last_time[item], times[at]
                 counts[0, step_of[item]] += YEARLY_GAPS[0] <= gap <= YEARLY_GAPS[1]
                 counts[1, step_of[item]] += gap > NEW_VISIT
-            last_time[item] = times[at]
     return counts[:, :count]

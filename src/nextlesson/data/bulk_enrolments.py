@@ -62,7 +62,7 @@ def bulk_enrolments(firsts: FirstEvents, ids: pl.Series, min_reach_of_visits: fl
     bursts = list(_bursts(firsts, by_time, min_reach_of_visits))
     for burst in bursts:
         is_in_burst[burst.events] = True
-    are_bursts_usual = 2 * is_in_burst.sum() >= firsts.step_count and 2 * len(bursts) >= len(np.unique(firsts.items))
+    are_bursts_usual = 2 * is_in_burst.sum() >= firsts.step_count
     for burst in bursts:
         (start, end), count = firsts.times[burst.events[[0, -1]]], len(burst.events)
         during, nearby = (by_time[_between(times, start - margin, end + margin)] for margin in (0, NEARBY))

@@ -19,8 +19,8 @@ _TITLE_HAS_TERM, _ID_HAS_TERM = pl.col("name") != pl.col("title"), pl.col("code"
 # Each is a way to be alike: which items it applies to, and the columns in which they must agree.
 _LIKENESSES = (
     (_ID_HAS_TERM, ("name", "code")),
-    (pl.col("title").is_not_null(), ("title", "description", "lasting_tags", "parent")),
-    (pl.col("title").is_not_null(), ("name", "summary", "lasting_tags", "parent")),
+    (pl.col("title").is_not_null(), ("title", "lasting_tags", "parent")),
+    (pl.col("title").is_not_null(), ("name", "lasting_tags", "parent")),
     (_TITLE_HAS_TERM, ("name", "parent")),
 )
 
@@ -43,7 +43,7 @@ _FACTS = {
     "is_clear": (_OUTSIDE_LARGEST >= MIN_LEARNERS)
     & (_start.max() - _start.min() >= MIN_SPAN)
     & (_end - _start <= MAX_RUN_LENGTH).all(),
-    # More than the title is alike: lessons called "Introduction" may differ only in a tag.
+    # More than the title is alike: lessons called "Introduction" may differ only in a tag or a description.
     "is_described_alike": ~_HAS_ONE_TITLE | _ID_HAS_TERM.all() | (pl.col("tags").n_unique() == 1),
     # The names give different terms, in years that fit the times of use.
     "is_dated": ~_year.has_nulls()
@@ -98,26 +98,23 @@ def _runs_among(items: pl.DataFrame, columns: tuple[str, ...]) -> pl.DataFrame:
 
 def _namesakes(catalogue: Catalogue, prerequisites: pl.DataFrame) -> pl.DataFrame:
     """The items whose title, or else whose id, is another's apart from the term. Not those that require each other."""
-    columns = {name: catalogue.column(name) for name in ("item", "title", "description", "parent", "run_of")}
+    columns = {name: catalogue.column(name) for name in ("item", "title", "parent", "run_of")}
     items = pl.DataFrame(columns).with_row_index("number").filter(pl.col("run_of").ne_missing(pl.col("item")))
     items = items.with_columns(name=_plain(pl.coalesce("title", "item")))
     items = items.filter(pl.col("name").is_duplicated(), pl.col("name") != "")
-    if items.is_empty():
-        return items
     item_name, required_name = (
-        pl.col(each).replace_strict(items["item"], items["name"], default=None) for each in ("item", "requires")
+        pl.col(each).replace_strict(items["item"], items["name"], default=None, return_dtype=pl.String)
+        for each in ("item", "requires")
     )
     sequels = prerequisites.filter(item_name == required_name)
     items = items.filter(~pl.col("item").is_in(pl.concat([sequels["item"], sequels["requires"]]).implode()))
-    descriptions = items["description"].drop_nulls().unique()
-    summaries = pl.select(_plain(pl.lit(descriptions)).hash()).to_series()
-    tags = catalogue.table[items["number"]].select(
-        _plain(pl.col(each)).str.replace_all(r"\d", "") for each in catalogue.feature_columns
-    )
+    if items.is_empty():
+        return items
+    described = (catalogue.column(name).gather(items["number"]) for name in ("description", *catalogue.feature_columns))
+    tags = pl.DataFrame(map(_without_dates, described))
     items = items.with_columns(as_words(pl.col("title")), _plain(pl.col("parent")), id_words=as_words(pl.col("item")))
     return items.with_columns(
         code=without_term(pl.col("id_words")),
-        summary=pl.col("description").replace_strict(descriptions, summaries, default=None),
         tags=_hashed(tags),
         lasting_tags=_hashed(_lasting(tags, items["name"])),
         title_year=year_in(pl.col("title")),
@@ -126,10 +123,15 @@ def _namesakes(catalogue: Catalogue, prerequisites: pl.DataFrame) -> pl.DataFram
     )
 
 
+def _without_dates(cells: pl.Series) -> pl.Series:
+    """A hash of each cell without terms and numbers. Runs repeat long descriptions, so each is worked out once."""
+    distinct = cells.drop_nulls().unique()
+    hashes = pl.select(_plain(pl.lit(distinct)).str.replace_all(r"\d", "").hash()).to_series()
+    return cells.replace_strict(distinct, hashes, default=None, return_dtype=pl.UInt64)
+
+
 def _lasting(tags: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
-    """The columns in which namesakes nearly always agree: a subject, say, but not a room."""
-    if tags.is_empty():
-        return tags
+    """The columns in which namesakes nearly always agree: a subject or a description, say, but not a room."""
     agree = tags.group_by(names.alias("item")).agg(pl.all().n_unique() == 1).drop("item").mean().row(0, named=True)
     return tags.select(name for name, share in agree.items() if share >= MIN_SHARE_ALIKE)
 
