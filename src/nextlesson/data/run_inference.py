@@ -110,8 +110,8 @@ def _namesakes(catalogue: Catalogue, prerequisites: pl.DataFrame) -> pl.DataFram
     items = items.filter(~pl.col("item").is_in(pl.concat([sequels["item"], sequels["requires"]]).implode()))
     if items.is_empty():
         return items
-    described = (catalogue.column(name).gather(items["number"]) for name in ("description", *catalogue.feature_columns))
-    tags = pl.DataFrame(map(_without_dates, described))
+    described = pl.DataFrame(map(catalogue.column, ("description", *catalogue.feature_columns)))
+    tags = _without_dates(described[items["number"]])
     items = items.with_columns(as_words(pl.col("title")), _plain(pl.col("parent")), id_words=as_words(pl.col("item")))
     return items.with_columns(
         code=without_term(pl.col("id_words")),
@@ -123,11 +123,11 @@ def _namesakes(catalogue: Catalogue, prerequisites: pl.DataFrame) -> pl.DataFram
     )
 
 
-def _without_dates(cells: pl.Series) -> pl.Series:
+def _without_dates(cells: pl.DataFrame) -> pl.DataFrame:
     """A hash of each cell without terms and numbers. Runs repeat long descriptions, so each is worked out once."""
-    distinct = cells.drop_nulls().unique()
+    distinct = pl.concat(cells.get_columns()).drop_nulls().unique()
     hashes = pl.select(_plain(pl.lit(distinct)).str.replace_all(r"\d", "").hash()).to_series()
-    return cells.replace_strict(distinct, hashes, default=None, return_dtype=pl.UInt64)
+    return cells.select(pl.all().replace_strict(distinct, hashes, default=None, return_dtype=pl.UInt64))
 
 
 def _lasting(tags: pl.DataFrame, names: pl.Series) -> pl.DataFrame:

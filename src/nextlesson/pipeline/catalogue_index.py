@@ -38,7 +38,8 @@ class CatalogueIndex:
     rules: EligibilityRules
     content: ContentSimilarity
     new_items: NewItems
-    topics: tuple[Ints, list[str]] | None  # see `topics_in`
+    topic_numbers: Ints  # by item, or NONE
+    topic_names: list[str]
     new_item_trend: Floats | float = 0  # in the service, each new item's share of what is being taken
 
     @classmethod
@@ -53,7 +54,7 @@ class CatalogueIndex:
         rules = EligibilityRules(catalogue, courses, prerequisites, statistics.is_tracked)
         new = find_new(catalogue, courses, popularity, statistics)
         new_items = NewItems(new, catalogue, popularity, content, statistics.order_strength)
-        topics = topics_in(catalogue, statistics.topic_column) if statistics.topic_column else None
+        topics = topics_in(catalogue, statistics.topic_column or "")
         return cls(
             catalogue,
             popularity,
@@ -65,7 +66,7 @@ class CatalogueIndex:
             rules,
             content,
             new_items,
-            topics,
+            *topics,
         )
 
     def updated(self, catalogue: Catalogue, prerequisites: pl.DataFrame, statistics: LogStatistics) -> "CatalogueIndex":

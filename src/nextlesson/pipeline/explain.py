@@ -5,12 +5,11 @@ A reason travels as a code, which packs its kind with the numbers of the items, 
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
+from nextlesson.compiled import compiled
 from nextlesson.data.arrays import NONE, Bools, Ints
-from nextlesson.data.histories import Histories
 from nextlesson.data.log import Queries
 from nextlesson.models.base import AnyScorer, Cause
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
@@ -42,6 +41,7 @@ KINDS = (
     UNLOCKED,
     STEP,
 ) = range(len(KINDS))
+KIND_COUNT = len(KINDS)
 TOPIC_EVENTS = 20
 _KIND_OF_CAUSE = np.array([HISTORY if cause is Cause.UNKNOWN else KINDS.index(cause.name.lower()) for cause in Cause])
 
@@ -63,35 +63,30 @@ class Explainer:
             codes[rows] = np.where(scored[rows] == NONE, codes[rows], self._by_attributes(queries[rows], scored[rows]))
 
         found = scorer.attribution(queries, scored)
-        kinds, named = _KIND_OF_CAUSE[found.causes], np.where(is_personal, found.items, NONE)
-        codes = np.where(is_personal & (named == NONE), kinds, codes)
-        codes[(codes == POPULAR) & ~index.may_be_popular[items]] = LISTED
-        if index.topics:  # where no one course decides, a topic that the learner has been on says it better
-            topics, is_vague = (
-                index.topics[0][items],
-                is_personal & ~found.is_decisive & (found.causes != Cause.POPULAR),
-            )
-            is_shared = is_vague & _have_taken(queries.histories, *index.topics, topics)
-            codes, named = np.where(is_shared, TOPIC + len(KINDS) * topics, codes), np.where(is_shared, NONE, named)
-            named = np.where((kinds == SERIES) & (topics != index.topics[0][named]), NONE, named)  # a new series
-        named = np.where(index.title_numbers[named] == index.title_numbers[items], NONE, named)
+        history, facts = queries.histories, (index.topic_numbers, index.title_numbers, index.may_be_popular)
+        kinds, named = _from_causes(
+            codes, items, is_personal, found.causes, found.items, found.is_decisive,
+            history.starts, history.ends, history.events.items, *facts,
+        )  # fmt: skip
         if index.rules.needs:
             met = index.rules.met_prerequisites(learners, items, named)
             is_unlocked = (met != NONE) & ((named == NONE) | (named == met)) & ~is_new
             named, kinds = np.where(is_unlocked, met, named), np.where(is_unlocked, UNLOCKED, kinds)
         for (row, item), goal in ranking.goals.items():
             named[row, items[row] == item], kinds[row, items[row] == item] = goal, STEP
-        codes = self._naming(codes, kinds, named, np.where(kinds == BOTH, found.second_items, NONE), learners, request)
+        # A course is named by a run that the learner may see, or not at all.
+        is_visible, pairs = index.rules.visible(learners, request.unavailable), np.hstack([named, found.second_items])
+        _name(codes, kinds, own_runs(index.courses, pairs, is_visible, learners.recorded), len(index.catalogue))
         for (row, item), topic in ranking.topics.items():
-            codes[row, items[row] == item] = INTEREST + len(KINDS) * bisect_left(self._interests, topic)
+            codes[row, items[row] == item] = INTEREST + KIND_COUNT * bisect_left(self._interests, topic)
         return codes
 
     def reason(self, code: int) -> Reason:
-        (about, kind), labels = divmod(code, len(KINDS)), self._index.catalogue.labels
+        (about, kind), labels = divmod(code, KIND_COUNT), self._index.catalogue.labels
         if kind == INTEREST:
             return Reason(KINDS[kind], value=self._interests[about])
-        if kind == TOPIC and self._index.topics:
-            return Reason(KINDS[kind], None, self._index.statistics.topic_column, self._index.topics[1][about])
+        if kind == TOPIC:
+            return Reason(KINDS[kind], None, self._index.statistics.topic_column, self._index.topic_names[about])
         if kind == GROUP:
             attribute, _ = list(self._scorer.schema.tokens)[about]
             return Reason(KINDS[kind], None, attribute, self._index.statistics.groups[about])
@@ -100,16 +95,6 @@ class Explainer:
             KINDS[kind], labels[first][0] if kind > GROUP else None, None, labels[second][0] if kind == BOTH else None
         )
 
-    def _naming(
-        self, codes: Ints, kinds: Ints, first: Ints, second: Ints, learners: LearnerBatch, request: Request
-    ) -> Ints:
-        """The reasons that name courses. Each is named by a run that the learner may see, or not at all."""
-        index, is_visible = self._index, self._index.rules.visible(learners, request.unavailable)
-        first, second = (own_runs(index.courses, each, is_visible, learners.recorded) for each in (first, second))
-        kinds = np.where((kinds == BOTH) & (second == NONE), TOGETHER, kinds)
-        about = first + len(index.catalogue) * second.clip(min=0).astype(np.int64)
-        return np.where(first == NONE, codes, kinds + len(KINDS) * about)
-
     def _by_attributes(self, queries: Queries, items: Ints) -> Ints:
         """An attribute value is named when its holders take the item far more often than others do."""
         values, is_large = queries.attributes, self._index.statistics.is_large_group
@@ -117,13 +102,40 @@ class Explainer:
         if tokens is None:
             is_described = is_large[values.tokens].any(axis=1) | ~np.isnan(values.numbers).all(axis=1)
             return np.where(is_described, LIKE_YOU, POPULAR)[:, None]
-        return np.where(is_large[tokens], GROUP + len(KINDS) * tokens, POPULAR)
+        return np.where(is_large[tokens], GROUP + KIND_COUNT * tokens, POPULAR)
 
 
-def _have_taken(histories: Histories, topic_of: Ints, names: list[str], topics: Ints) -> Bools:
-    """For each listed topic, whether one of the history's latest events is on it."""
-    rows, at = replace(histories, starts=np.maximum(histories.starts, histories.ends - TOPIC_EVENTS)).flat()
-    is_taken = np.zeros((len(histories), len(names) + 1), np.bool_)
-    is_taken[rows, topic_of[histories.events.items[at]]] = True
-    is_taken[:, NONE] = False
-    return np.take_along_axis(is_taken, topics, axis=1)
+@compiled
+def _from_causes(
+    codes: Ints, items: Ints, is_personal: Bools, causes: Ints, sources: Ints, is_decisive: Bools,
+    starts: Ints, ends: Ints, taken: Ints, topics: Ints, titles: Ints, may_be_popular: Bools,
+) -> tuple[Ints, Ints]:  # fmt: skip
+    """Writes the reasons that name no course into `codes`. Returns the kinds of the others, and what they name."""
+    kinds, named = np.full(items.shape, HISTORY, np.int32), np.full(items.shape, NONE, np.int32)
+    for row in range(len(items)):
+        for place, item in enumerate(items[row]):
+            if is_personal[row, place]:
+                kind, source, is_on_topic = _KIND_OF_CAUSE[causes[row, place]], sources[row, place], False
+                for at in range(max(starts[row], ends[row] - TOPIC_EVENTS), ends[row]):
+                    is_on_topic |= topics[taken[at]] == topics[item] != NONE
+                if is_on_topic and kind != POPULAR and not is_decisive[row, place]:
+                    codes[row, place] = TOPIC + KIND_COUNT * topics[item]
+                elif source == NONE:
+                    codes[row, place] = kind
+                elif titles[source] != titles[item] and (kind != SERIES or topics[source] == topics[item]):
+                    kinds[row, place], named[row, place] = kind, source
+            if codes[row, place] == POPULAR and not may_be_popular[item]:
+                codes[row, place] = LISTED
+    return kinds, named
+
+
+@compiled
+def _name(codes: Ints, kinds: Ints, runs: Ints, item_count: int) -> None:
+    """A row of `runs` has the first named run for each place, and then the second."""
+    for row in range(len(codes)):
+        for place, kind in enumerate(kinds[row]):
+            first, second = runs[row, place], runs[row, codes.shape[1] + place]
+            if first != NONE and kind == BOTH and second != NONE:
+                codes[row, place] = BOTH + KIND_COUNT * (first + item_count * second)
+            elif first != NONE:
+                codes[row, place] = (TOGETHER if kind == BOTH else kind) + KIND_COUNT * first

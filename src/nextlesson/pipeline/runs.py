@@ -15,9 +15,7 @@ def by_course(courses: Courses, is_open: Bools) -> Bools:
 
 def newest_runs(courses: Courses, listed: Ints, is_open: Bools) -> Ints:
     """For each listed course, its newest open run, or NONE. `is_open` has a row for each list, or one for all."""
-    if courses.has_runs:
-        return _newest_runs(listed, is_open, *courses.runs_by_course)
-    return np.where(is_open[np.arange(len(listed))[:, None] % len(is_open), listed], listed, NONE)
+    return _newest_runs(listed.astype(np.int32, copy=False), is_open, *courses.runs_by_course)
 
 
 def own_runs(courses: Courses, listed: Ints, is_open: Bools, recorded: Histories) -> Ints:

@@ -84,7 +84,7 @@ class Auto(Scorer[AutoSettings]):
         if not isinstance(transitions, Transitions):
             return super().attribution(queries, items)
         poolings = recency_bags(queries.histories, transitions.item_count)
-        rising = trending.rises[items] if isinstance(trending, Trending) else 0.0
+        rising = trending.rises[items] if isinstance(trending, Trending) else np.zeros(items.shape, np.float32)
         found = transitions.attribution_over(poolings, items, self._popularity_in_blend[items], rising)
         if isinstance(series, Series) and not found.causes.all():
             found.fill((before := series.predecessors(poolings, items)) != NONE, Cause.SERIES, before)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -86,25 +86,45 @@ class Transitions(NeighbourSignal):
         return {**links._asdict(), **facts, "item_count": np.array([count])}
 
     def attribution(self, queries: Queries, items: Ints) -> Attribution:
-        return self.attribution_over(recency_bags(queries.histories, self.item_count), items, 0.0, 0.0)
+        nothing = np.zeros(items.shape, np.float32)
+        return self.attribution_over(recency_bags(queries.histories, self.item_count), items, nothing, nothing)
 
-    def attribution_over(
-        self, poolings: Bags, items: Ints, popular: Floats | float, rising: Floats | float
-    ) -> Attribution:
+    def attribution_over(self, poolings: Bags, items: Ints, popular: Floats, rising: Floats) -> Attribution:
         """`popular` is what each item would have scored with no history at all, and `rising` what a rise adds."""
-        found = Attribution.unknown(items.shape)
         if not len(self.arrays["weights"]):
-            return found
-        sources, links, (best, second, total) = self.strongest(poolings, items)
-        is_common = self.arrays["is_common"][links] & (sources != NONE)
-        is_alone, is_strong = best > DOMINANCE * second, is_common[0] & (best > popular)
-        is_latest = sources[0] == poolings.members[poolings.offsets[:-1], None]  # of two, the latest is named second
-        found.is_decisive[:] = is_strong & is_alone & (best > DOMINANCE * popular)
-        found.fill(total < popular, Cause.POPULAR)
-        found.fill(is_strong & is_common[1] & ~is_alone, Cause.BOTH, *np.where(is_latest, sources[::-1], sources))
-        if "is_after" in self.arrays:  # a model of format 1 has not counted the order
-            found.fill(is_strong & self.arrays["is_after"][links[0]], Cause.AFTER, sources[0])
-        return found.fill(is_strong, Cause.TOGETHER, sources[0]).fill(total < rising, Cause.RISING)
+            return Attribution.unknown(items.shape)
+        sources, links, parts = self.strongest(poolings, items)
+        latest = poolings.members[poolings.offsets[:-1]]
+        facts = self.arrays["is_common"][links], self._is_after[links[0]]
+        return Attribution(*_causes(sources, parts, *facts, latest, popular, rising))
+
+    @cached_property
+    def _is_after(self) -> Bools:
+        """A model of format 1 has not counted the order, so it never claims one."""
+        return self.arrays.get("is_after", np.zeros_like(self.arrays["is_common"]))
+
+
+@compiled
+def _causes(
+    sources: Ints, parts: Floats, is_common: Bools, is_after: Bools, latest: Ints, popular: Floats, rising: Floats
+) -> tuple[Ints, Ints, Ints, Bools]:
+    causes, is_decisive = np.full(popular.shape, Cause.UNKNOWN.value, np.int32), np.zeros(popular.shape, np.bool_)
+    firsts, seconds = np.full(popular.shape, NONE, np.int32), np.full(popular.shape, NONE, np.int32)
+    for row in range(len(latest)):
+        for place in range(popular.shape[1]):
+            at, first, second = (row, place), sources[0, row, place], sources[1, row, place]
+            best, runner_up, total = parts[0, row, place], parts[1, row, place], parts[2, row, place]
+            if total < popular[at]:
+                causes[at] = Cause.POPULAR.value
+            elif first == NONE or not is_common[0, row, place] or best <= popular[at]:
+                causes[at] = Cause.RISING.value if total < rising[at] else Cause.UNKNOWN.value
+            elif best <= DOMINANCE * runner_up and is_common[1, row, place]:
+                causes[at] = Cause.BOTH.value
+                firsts[at], seconds[at] = (second, first) if first == latest[row] else (first, second)  # latest last
+            else:
+                causes[at], firsts[at] = Cause.AFTER.value if is_after[at] else Cause.TOGETHER.value, first
+                is_decisive[at] = best > DOMINANCE * max(runner_up, popular[at])
+    return causes, firsts, seconds, is_decisive
 
 
 @compiled
