@@ -2,11 +2,15 @@
 
 import polars as pl
 
-_SEASON = (
-    "spring|summer|fall|autumn|winter|printemps|été|automne|hiver|primavera|verano|otoño|invierno|verão|outono|inverno"
-    "|estate|autunno|frühjahr|sommer(?:semester)?|herbst|wintersemester|sose|wise|voorjaar|najaar|[春夏秋冬]季?"
-    "|michaelmas|hilary|lent|easter|trinity"
-)
+SEASONS = {  # by the month in which such a term is taken to start
+    1: "winter hiver invierno inverno 冬 冬季 hilary lent",
+    2: "spring printemps primavera frühjahr voorjaar 春 春季",
+    4: "sommersemester sose easter trinity",
+    6: "summer été verano verão estate sommer 夏 夏季",
+    9: "fall autumn automne otoño outono autunno herbst najaar 秋 秋季",
+    10: "wintersemester wise michaelmas",
+}
+_SEASON = "|".join(" ".join(SEASONS.values()).split())
 _SHORT_SEASON = "fa|sp|su|wi|ss|ws|ay|fy"
 _MONTH = (
     "(?:jan|feb|fév|mar|apr|avr|abr|may|mai|jun|jui|jul|aug|aoû|ago|sep|oct|okt|nov|dec|déc|dez|dic|ene)[a-zéû]{0,6}"

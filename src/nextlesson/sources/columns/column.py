@@ -7,9 +7,11 @@ from functools import cached_property
 
 import polars as pl
 
-from nextlesson.sources.columns.times import holds_dates
+from nextlesson.errors import InputError
+from nextlesson.sources.columns.times import read_times
 from nextlesson.sources.columns.vocabulary import header_vocabulary, value_vocabulary
 from nextlesson.sources.io.tables import Table, on_all_cores
+from nextlesson.sources.options import Options
 
 _SAMPLED, _FEW, _MAX_WORDS, _MAX_WORD_LENGTH = 1_000, 20, 60, 80
 _MAX_UNKNOWN = 2
@@ -21,6 +23,7 @@ DATE = (
 )
 NUMBER = r"^[-+]?\d+([.,]\d+)?([eE][-+]?\d+)? ?%?$"
 _SERIAL_DATE = r"^([2-7]\d{4}|\d{7,}|\d[.,]\d+[eE]\+?\d+)([.,]\d+)?$"  # Excel's days, 20260331, Unix time
+_SEVERAL_DATES = r"(\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4})\b.*[,;|] ?(\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4})"
 NO_DAY = r"^1899-12-3\d[ T]"  # the day that a spreadsheet gives to a time of day
 _CLOCK = r"^\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?$"
 _PERSONS_NAME = r"^\p{L}[\p{L}'.-]*(,? \p{L}[\p{L}'.-]*)+$"
@@ -157,15 +160,25 @@ class Column:
 
     @cached_property
     def is_dates(self) -> bool:
+        """Dates of a usual shape count under any header. Other spellings, and numbers, need a header about time."""
         header = self.header
-        if self.is_clock or self.share(DATE) >= 0.5:
-            return not self.is_clock
+        if self.is_clock or self.is_date_lists:
+            return False
+        if self.share(DATE) >= 0.5:
+            return True
         if not header.has(*_DATED) or header.has(*IDS, "by"):
             return False
         if header.has("date", "time") and self.share(r"\d") >= 0.5 and not self.is_numbers:
-            return holds_dates(self.sample)
+            try:
+                return 2 * read_times(self.sample, self.name, Options()).count() >= len(self.sample)
+            except InputError:  # they are dates, whose order or zone is in doubt
+                return True
         is_named = header.has("date") or not header.has_unknown
         return self.share(_SERIAL_DATE if is_named else r"^1\d{9}(\d{3})?(\.\d+)?$") >= 0.5
+
+    @cached_property
+    def is_date_lists(self) -> bool:
+        return self.share(_SEVERAL_DATES) > 0.05
 
     @property
     def is_excel_days(self) -> bool:
@@ -194,10 +207,14 @@ class Column:
         """Of distinct cells."""
         return self.text.drop_nulls().n_unique()
 
-    def depends_on(self, other: "Column") -> bool:
-        """Whether rows that agree in the other column agree in this one, give or take a few slips."""
+    @property
+    def has_repeats(self) -> bool:
+        return self.count < len(self.text)
+
+    def depends_on(self, other: "Column", slips: float = 0.05) -> bool:
+        """Whether rows that agree in the other column agree in this one, give or take that share of slips."""
         pairs = pl.DataFrame({"own": self.text, "other": other.text}).drop_nulls().unique()
-        return len(pairs) <= 1.05 * pairs["other"].n_unique()
+        return len(pairs) <= (1 + slips) * pairs["other"].n_unique()
 
     def examples(self) -> str:
         return ", ".join(repr(cell[:40]) for cell in self.sample.unique(maintain_order=True).head(3))

@@ -9,6 +9,7 @@ from nextlesson.sources.spellings import key_of
 
 COURSE_CODE = r"^\p{Lu}{2,5}[- _]?\d{3,4}\p{Lu}?$"
 _ENOUGH_LEARNERS = 10
+_FEW_NAMES = 300  # among more people, two are likely to share a name
 _OUTCOMES = ("grade", "result", "completed", "passed", "enrolled")
 _EMAIL = r"^[^@\s]+@[^@\s]+\.\w+$"
 
@@ -48,7 +49,7 @@ def learners(columns: Sequence[Column]) -> list[tuple[tuple[int, ...], Column]]:
 
 def _numbers_rows(column: Column, columns: Sequence[Column]) -> bool:
     """With no noun for a person, "S.No" or "Registration No" may be the number of the row."""
-    if column.header.has(*PEOPLE, "login", "email") or column.count < len(column.text):
+    if column.header.has(*PEOPLE, "login", "email") or column.has_repeats:
         return False
     is_serial = key_of(column.name) == "sno" and bool(column.numbers.eq_missing(1).any())
     return is_serial or any(name.count < 0.8 * column.count for name in columns if is_persons_name(name))
@@ -58,13 +59,13 @@ def unnamed_learners(columns: Sequence[Column], item: Column | None) -> list[Col
     """By their values: e-mail addresses, or ids that are not merely the rows' numbers."""
     unnamed = [column for column in columns if column.header.only(*IDS) and not column.is_empty]
     addresses = [column for column in unnamed if column.share(_EMAIL) > 0.9]
-    if addresses and not (item and item.count == len(item.text)):  # a catalogue has one row for each item
+    if addresses and (item is None or item.has_repeats):  # a catalogue has one row for each item
         return addresses
     names = [column for column in columns if is_persons_name(column)]
     is_of_people = _has_outcomes(columns) or any(column.header.has("personal", *PEOPLE) for column in columns)
 
     def is_of_learners(ids: Column) -> bool:
-        repeats = ids.count < len(ids.text) and item is not None and not item.depends_on(ids)
+        repeats = ids.has_repeats and item is not None and not item.depends_on(ids)
         if names:
             return (repeats or is_of_people) and any(name.depends_on(ids) and ids.depends_on(name) for name in names)
         if Header(ids.sample[0]).has(*PEOPLE) and ids.share(r"\d$") > 0.9:  # student17
@@ -92,6 +93,30 @@ def is_persons_name(column: Column) -> bool:
     header = column.header
     is_name = header.has("name") and header.only("name", *PEOPLE) and not header.has_unknown
     return (is_name and key_of(column.name) != "title") or key_of(column.name) in ("lastname", "surname")
+
+
+def usable_name(columns: Sequence[Column], item: Column | None) -> Column | None:
+    """People's names, where nothing suggests that two people share one. Without `item`, the table is a matrix."""
+    names = [each for each in columns if is_persons_name(each) and not each.header.has("title") and each.count]
+    if len(names) != 1:
+        return None
+    name = names[0]
+    if item and not name.header.has(*PEOPLE):  # it could be the name of anything
+        is_of_item = not item.has_repeats or name.depends_on(item)
+        if is_of_item or not name.is_names or not _has_outcomes(columns):
+            return None
+    if name.count == name.text.count():
+        return name
+    if item is None or name.count > _FEW_NAMES or name.header.has("personal"):
+        return None
+    of_person = [each for each in columns if each.header.has("personal", "other", "role") and not each.is_empty]
+    return name if all(each.depends_on(name, slips=0) for each in of_person) else None
+
+
+def is_list_of_people(item: Column, learner: Column, columns: Sequence[Column]) -> bool:
+    """With one value for each person, a programme or a class may only say where they belong."""
+    is_vague = noun_of(item.header) in ("class", "topic") and item.depends_on(learner, slips=0)
+    return is_vague and any(column.header.has("personal") or is_persons_name(column) for column in columns)
 
 
 def item_rank(header: Header) -> tuple[bool, int, int] | None:
@@ -144,7 +169,7 @@ def is_resource(column: Column) -> bool:
 def unnamed_items(columns: Sequence[Column], learner: Column | None) -> list[Column]:
     """By their values: codes such as MATH101, or else ids or titles that repeat beside learners and their outcomes."""
     unnamed = [column for column in columns if column.header.only(*IDS, "title") and not column.is_empty]
-    repeating = [column for column in unnamed if column.count < len(column.text)]
+    repeating = [column for column in unnamed if column.has_repeats]
     codes = [column for column in repeating if column.share(COURSE_CODE) > 0.9]
     if learner is None or not _has_outcomes(columns):
         return [column for column in codes if column.is_unnamed or not column.header.has_unknown]

@@ -1,10 +1,12 @@
 """The columns of an ordinary table, each with its role or with the reason why it has none."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from nextlesson.errors import InputError, Option
-from nextlesson.sources.columns.column import Column
+from nextlesson.sources.columns.column import Column, Header
 from nextlesson.sources.io.tables import Table
 from nextlesson.sources.mapping import ColumnMapping
 from nextlesson.sources.spellings import key_of
@@ -29,9 +31,11 @@ class Layout:
     def __init__(self, table: Table, mapping: ColumnMapping) -> None:
         self.table, self.mapping = table, mapping
         self.columns = [Column(table, name) for name in table.names]
+        self.file_name = Header(re.sub(r"\d+", " ", PurePath(table.name).name.partition(".")[0]))
         self.purposes: dict[Column, Purpose] = {}
         self.given: set[Column] = set()  # those whose purpose a person chose
         self.time_column: Column | None = None  # if one is named, no other gives times
+        self.implied: str | None = None  # what the file's name says of every row, where no column has outcomes
         self.problems: list[InputError] = []
 
     def having(self, *roles: str) -> list[Column]:

@@ -12,7 +12,7 @@ _MIN_COURSES = 2
 
 def course_columns(columns: Sequence[Column], learner: Column | None) -> list[Column]:
     """Yes and no, or numbers, could be about anything. They need headers that name courses, or nothing else there."""
-    if learner and learner.count < 0.5 * len(learner.text) and not any(map(_names_a_course, columns)):
+    if learner and learner.count < 0.8 * len(learner.text) and not any(map(_names_a_course, columns)):
         return []
     possible = [column for column in columns if _may_name_a_course(column) and not column.is_empty]
     stated = [column for column in possible if column.is_excel_days or _has_dates_or_outcomes(column)]

@@ -90,6 +90,10 @@ def meanings_of(cell: str, role: str, column: Column) -> frozenset[str]:
         return frozenset([grade])
     if role == "matrix" and (flag := flag_of(cell)) is not None:
         return frozenset([MARKERS[role][not flag]])
+    if role == "type" and (percent := re.fullmatch(r"(\d+)([.,]\d+)? ?%", cell)):  # progress, in place of a status
+        return frozenset(["complete" if int(percent[1]) >= 100 else "start" if int(percent[1]) else "not started"])
+    if cell.casefold() == "approved" and {*map(status_of, column.words)} & {"fail", *FINISHED} == {"fail"}:
+        return frozenset(["pass"])  # as the opposite of a failure; elsewhere it is a request that was approved
     said = status_meanings(cell, is_event=role == "type" and is_event_log(column))
     if role in ("method", "assigned_by"):
         said = frozenset(said & {"chosen", "assign", "nothing"}) or _method(cell)
@@ -111,6 +115,11 @@ def _method(cell: str) -> frozenset[str]:
 def is_event_log(column: Column) -> bool:
     """Whether it names kinds of event, and not the states of an enrolment."""
     return column.header.has("type", "event", "resource") and not column.header.has("status", "result", "grade")
+
+
+def states_outcomes(column: Column) -> bool:
+    """Whether any of its words says how an enrolment ended."""
+    return any(status_of(cell) in (*BAD_NEWS, *FINISHED) for cell in column.words)
 
 
 def known_share(column: Column) -> float:

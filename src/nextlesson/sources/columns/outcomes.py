@@ -8,6 +8,7 @@ import polars as pl
 
 from nextlesson.data.import_report import FileReport
 from nextlesson.errors import InputError, Option
+from nextlesson.sources.columns.agreement import check_agreement
 from nextlesson.sources.columns.column import DATE, Column
 from nextlesson.sources.columns.layout import Layout
 from nextlesson.sources.columns.meanings import (
@@ -17,6 +18,7 @@ from nextlesson.sources.columns.meanings import (
     WORST_FIRST,
     is_event_log,
     meanings_of,
+    states_outcomes,
     worst,
 )
 from nextlesson.sources.columns.timing import Timing
@@ -31,6 +33,7 @@ _VERDICTS = ("deleted", "withdraw", "fail", "pass")
 _SCALES = (1, 6, 10, 20, 30, 100)
 _LOW_MARK = 0.5  # of the scale: a lower mark fails nearly everywhere
 _ENOUGH_MARKS = 10  # to show their scale
+_MANY_ROWS = 100  # among which one unknown status is taken for a slip
 _MAX_LISTED = 40
 
 
@@ -56,7 +59,8 @@ class OutcomeReader:
         for column in layout.having("passed"):  # "not passed" is also true of someone who has not finished
             is_unfinished = _any([each.is_in(UNFINISHED) for each in said.values()], self._rows)
             said[column] = said[column].set((said[column] == "fail").fill_null(False) & is_unfinished, None)
-        meanings = self._worst(list(said.values()))
+        check_agreement(said, layout)
+        meanings = self._worst([*said.values(), *self._implied()])
         marked = [self._marks(column, meanings) for column in layout.having("grade") if column.numbers.count()]
         meanings = self._worst([meanings, *marked]) if marked else meanings
         for column in said:
@@ -71,6 +75,13 @@ class OutcomeReader:
             meanings = self._worst([meanings, self._marks(column, meanings), taken])
         self._check_words(column, meanings)
         return Outcomes(meanings, self._is_assigned({column: meanings}))
+
+    def _implied(self) -> list[pl.Series]:
+        if (meaning := self._layout.implied) is None:
+            return []
+        message = "%s has no column of statuses, so its rows are read as %r, by the file's name."
+        logger.warning(message, self._layout.table.name, meaning)
+        return [pl.repeat(meaning, self._rows, dtype=Meaning, eager=True)]
 
     def _role(self, column: Column) -> str:
         return str(self._layout.purposes[column])
@@ -163,6 +174,8 @@ class OutcomeReader:
         if not self._words[column] and not is_matrix:
             why = "marks count only with a pass mark" if is_open.any() else "other columns say who passed"
             self._layout.leave_out([column], why)
+        if (meanings.is_in(["not started", "enrol"]) & (column.numbers == 0) & marks.is_null()).any():
+            is_open &= marks != 0  # those who have not begun have 0 too, so it stands for "no mark"
         if not is_open.any():
             return
         self._report.needs_pass_mark = True
@@ -188,10 +201,7 @@ class OutcomeReader:
         is_unknown = column.text.is_in(unknown).fill_null(False)
         shown = ", ".join(repr(cell[:40]) for cell in unknown[:8]) + ", ..." * (len(unknown) > 8)
         if role == "type":
-            is_status = not is_event_log(column) and column not in self._layout.given
-            others = meanings.filter(is_unknown)  # what the other columns say of those rows
-            is_judged = others.is_in(_VERDICTS).fill_null(False).all()
-            is_decisive = is_status and not is_judged and (not self._words[column] or (others == "complete").any())
+            is_decisive = self._is_status_needed(column, meanings.filter(is_unknown))
         else:
             is_stray = (column.is_dates or column.is_numbers) and is_unknown.sum() == 1 and role != "grade"
             is_decisive = not is_stray and role not in ("enrolled", "started")
@@ -204,6 +214,15 @@ class OutcomeReader:
             logger.warning(message, table.name, f"{is_unknown.sum():,}", shown)
         else:
             self._report.count_bad_cells(column.name, int(is_unknown.sum()), table.where(is_unknown, column.name))
+
+    def _is_status_needed(self, column: Column, others: pl.Series) -> bool:
+        """`others` is what the other columns say of the rows whose status is unknown. A log may have any events."""
+        if is_event_log(column) or column in self._layout.given or others.is_in(_VERDICTS).fill_null(False).all():
+            return False
+        if not self._words[column] or (others == "complete").any():
+            return True
+        is_stray = len(others) == 1 and self._rows >= _MANY_ROWS
+        return not is_stray and others.has_nulls() and (column.header.has("status") or states_outcomes(column))
 
     def _is_assigned(self, said: dict[Column, pl.Series]) -> pl.Series | None:
         """Enrolling oneself is a choice, whatever the date of assignment, unless the course is mandatory."""

@@ -4,11 +4,11 @@ from nextlesson.sources.columns.column import COURSES, IDS, ITEMS, PEOPLE, WHEN,
 from nextlesson.sources.columns.layout import Purpose, Unclear, Unused
 from nextlesson.sources.columns.meanings import (
     BAD_NEWS,
-    FINISHED,
     is_event_log,
     known_share,
     letter_grade,
     meanings_of,
+    states_outcomes,
     status_of,
 )
 from nextlesson.sources.columns.terms import is_term
@@ -16,17 +16,22 @@ from nextlesson.sources.spellings import key_of
 
 NO_ROLE, EMPTY = Unused("neither its name nor its values suggest a role"), Unused("it is empty")
 OF_LEARNER, OF_PART = Unused("it describes the learner"), Unused("it is about a part of the item")
+OF_GRADE = Unused("it says yes or no about a grade, and is not one")
+PLAN = Unused("it is a plan, a deadline or a forecast")
 OTHER_STATUS = Unused("it is a status, but has no outcome that is known")
 _TYPE_NAMES = ("type", "eventtype", "event", "action", "verb")
 _ASIDE = {
     "personal": OF_LEARNER,
-    "plan": Unused("it is a plan, a deadline or a forecast"),
+    "plan": PLAN,
+    "permission": Unused("it says what is allowed, not what happened"),
+    "earlier": Unused("it is about something that came before"),
     "money": Unused("it is about payment"),
     "transfer": Unused("it is about how the data was sent"),
-    "summary": Unused("it is a count, an average or background"),
+    "summary": Unused("it is a count, an average or a duration"),
     "correct": Unused("an answer to one question is no outcome of the item"),
 }
-_MARKERS = ("deleted", "withdrawn", "failed", "passed", "completed", "inactive", "active", "assigned", "mandatory")
+_OUTCOME_MARKERS = ("deleted", "withdrawn", "failed", "passed", "completed")
+_MARKERS = (*_OUTCOME_MARKERS, "inactive", "active", "assigned", "mandatory")
 _MARKERS_AND_STAGES = (*_MARKERS, "optional", "started", "ended", "enrolled")
 _NEGATED = {
     "enrolled": "withdrawn",
@@ -47,14 +52,28 @@ def purpose_of(column: Column, has_parts: bool) -> Purpose:
         return EMPTY
     if header.is_just("weight"):
         return Unused("an event's weight comes from its type, and rows have no weights of their own")
-    for word in header.words:
-        if aside := next((why for heading, why in _ASIDE.items() if heading in word and len(word) == 1), None):
-            return aside
+    if column.is_date_lists:
+        why = "has several dates in one cell"
+        return Unclear(why) if header.has(*_OUTCOME_MARKERS) and not header.has("plan") else Unused(f"it {why}")
+    if aside := _aside(column):
+        return aside
     if header.has("threshold") and header.only("threshold", "grade", "passed", "percent") and column.is_numbers:
+        return "pass_mark"
+    if header.has("mandatory") and header.has("grade") and header.is_just("mandatory", "grade") and column.is_numbers:
         return "pass_mark"
     is_of_part = not has_parts and header.has("task", "plural", "resource") and not header.has("total", "assigned")
     found = _plain_purpose(column) or _marker(column) or _time(column) or _outcome(column) or _by_values(column)
     return OF_PART if is_of_part and _is_about_part(column, found) else found
+
+
+def _aside(column: Column) -> Unused | None:
+    """One word can show that a column is about something else. But words and letters are no count or average."""
+    for word in column.header.words:
+        if word == {"summary"} and (states_outcomes(column) or _is_letter_grades(column)):
+            continue
+        if len(word) == 1 and (why := _ASIDE.get(min(word))):
+            return why
+    return None
 
 
 def _is_about_part(column: Column, found: Purpose) -> bool:
@@ -82,7 +101,7 @@ def _plain_purpose(column: Column) -> Purpose | None:
         if header.has("by"):
             return "assigned_by"
         if header.has("method", "type") and any(meanings_of(cell, "method", column) for cell in column.words):
-            return "type" if {status_of(cell) for cell in column.words} & {*BAD_NEWS, *FINISHED} else "method"
+            return "type" if states_outcomes(column) else "method"
     return None
 
 
@@ -104,7 +123,11 @@ def _marker(column: Column) -> Purpose | None:
     if header.has("not") and (role := _NEGATED.get(role)) is None:
         return None
     if header.has("other"):
-        return Unused("it is about something other than the enrolment")
+        return None if states_outcomes(column) else Unused("it is about something other than the enrolment")
+    if role in _OUTCOME_MARKERS and (header.has("plan") or (header.has("mandatory") and not header.has(*ITEMS))):
+        return PLAN  # a required completion date, as opposed to the date when required training was completed
+    if role == "completed" and header.has("grade") and not column.is_dates:
+        return None  # a grade that was earned or awarded
     if role == "active" and column.is_dates:
         return "recorded"
     if column.is_dates or (column.is_flags and role != "ended"):
@@ -118,7 +141,7 @@ def _marker(column: Column) -> Purpose | None:
             return role  # days from the start of a term
         if role == "completed" and header.is_just("completed") and (column.numbers.max() or 0) == 100:
             return "progress"
-        is_outcome = role in _MARKERS[:5] and header.is_just(role, *COURSES)
+        is_outcome = role in _OUTCOME_MARKERS and header.is_just(role, *COURSES)
         why = f"looks like an outcome, but has numbers such as {column.examples()}"
         return Unclear(why) if is_outcome else Unused("it holds a count or a duration")
     if role in ("enrolled", "started", "assigned", "optional") and not known_share(column):
@@ -148,11 +171,15 @@ def _time(column: Column) -> Purpose | None:
 
 def _outcome(column: Column) -> Purpose | None:
     header = column.header
-    if header.has("other", "teacher", "reason", "method", "weight", "term", "year", "date", "time", "by"):
+    if header.has("other", "teacher", "reason", "method", "weight", "date", "time", "by"):
+        return None
+    if header.has("term", "year") and not (header.has("grade", "result") and _is_letter_grades(column, fewest=1)):
         return None
     is_percent = header.has("progress") or (header.has("completed") and header.has("percent"))
     if is_percent and column.is_numbers and not header.has_unknown:
         return "progress"
+    if header.is_just("percent") and column.is_numbers and key_of(column.name) not in ("rate", "ratio"):
+        return "grade"
     if header.has("grade", "result") and not header.has("status"):
         return None if header.has("type") else _grade(column)
     return _status(column) if header.has("status", "type", "event") else None
@@ -169,13 +196,15 @@ def _grade(column: Column) -> Purpose | None:
     if header.has_unknown and not column.is_numbers and not column.words:
         return None
     is_lettered = all(letter_grade(cell, column.words) for cell in column.words)
-    is_verdict = column.is_flags and not is_lettered and (header.has("result") or not column.is_numbers)
-    return "passed" if is_verdict else "grade"
+    if not column.is_flags or is_lettered or (column.is_numbers and not header.has("result")):
+        return "grade"
+    # Yes or no is a result, but it is not a grade: `is_final_grade` only says something about one.
+    return "passed" if header.has("result") or len(header.words) == 1 else OF_GRADE
 
 
 def _status(column: Column) -> Purpose | None:
     header = column.header
-    if header.has("id", "percent"):
+    if header.has("id", "percent") and not states_outcomes(column):
         return OTHER_STATUS if header.is_just("status", "id", "enrolled", "completed") else None
     if is_event_log(column) and key_of(column.name) in _TYPE_NAMES:
         return "type"
@@ -189,15 +218,17 @@ def _status(column: Column) -> Purpose | None:
     if not has_known and column.count == 1 and column.is_numbers:
         return Unused("it has the same code in every row")
     if header.has("award") or (header.has_unknown and not header.has("enrolled", "completed", *ITEMS)):
-        return "type" if {status_of(cell) for cell in column.words} & {*BAD_NEWS, *FINISHED} else OTHER_STATUS
+        return "type" if states_outcomes(column) else OTHER_STATUS
     return "type"
 
 
 def _by_values(column: Column) -> Purpose:
     """Status words and letter grades are outcomes under any header."""
     header = column.header
-    if header.has("teacher", "name", "comment", "reason", "email") or column.is_flags or column.is_numbers:
+    if header.has("teacher", "reason", "email") or column.is_flags or column.is_numbers:
         return NO_ROLE
+    if header.has("name", "comment"):  # free text, unless it is nothing but outcomes
+        return "type" if known_share(column) > 0.8 and states_outcomes(column) else NO_ROLE
     said = {status_of(cell) for cell in column.words}
     if known_share(column) > 0.8 and said - {None, "nothing", "active", "inactive", "enrol"}:
         return "type"
@@ -212,5 +243,5 @@ def _by_values(column: Column) -> Purpose:
     return NO_ROLE
 
 
-def _is_letter_grades(column: Column) -> bool:
-    return len(column.words) > 2 and all(letter_grade(cell, column.words) for cell in column.words)
+def _is_letter_grades(column: Column, fewest: int = 3) -> bool:
+    return len(column.words) >= fewest and all(letter_grade(cell, column.words) for cell in column.words)

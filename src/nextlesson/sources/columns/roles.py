@@ -8,7 +8,7 @@ from nextlesson.sources.columns import identifiers
 from nextlesson.sources.columns.column import Column
 from nextlesson.sources.columns.layout import Layout, Unused
 from nextlesson.sources.columns.matrix import course_columns
-from nextlesson.sources.columns.meanings import MARKERS
+from nextlesson.sources.columns.meanings import MARKERS, states_outcomes
 from nextlesson.sources.columns.purposes import purpose_of
 from nextlesson.sources.columns.rivals import settle_rivals
 from nextlesson.sources.io.tables import Table, UnrecognisedError
@@ -27,6 +27,7 @@ def layout_of(table: Table, mapping: ColumnMapping, named: Mapping[str, str]) ->
     has_parts = item is None or not identifiers.is_course(item)
     layout.purposes |= {column: purpose_of(column, has_parts) for column in layout.undecided()}
     settle_rivals(layout)
+    _refuse_list_of_people(layout)
     return layout
 
 
@@ -61,11 +62,35 @@ def _find_ids(layout: Layout) -> None:
         _choose_by_values(layout, "item", identifiers.unnamed_items(layout.undecided(), layout.first("learner")))
     if not layout.first("learner"):
         _choose_by_values(layout, "learner", identifiers.unnamed_learners(layout.undecided(), layout.first("item")))
+    if not layout.first("learner") and layout.having("item", MATRIX):
+        _choose_name(layout)
     if not layout.first("learner"):
         names = [column.name for column in layout.undecided() if identifiers.is_persons_name(column)]
         _lacks(layout, "learner", f"Two people may share a name, so {names[0]!r} must be chosen. " if names else "")
     if not layout.having("item", MATRIX):
         _lacks(layout, "item", "", " If each course has a column of its own, say so with ", Option("mapping"), ".")
+
+
+def _choose_name(layout: Layout) -> None:
+    if name := identifiers.usable_name(layout.undecided(), layout.first("item")):
+        layout.purposes[name] = "learner"
+        message = "%s has no ids of learners, so %r is used. People who share a name count as one."
+        logger.warning(message, layout.table.name, name.name)
+
+
+def _refuse_list_of_people(layout: Layout) -> None:
+    learner, items = layout.first("learner"), layout.inferred("item")
+    says_what_happened = layout.having("time", "enrolled", "started", "completed", "passed", "progress", "assigned")
+    if (
+        not learner
+        or len(items) != 1
+        or says_what_happened
+        or any(map(states_outcomes, layout.having("type", "grade")))
+    ):
+        return
+    if identifiers.is_list_of_people(items[0], learner, layout.columns):
+        layout.leave_out(items, "it may describe the learner")
+        _lacks(layout, "item", f"Each learner has one {items[0].name!r}, so it may only say where they belong. ")
 
 
 def _lacks(layout: Layout, role: str, first: str, *more: str | Option) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from nextlesson.sources.columns.column import Column
-from nextlesson.sources.columns.vocabulary import NOT, tokens_of, value_vocabulary
+from nextlesson.sources.columns.vocabulary import NOT, season_vocabulary, tokens_of, value_vocabulary
 
 _MAX_TERMS, _AUTUMN = 2_000, 8
 _YEAR = re.compile(r"(?<!\d)((?:19|20)\d\d)(\d{1,2})?(?!\d)")
@@ -53,7 +53,7 @@ def read_terms(columns: Sequence[Column]) -> tuple[pl.Series | None, pl.Series |
 
 
 def _parse(cell: str) -> Term:
-    months = [int(min(word)) for word in value_vocabulary("season").words(cell) if word and word != NOT]
+    months = [int(min(word)) for word in season_vocabulary().words(cell) if word and word != NOT]
     if coded := re.fullmatch(r"((?:19|20)\d\d)([A-L])", cell):  # the letter is the month
         return Term(int(coded[1]), False, ord(coded[2]) - ord("A") + 1, ())
     span = next((each for each in _SPAN.finditer(cell) if _is_span(each, bool(months))), None)

@@ -13,8 +13,6 @@ from nextlesson.sources.options import Options
 logger = logging.getLogger(__name__)
 ADVICE = "Write times as ISO 8601, like 2026-03-31 09:30, or as Unix seconds."
 _EXCEL_EPOCH_DAYS, _DAY = 25_569, 86_400
-_SAMPLED = 200
-_SMALLEST_TIMESTAMP = 1e8  # in 1973; smaller numbers are counts, durations or an order
 _RUN_TOGETHER = r"^([0-3]?\d)([0-3]\d)(20[0-9]\d)$"  # 31032026
 _ISO_YEAR = r"^[0-9]{4}-"  # polars would put 14-03-26 in the year 14
 _ISO_FORMATS = ("%+", "%F %T%.f%#z", "%F %T%.f", "%FT%T%.f", "%F %R", "%FT%R", "%F")
@@ -36,19 +34,6 @@ def platform_times(values: pl.Series, source: str, timezone: str = "UTC") -> pl.
             return _unread(text)
 
     return _read(values, timezone, unless_ambiguous)
-
-
-def holds_dates(values: pl.Series) -> bool:
-    """Whether most of the first filled cells are dates. Small numbers, such as days since a course began, are not."""
-    sample = values.drop_nulls().head(_SAMPLED)
-    if not (sample.dtype.is_numeric() or sample.dtype in (pl.String, pl.Categorical, pl.Enum)):
-        return len(sample) > 0 and sample.dtype in (pl.Datetime, pl.Date)
-    try:
-        seconds = read_times(sample, values.name, Options())
-    except InputError:  # they are dates, whose order or zone is in doubt
-        return True
-    seconds = seconds.filter(seconds.ne_missing(0))  # 0 stands for "no date"
-    return bool(2 * (seconds.abs() > _SMALLEST_TIMESTAMP).sum() >= max(1, len(seconds)))
 
 
 def _read(values: pl.Series, timezone: str, from_written: Callable[[pl.Series], pl.Series]) -> pl.Series:

@@ -78,7 +78,8 @@ class Timing:
         ended = [(column, types.is_in(OUTCOMES)) for column in having("ended")]
         first = [*general, *completed] if has_types and general and general[0].is_dates else [*completed, *general]
         recorded = sorted(having("recorded"), key=lambda column: -column.filled_share)
-        rest = [*having("started", "enrolled", "assigned"), *recorded, *having("ended")]
+        begun = having("started", "enrolled", "assigned")
+        rest = [*(recorded + begun if self._layout.implied else begun + recorded), *having("ended")]
         return [
             *own,
             *((column, None) for column in first if column.is_dates),

@@ -9,23 +9,14 @@ from functools import cache
 from importlib.resources import files
 
 from nextlesson.data.attribute_words import folded
+from nextlesson.data.term_names import SEASONS
 
 Word = frozenset[str]  # the headings that it is under; none if it is unknown
 UNKNOWN, NOT = Word(), Word({"not"})
 _MAX_TEXT, _MAX_PHRASE, _MAX_ENDING = 120, 4, 4
 _NEGATIONS = ("un", "in", "non", "not", "des", "dis", "nicht", "nie", "ne", "on", "не", "不", "未")
-_SHORT_PARTS = (
-    "id",
-    "nr",
-    "no",
-    "is",
-    "dt",
-    "cd",
-    "at",
-    "on",
-    "has",
-    "sis",
-)  # other short words would be found inside any word
+# Other short words would be found inside any word.
+_SHORT_PARTS = ("id", "nr", "no", "is", "dt", "cd", "at", "on", "has", "sis")
 _LINKS = ("", "s", "n", "en", "e")  # between the parts of a compound, as in Schulungsdatum
 
 
@@ -124,6 +115,13 @@ def header_vocabulary() -> Vocabulary:
 @cache
 def value_vocabulary(section: str) -> Vocabulary:
     return Vocabulary(_value_sections()[section])
+
+
+@cache
+def season_vocabulary() -> Vocabulary:
+    """Its headings are the numbers of months."""
+    own = _value_sections()["season"]
+    return Vocabulary({month: f"{words} {SEASONS.get(int(month), '')}" for month, words in own.items()})
 
 
 @cache

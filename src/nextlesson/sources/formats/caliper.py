@@ -154,8 +154,11 @@ def _course_of(group: Entity, buffer: ImportBuffer) -> str | None:
     return course
 
 
-def _is_low(score: Entity) -> bool:
+def _is_low(score: Entity, pass_mark: float | None) -> bool:
+    """A pass mark above the highest score was meant for another scale."""
     given, highest = (_as_number(score.get(name)) for name in ("scoreGiven", "maxScore"))
+    if given is not None and pass_mark is not None and (highest is None or pass_mark <= highest):
+        return given < pass_mark
     return given is not None and (given == 0 if highest is None else given < PASS_SHARE * highest)
 
 
@@ -170,7 +173,7 @@ def _standard_event(action: str, event: dict[str, Entity], buffer: ImportBuffer)
         kind = "start" if kind == "complete" else kind
     if target.get("type") == "Person":
         return None, ParsedEvent()
-    if action == "Graded" and kind == "complete" and _is_low(event["generated"]):
+    if action == "Graded" and kind == "complete" and _is_low(event["generated"], buffer.options.pass_mark):
         kind = "fail"
     group = target if target.get("type") in _GROUPS else event["group"]
     course = _course_of(group, buffer)

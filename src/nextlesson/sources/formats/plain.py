@@ -1,7 +1,6 @@
 """Any table of who took what. `sources/columns` works out what its columns hold, and this turns rows into events."""
 
 import logging
-from pathlib import PurePath
 
 import msgspec
 import polars as pl
@@ -10,7 +9,7 @@ from nextlesson.data.event_types import EVENT_TYPES
 from nextlesson.data.import_report import FileReport
 from nextlesson.errors import Option
 from nextlesson.sources.columns import identifiers
-from nextlesson.sources.columns.column import Column, Header
+from nextlesson.sources.columns.column import Column
 from nextlesson.sources.columns.headerless import with_first_row_restored
 from nextlesson.sources.columns.layout import Layout, Unclear, Unused
 from nextlesson.sources.columns.meanings import MARKERS, WORST_FIRST, is_event_log
@@ -126,8 +125,10 @@ def _holds_enrolments(layout: Layout, pairs: pl.DataFrame, report: FileReport) -
     if layout.having(*_OF_ENROLMENTS):
         return True
     names = [column.header for column in layout.columns if column is not layout.first("learner")]
-    names += [Header(PurePath(layout.table.name).stem)] * (item.name != "item")
+    names += [layout.file_name] * (item.name != "item")
     has_grades = layout.first("grade") or report.needs_pass_mark
+    if has_grades and identifiers.is_course(item) and not layout.first("resource"):
+        return True  # however many marks a learner has in a course, they took it
     hints = (
         layout.having("term", "role"),
         any(column.header.has("date") for column in layout.having("started")),
