@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import nextlesson as nl
-from nextlesson.sources.columns.times import holds_dates, platform_times
+from nextlesson.sources.columns.times import platform_times
 
 
 @pytest.fixture
@@ -97,22 +97,3 @@ def test_an_ambiguous_zone_is_settled_by_the_option_or_named(read, zone, timezon
     for options in ({}, {"timezone": "Europe/Paris"}):
         with pytest.raises(nl.InputError, match=f"zone {zone}.*--timezone"):
             read(cell, **options)
-
-
-@pytest.mark.parametrize(
-    ("cells", "expected"),
-    [
-        (["03/04/2026", None], True),
-        (["14 maart 2026"], True),
-        (["0", "0", "1700000000"], True),
-        ([45729.5], True),
-        ([datetime(2026, 3, 14)], True),
-        (["-20", "-95", "17"], False),
-        ([-20, 3, 400], False),
-        (["2023J", "POT-S25-01", "1:30"], False),
-        ([True], False),
-        ([None], False),
-    ],
-)
-def test_whether_a_column_holds_dates(cells, expected):
-    assert holds_dates(pl.Series(cells)) is expected

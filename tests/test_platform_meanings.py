@@ -303,12 +303,14 @@ def caliper(action, target, actor="urn:ana", day=1, **more):
     return {"actor": actor, "action": action, "object": target, "eventTime": f"2026-01-{day:02}T10:00:00.000Z", **more}
 
 
-@pytest.mark.parametrize(("score", "kind"), [(1, "fail"), (80, "complete")])
-def test_a_low_caliper_grade_is_no_completion(score, kind, write):
+@pytest.mark.parametrize(
+    ("score", "pass_mark", "kind"),
+    [(1, None, "fail"), (80, None, "complete"), (60, 70, "fail"), (40, 40, "complete"), (80, 500, "complete")],
+)
+def test_a_low_caliper_grade_is_no_completion(score, pass_mark, kind, write):
     attempt = {"assignee": "urn:ana", "assignable": "urn:quiz"}
-    assert types(write(json.dumps(caliper("Graded", attempt, generated={"scoreGiven": score, "maxScore": 100})))) == [
-        kind
-    ]
+    graded = write(json.dumps(caliper("Graded", attempt, generated={"scoreGiven": score, "maxScore": 100})))
+    assert nl.read(graded, pass_mark=pass_mark).events["type"].to_list() == [kind]
 
 
 def test_caliper_memberships_are_enrolments_in_sections(write):

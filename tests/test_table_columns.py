@@ -67,6 +67,22 @@ def file_of(data):
         ("status,payment_status", "completed,failed / enrolled,completed", "complete enrol"),
         ("Midterm Grade,Final Grade", "F,B / A,F", "pass fail"),
         ("score,passing score", "65,70 / 65,60", "fail pass"),
+        ("grade,is_final_grade", "A,No / F,No / B,Yes", "pass fail pass"),
+        ("status,can_withdraw,pass_required", "Completed,yes,no / Enrolled,yes,yes", "complete enrol"),
+        ("status,survey_completed", "Enrolled,yes / Completed,no", "enrol complete"),
+        ("enrolled_on,required_completion_date", "2025-01-13,2025-02-13", "enrol"),
+        ("enrolled_on,cancellation_policy", "2025-01-13,Strict", "enrol"),
+        ("term,end_date", "Fall 2024,2024-12-13", "enrol"),
+        ("Completed (Yes/No)", "Yes / No", "complete enrol"),
+        ("completed_on,progress", "2025-01-13,100 / ,100 / ,0", "complete start enrol"),
+        ("status", "Terminated / Missed / 45% / 100%", "withdraw withdraw start complete"),
+        ("status", "Approved / Failed", "pass fail"),
+        ("status", "Approved / Completed / Failed", "enrol complete fail"),
+        ("status,status_code", "Passed,1 / Passed,1 / Failed,2 / Failed,2", "pass pass fail fail"),
+        ("status,score", "Completed,0 / Not started,0 / Completed,90", "complete enrol complete"),
+        ("term,Final Mark", "Fall 2024,0 / Fall 2024,0", "enrol enrol"),
+        ("Présence,Résultat", "Présent,Validé / Absent,", "pass withdraw"),
+        ("verb", "completed / terminated", "complete view"),
         ("event", "quiz completed / login failed / Course module viewed", "view view view"),
     ],
 )
@@ -83,6 +99,12 @@ def test_outcomes_come_from_every_column_and_the_worst_news_wins(read, header, c
         ("Training Outcome / bad,A,Failed / good,A,Passed / x,B,Completed", {}),
         ("final_result / bad,A,Fail / good,A,Distinction / x,B,Pass", {}),
         ("final_result / bad,A,Fail / good,A,Distinction / x,B,Pass", {"columns": {"type": "final_result"}}),
+        ("completed,remarks / bad,A,yes,Failed / good,A,yes,Passed / x,B,yes,Passed", {}),
+        ("completed,term_grade / bad,A,yes,F / good,A,yes,A / x,B,yes,A", {}),
+        ("completed,credit_status / bad,A,yes,Failed / good,A,yes,Passed / x,B,yes,Passed", {}),
+        ("estado / bad,A,Perdida / good,A,Aprobada / x,B,Aprobada", {}),
+        ("Status / bad,A,Terminated / good,A,Completed / x,B,Completed", {}),
+        ("zorp_score / bad,A,49 / good,A,50 / x,B,80", {"pass_mark": 50}),
         ("mark / bad,A,49 / good,A,50 / x,B,80", {"pass_mark": 50}),
     ],
 )
@@ -147,7 +169,24 @@ def test_a_pass_mark_is_asked_for_only_where_it_would_change_a_result(read, capl
         ("student,course,start_date,end_date / 1,A,2025-01-13,2025-02-13 / 2,A,2025-01-13,", "completing, or of"),
         ("student_id,user_id,course / 1,7,A / 2,7,A / 3,8,A", "could be 'user_id' or 'student_id'"),
         ("student,course,status,drop_date" + " / 1,A,Completed,2025-02-13" * 10, "may be a deadline"),
-        ("Employee Name,Course / Zed Quux,A", "'Employee Name' must be chosen"),
+        ("Employee Name,Department,Course / Zed Quux,Ops,A / Zed Quux,Law,B", "'Employee Name' must be chosen"),
+        ("student,course,status / 1,A,Completed / 2,A,Zorp", "'status' has words"),
+        ("student,course,completed_on,status_id / 1,A,2025-01-13,3 / 2,A,2025-01-13,4", "'status_id' may hold"),
+        ("student,course,survey_completed / 1,A,yes / 2,A,no", "'survey_completed' says yes or no"),
+        ("student,course,status,bus_pass / 1,A,Completed,no / 2,A,Enrolled,yes", "'bus_pass' has bad news"),
+        ("student,course,grade,pass_fail / 1,A,A,N / 2,A,B,N / 3,A,P,Y", "'pass_fail' has bad news"),
+        ("student,course,passed" + " / 1,A,no" * 10, "would make every row a failure"),
+        ("student,course,completed_on,exam_score / 1,A,2025-01-13,12 / 2,A,2025-01-13,88", "--pass-mark"),
+        ("student_id,Last Name,Program / 1,Quux,Law / 2,Zorp,Art", "Each learner has one 'Program'"),
+        ("student_id,Course Code 1,Course Code 2 / 1,A,B", "several items in a row"),
+        (
+            "training_id,employee_id,training_type" + "".join(f" / {n},7,Safety" for n in range(10)),
+            "could be 'training_id' or 'training_type'",
+        ),
+        (
+            "student,course,zorp_code,grade" + "".join(f" / {n // 5},Law,z{n % 5},A" for n in range(10)),
+            "could be 'course' or 'zorp_code'",
+        ),
         ("course_id,title,num_students,level / A,Excel,10,1 / B,Word,20,2", "no learner column"),
         ("S.No,Name,Course / 1,Zed Quux,A / 2,Zed Quux,B", "no learner column"),
         ("course_id,Support / A,a@example.org / B,a@example.org", "no learner column"),
@@ -170,6 +209,8 @@ def test_what_is_unclear_stops_the_reading_and_is_named(read, text, message):
         ("term_code", "201930 / 202010 / 202020"),
         ("semestre,ano", "2,2019 / 1,2020 / 2,2020"),
         ("Academic Year,Term", "2019-20,Autumn / 2019-20,Spring / 2020-21,Autumn"),
+        ("term_id,school_year", "term2,2019 / term1,2020 / term2,2020"),
+        ("zorp", "17s2 / 18s1 / 18s2"),
         ("Year,Semester", "1,II / 2,I / 10,I"),
     ],
 )
@@ -218,11 +259,47 @@ def test_days_from_the_start_of_term_are_not_dates(read, caplog, options):
         ("ID,course_id,grade / 1,A,B / 1,B,F", ["1 A pass", "1 B fail"]),
         ("user,Title,status / 1,A,Passed / 1,B,Failed / 2,A,Passed", ["1 A pass", "1 B fail", "2 A pass"]),
         ("Roll No,Class,Maths,Physics / 7,10A,60,70", ["7 Maths enrol", "7 Physics enrol"]),
+        ("aluno,curso,disciplina / 1,Law,A / 1,Art,B / 1,Art,C", ["1 A view", "1 B view", "1 C view"]),
+        ("Employee Name,Course / Zed Quux,A / Zed Quux,B", ["Zed Quux A view", "Zed Quux B view"]),
+        (
+            "nome,classe,storia,zorp,fisica / Ada,4A,8,7,6",
+            [f"Ada {each} enrol" for each in ("storia", "zorp", "fisica")],
+        ),
+        ("student,course,mark" + " / 1,A,70" * 3, ["1 A enrol"] * 3),
         ("71;AB101 / 72;AB101 / 71;AB102", ["71 AB101 view", "72 AB101 view", "71 AB102 view"]),
     ],
 )
 def test_ids_are_found_by_the_words_of_their_headers_and_by_their_values(read, text, expected):
     assert said(read(text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("student,training_id,training_name", "{learner},T{row},{item}"), ("student,zorp,grade", "{learner},{item},A")],
+)
+def test_the_item_is_the_column_that_learners_share(read, header, row):
+    rows = [row.format(learner=n // 2, row=n, item=("Clay", "Wool")[n % 2]) for n in range(10)]
+    assert set(read(" / ".join([header, *rows])).events["item"]) == {"Clay", "Wool"}
+
+
+def test_a_files_name_gives_the_outcome_only_where_no_column_could(table):
+    times = '"2024-01-13 09:00,2024-06-13 09:00"'
+    data = nl.read(table(f"user,course,enrolments_at,created_at / 1,A,{times},2025-01-13", "completions_2025.csv"))
+    assert (said(data), days(data)) == (["1 A complete"], ["2025-01-13"])
+    assert said(nl.read(table("user,course / 1,A", "withdrawals.csv"))) == ["1 A withdraw"]
+    for text, name in (
+        ("user,course,completed_at / 1,A,", "completions.csv"),
+        ("user,course / 1,A", "not completed.csv"),
+    ):
+        assert said(nl.read(table(text, name))) == ["1 A enrol"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [("14 maart 2026", "2026-03-14"), ("45729.5", "2025-03-13"), ("2026. március 14.", "2026-03-14")],
+)
+def test_dates_are_found_in_any_spelling(read, cell, expected):
+    assert days(read(f"user,course,zorp_date / 1,A,{cell}")) == [expected]
 
 
 def test_side_tables_may_name_their_ids_as_the_events_do(read, table):

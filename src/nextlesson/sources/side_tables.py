@@ -12,7 +12,8 @@ from nextlesson.data.catalogue import RESERVED_COLUMNS
 from nextlesson.errors import InputError, Option
 from nextlesson.sources import spellings
 from nextlesson.sources.columns.column import Column, Header, flag_of
-from nextlesson.sources.columns.identifiers import item_rank, learner_rank
+from nextlesson.sources.columns.item_columns import item_rank
+from nextlesson.sources.columns.learner_columns import learner_rank
 from nextlesson.sources.columns.times import ADVICE, read_times
 from nextlesson.sources.gathering import SkippedInputs, without_ragged_rows
 from nextlesson.sources.io.opening import Source, open_source

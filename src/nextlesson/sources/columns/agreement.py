@@ -30,6 +30,9 @@ def _contradicts(column: Column, own: pl.Series, others: pl.Series, layout: Layo
     """A few rows may differ, unless the header leaves room for doubt. A completed course may well be failed."""
     if layout.purposes[column] in MARKERS and not column.is_dates and is_indirect(column, layout):
         return bool((own.is_in(BAD_NEWS) & others.is_in(FINISHED)).any())
+    if layout.purposes[column] == "passed" and column.is_flags:
+        denied = own.filter(others == "pass") == "fail"
+        return bool(denied.sum() > max(1, len(denied) / 2))
     for bad, good in ((["fail"], ["pass"]), (["withdraw", "deleted"], FINISHED)):
         of_done = own.filter(others.is_in(good))
         if len(of_done) >= _ENOUGH_ROWS and of_done.is_in(bad).sum() > _NEARLY_ALL * len(of_done):

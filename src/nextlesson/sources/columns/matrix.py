@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from nextlesson.sources.columns.column import DATE, ITEMS, Column, flag_of
+from nextlesson.sources.columns.column import DATE, IDS, ITEMS, Column, flag_of
 from nextlesson.sources.columns.meanings import letter_grade, status_meanings
 
 _COURSE_CODE = re.compile(r"\b[A-Z]{2,5}[- _]?\d{3,4}[A-Z]?\b")
@@ -23,6 +23,9 @@ def course_columns(columns: Sequence[Column], learner: Column | None) -> list[Co
     found = {*stated, *(column for column in named if column.is_flags or column.is_numbers or _has_grades(column))}
     if len(found) < _MIN_COURSES:
         return []
+    places = [at for at, column in enumerate(columns) if column in found and column.is_numbers]
+    between = columns[places[0] : places[-1]] if places else ()
+    found |= {column for column in between if column.is_numbers and column.header.only()}  # subjects stand together
     is_ticked = any(column.is_flags for column in found)
     return [column for column in possible if column in found or (is_ticked and column.is_flags)]
 
@@ -30,7 +33,8 @@ def course_columns(columns: Sequence[Column], learner: Column | None) -> list[Co
 def _names_a_course(column: Column) -> bool:
     header = column.header
     is_training = header.has("course", "resource") and header.has_unknown and not column.is_numbers
-    return bool(_COURSE_CODE.search(column.name)) or header.has("discipline") or is_training
+    is_subject = header.has("discipline") and not header.has(*IDS, "money", "other")
+    return bool(_COURSE_CODE.search(column.name)) or is_subject or is_training
 
 
 def _may_name_a_course(column: Column) -> bool:

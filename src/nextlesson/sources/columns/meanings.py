@@ -94,7 +94,8 @@ def meanings_of(cell: str, role: str, column: Column) -> frozenset[str]:
         return frozenset(["complete" if int(percent[1]) >= 100 else "start" if int(percent[1]) else "not started"])
     if cell.casefold() == "approved" and {*map(status_of, column.words)} & {"fail", *FINISHED} == {"fail"}:
         return frozenset(["pass"])  # as the opposite of a failure; elsewhere it is a request that was approved
-    said = status_meanings(cell, is_event=role == "type" and is_event_log(column))
+    is_event = role == "type" and is_event_log(column)
+    said = (is_event and value_vocabulary("log").whole(cell)) or status_meanings(cell, is_event=is_event)
     if role in ("method", "assigned_by"):
         said = frozenset(said & {"chosen", "assign", "nothing"}) or _method(cell)
         return frozenset(["chosen"]) if "chosen" in said else said

@@ -106,7 +106,7 @@ class OutcomeReader:
 
     def _cells_with_words(self, column: Column, given: Collection[str]) -> list[str]:
         role = self._role(column)
-        if role == "type" or column.is_flags:
+        if role == "type" or (column.is_flags and role != "grade"):
             return column.distinct
         if column.cells.dtype.is_temporal():
             return []
@@ -137,7 +137,8 @@ class OutcomeReader:
 
     def _progress(self, column: Column) -> pl.Series:
         shares = column.numbers / (1 if (column.numbers <= 1).all() and not column.share("%") else 100)
-        return _named("complete", shares >= 1).fill_null(_named("active", shares > 0))
+        may_complete = column in self._layout.given or not self._layout.having("completed")
+        return _named("complete", (shares >= 1) & may_complete).fill_null(_named("active", shares > 0))
 
     def _worst(self, said: list[pl.Series]) -> pl.Series:
         if len(said) < 2:

@@ -11,12 +11,13 @@ from nextlesson.sources.columns.meanings import (
     states_outcomes,
     status_of,
 )
-from nextlesson.sources.columns.terms import is_term
+from nextlesson.sources.columns.terms import is_term, names_terms
 from nextlesson.sources.spellings import key_of
 
 NO_ROLE, EMPTY = Unused("neither its name nor its values suggest a role"), Unused("it is empty")
 OF_LEARNER, OF_PART = Unused("it describes the learner"), Unused("it is about a part of the item")
 OF_GRADE = Unused("it says yes or no about a grade, and is not one")
+OTHER_SCORE = Unused("it is a score of something other than the item")
 PLAN = Unused("it is a plan, a deadline or a forecast")
 OTHER_STATUS = Unused("it is a status, but has no outcome that is known")
 _TYPE_NAMES = ("type", "eventtype", "event", "action", "verb")
@@ -144,7 +145,8 @@ def _marker(column: Column) -> Purpose | None:
         is_outcome = role in _OUTCOME_MARKERS and header.is_just(role, *COURSES)
         why = f"looks like an outcome, but has numbers such as {column.examples()}"
         return Unclear(why) if is_outcome else Unused("it holds a count or a duration")
-    if role in ("enrolled", "started", "assigned", "optional") and not known_share(column):
+    is_attribute = header.has_unknown and column.filled_share == 1  # a cancellation policy, and not a reason
+    if (is_attribute or role in ("enrolled", "started", "assigned", "optional")) and not known_share(column):
         return None
     return "assigned" if role == "mandatory" else role
 
@@ -189,10 +191,14 @@ def _grade(column: Column) -> Purpose | None:
     header = column.header
     if header.has("comment") and not (column.is_numbers or _is_letter_grades(column) or known_share(column) > 0.8):
         return Unused("it is free text")
+    if header.has("opinion"):
+        return Unused("it is the learner's opinion, and not their mark")
+    if column.is_numbers and column.count == 1 and column.numbers.max() == 0 and not header.has("result"):
+        return Unused("every mark is 0, so none has been given")
     if header.has("id", "name") and not known_share(column):
         return None
     if header.has_unknown and column.is_numbers and not header.has("total"):
-        return Unused("it is a score of something other than the item")
+        return OTHER_SCORE
     if header.has_unknown and not column.is_numbers and not column.words:
         return None
     is_lettered = all(letter_grade(cell, column.words) for cell in column.words)
@@ -225,15 +231,22 @@ def _status(column: Column) -> Purpose | None:
 def _by_values(column: Column) -> Purpose:
     """Status words and letter grades are outcomes under any header."""
     header = column.header
-    if header.has("teacher", "reason", "email") or column.is_flags or column.is_numbers:
+    if header.has("reason", "email", "opinion") or column.is_flags or column.is_numbers:
+        return NO_ROLE
+    is_lettered = _is_letter_grades(column) and any(cell == "F" or cell[-1] in "+-" for cell in column.words)
+    if is_lettered and (header.only() or header.has("grade", "result")):
+        return "grade"
+    if header.has("teacher"):
         return NO_ROLE
     if header.has("name", "comment"):  # free text, unless it is nothing but outcomes
         return "type" if known_share(column) > 0.8 and states_outcomes(column) else NO_ROLE
     said = {status_of(cell) for cell in column.words}
+    if header.has("other", *PEOPLE) and not header.has("result", "grade") and said.isdisjoint(BAD_NEWS):
+        return NO_ROLE  # a level or a kind of student may be "Certified"
     if known_share(column) > 0.8 and said - {None, "nothing", "active", "inactive", "enrol"}:
         return "type"
-    if header.only() and _is_letter_grades(column) and any(cell == "F" or cell[-1] in "+-" for cell in column.words):
-        return "grade"
+    if header.only() and names_terms(column):
+        return "term"
     if column.is_unnamed and _has_students(column):
         return "role"
     if known_share(column) and not header.has(*ITEMS):

@@ -1,9 +1,10 @@
 """Revising the columns' roles in the light of each other: of several that could say one thing, the most direct does."""
 
 from nextlesson.sources.columns.column import COURSES, ITEMS, PEOPLE, WHEN, Column
+from nextlesson.sources.columns.item_columns import noun_of
 from nextlesson.sources.columns.layout import Layout, Unclear
 from nextlesson.sources.columns.meanings import MARKERS, states_outcomes, status_of
-from nextlesson.sources.columns.purposes import NO_ROLE, OF_GRADE, OF_LEARNER, OF_PART, OTHER_STATUS
+from nextlesson.sources.columns.purposes import NO_ROLE, OF_GRADE, OF_LEARNER, OF_PART, OTHER_SCORE, OTHER_STATUS, PLAN
 from nextlesson.sources.mapping import MATRIX, SINGLE_ROLES
 from nextlesson.sources.spellings import key_of
 
@@ -16,6 +17,7 @@ def settle_rivals(layout: Layout) -> None:
     _keep_one_of_each(layout)
     _settle_flags(layout)
     _settle_statuses(layout)
+    _find_only_marks(layout)
     _settle_grades(layout)
     if layout.first(MATRIX):  # a row is a learner, so what it says besides its cells is about them
         of_row = ("type", "grade", "progress", "rating", "id", "recorded", "ended", "clock", *MARKERS)
@@ -48,11 +50,11 @@ def is_indirect(column: Column, layout: Layout) -> bool:
 
 def _settle_flags(layout: Layout) -> None:
     """An indirect flag gives way to a direct column. If it may be bad news, it is kept and must agree with that one."""
-    flags = layout.inferred("completed", "passed", "active", "inactive")
+    flags = layout.inferred("completed", "passed")
     indirect = [column for column in flags if not column.is_dates and is_indirect(column, layout)]
     has_direct = set(layout.having(*_OUTCOME_ROLES)) - set(indirect)
     for column in indirect:
-        if has_direct and layout.purposes[column] != "passed":
+        if has_direct and layout.purposes[column] == "completed":
             layout.leave_out([column], "it is about something other than the item")
         elif not has_direct and column.is_flags:
             layout.purposes[column] = Unclear("says yes or no, which may be about the item or about something else")
@@ -71,15 +73,28 @@ def _settle_statuses(layout: Layout) -> None:
             layout.leave_out([column], "it describes the item")
         elif column in statuses and not column.header.has("status") and not any(map(status_of, column.distinct)):
             layout.leave_out([column], f"it has no event types, but {column.examples()}")
+        elif column in statuses and (words := _spelt_out(column, layout)):
+            layout.leave_out([column], f"{words.name!r} says the same in words")
     for column in layout.inferred("completed"):
         is_degree = learner and column.header.has("award") and _is_same_for_each(column, learner)
         if is_degree and not _is_alone(column, layout):
             layout.purposes[column] = OF_LEARNER
     for column in layout.columns:
-        if layout.purposes[column] is OTHER_STATUS and _may_hide_outcomes(column, layout):
+        purpose = layout.purposes[column]
+        is_only_outcome = purpose is PLAN and states_outcomes(column) and _is_alone(column, layout)
+        if is_only_outcome or (purpose is OTHER_STATUS and _may_hide_outcomes(column, layout)):
             layout.purposes[column] = Unclear(f"may hold outcomes, in words such as {column.examples()}")
-    if stated := layout.having("type", "completed"):
+    if stated := layout.having("type"):
         layout.leave_out(layout.inferred("progress"), f"{stated[0].name!r} says how far each learner is")
+
+
+def _spelt_out(codes: Column, layout: Layout) -> Column | None:
+    """A status in known words that has one word for each of these codes."""
+    if not codes.words or all(map(status_of, codes.words)) or 2 * codes.count > len(codes.text):
+        return None
+    known = (each for each in layout.having("type", "grade") if each.words and all(map(status_of, each.words)))
+    alike = (each for each in known if each.filled_share >= codes.filled_share and each.count == codes.count)
+    return next((each for each in alike if each.depends_on(codes, slips=0)), None)
 
 
 def _may_hide_outcomes(status: Column, layout: Layout) -> bool:
@@ -106,13 +121,23 @@ def _describes(status: Column, ids: Column, nouns: tuple[str, ...]) -> bool:
     return status.header.has(*nouns) and can_tell and status.depends_on(ids)
 
 
+def _find_only_marks(layout: Layout) -> None:
+    """A score that was set aside may be all that says who failed."""
+    item = layout.first("item")
+    if item is None or noun_of(item.header) == "item" or layout.having("grade", "passed"):
+        return
+    aside = [each for each in layout.columns if layout.purposes[each] in (OF_PART, OTHER_SCORE)]
+    scores = [column for column in aside if column.header.has("grade")]
+    if layout.having(*_OUTCOME_ROLES, "progress"):
+        scores = [column for column in scores if len(scores) == 1 and column.header.is_just("exam", "grade")]
+    if len(scores) > 1 and layout.mapping.pass_mark is not None:
+        layout.purposes[scores[0]] = Unclear(f"may have the marks that decide, and so may {scores[1].name!r}")
+    elif scores:
+        layout.purposes[scores[0]] = "grade"
+
+
 def _settle_grades(layout: Layout) -> None:
     """Marks in two columns are seldom on one scale, so one pass mark cannot serve both."""
-    exams = [
-        each for each in layout.columns if layout.purposes[each] is OF_PART and each.header.is_just("exam", "grade")
-    ]
-    if len(exams) == 1 and not layout.having("grade", "passed"):  # the only mark that the course has
-        layout.purposes[exams[0]] = "grade"
     if final := next((column for column in layout.having("grade") if column.header.has("total")), None):
         partial = [each for each in layout.inferred("grade") if each.header.has("task") or each.header.has_unknown]
         layout.leave_out((each for each in partial if not each.header.has("total")), f"{final.name!r} is the final one")
@@ -137,12 +162,12 @@ def _settle_dates(layout: Layout) -> None:
     has_outcomes = bool(layout.having(*_OUTCOME_ROLES, "progress"))
     dates = [each for each in layout.having("time", "enrolled", "started", "completed", "assigned") if each.is_dates]
     for column in () if has_outcomes else layout.inferred("ended"):
-        if not dates:
+        if not dates and not layout.having("term"):
             layout.purposes[column] = "completed"
         elif column.filled_share < _NEARLY_FULL and not layout.having("withdrawn", "active"):
             layout.purposes[column] = Unclear("could be the date of completing, or of leaving")
     for column in layout.inferred("recorded"):
-        is_unnamed = column.header.has_unknown and not column.header.has("recorded")
+        is_unnamed = column.header.has_unknown and not column.header.has("recorded", "grade", "result", "exam")
         if is_unnamed and column.filled_share < _NEARLY_FULL and not any(map(states_outcomes, layout.having("type"))):
             layout.purposes[column] = Unclear("has dates in some rows only, so it may mark completing or leaving")
     if not any(each.is_dates for each in layout.having("time", "recorded", "ended", *MARKERS)):

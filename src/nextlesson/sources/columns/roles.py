@@ -1,15 +1,16 @@
 """Giving every column of an ordinary table its purpose: first those that were chosen, then the ids, then the rest."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 
 from nextlesson.errors import InputError, Option
-from nextlesson.sources.columns import identifiers
+from nextlesson.sources.columns import identifiers, item_columns, learner_columns
 from nextlesson.sources.columns.column import Column
 from nextlesson.sources.columns.layout import Layout, Unused
 from nextlesson.sources.columns.matrix import course_columns
 from nextlesson.sources.columns.meanings import MARKERS, states_outcomes
-from nextlesson.sources.columns.purposes import purpose_of
+from nextlesson.sources.columns.purposes import NO_ROLE, purpose_of
 from nextlesson.sources.columns.rivals import settle_rivals
 from nextlesson.sources.io.tables import Table, UnrecognisedError
 from nextlesson.sources.mapping import MATRIX, SINGLE_ROLES, UNUSED, ColumnMapping
@@ -24,10 +25,10 @@ def layout_of(table: Table, mapping: ColumnMapping, named: Mapping[str, str]) ->
     _find_ids(layout)
     _find_titles(layout)
     item = layout.first("resource") or layout.first("item")
-    has_parts = item is None or not identifiers.is_course(item)
+    has_parts = item is None or not item_columns.is_course(item)
     layout.purposes |= {column: purpose_of(column, has_parts) for column in layout.undecided()}
     settle_rivals(layout)
-    _refuse_list_of_people(layout)
+    _check_item(layout)
     return layout
 
 
@@ -59,9 +60,10 @@ def _find_ids(layout: Layout) -> None:
     if not layout.having("item", MATRIX):
         layout.purposes |= dict.fromkeys(course_columns(layout.undecided(), layout.first("learner")), MATRIX)
     if not layout.having("item", MATRIX):
-        _choose_by_values(layout, "item", identifiers.unnamed_items(layout.undecided(), layout.first("learner")))
+        found = item_columns.unnamed_items(layout.undecided(), layout.first("learner"), layout.file_name)
+        _choose_by_values(layout, "item", found)
     if not layout.first("learner"):
-        _choose_by_values(layout, "learner", identifiers.unnamed_learners(layout.undecided(), layout.first("item")))
+        _choose_by_values(layout, "learner", learner_columns.unnamed_learners(layout.undecided(), layout.first("item")))
     if not layout.first("learner") and layout.having("item", MATRIX):
         _choose_name(layout)
     if not layout.first("learner"):
@@ -72,23 +74,23 @@ def _find_ids(layout: Layout) -> None:
 
 
 def _choose_name(layout: Layout) -> None:
-    if name := identifiers.usable_name(layout.undecided(), layout.first("item")):
+    if name := learner_columns.usable_name(layout.undecided(), layout.first("item")):
         layout.purposes[name] = "learner"
         message = "%s has no ids of learners, so %r is used. People who share a name count as one."
         logger.warning(message, layout.table.name, name.name)
 
 
-def _refuse_list_of_people(layout: Layout) -> None:
+def _check_item(layout: Layout) -> None:
+    """Once the other columns are known, they may show that the item's header was misleading."""
     learner, items = layout.first("learner"), layout.inferred("item")
-    says_what_happened = layout.having("time", "enrolled", "started", "completed", "passed", "progress", "assigned")
-    if (
-        not learner
-        or len(items) != 1
-        or says_what_happened
-        or any(map(states_outcomes, layout.having("type", "grade")))
-    ):
+    if learner is None or len(items) != 1 or layout.first("resource"):
         return
-    if identifiers.is_list_of_people(items[0], learner, layout.columns):
+    unused = [column for column in layout.columns if layout.purposes[column] is NO_ROLE]
+    if rival := item_columns.rival_item(items[0], learner, unused, has_grades=bool(layout.having("grade", "term"))):
+        _either(layout, "item", [items[0], rival])
+    has_events = layout.having("time", "enrolled", "started", "completed", "passed", "progress", "assigned")
+    has_outcomes = any(map(states_outcomes, layout.having("type", "grade")))
+    if not has_events and not has_outcomes and item_columns.is_list_of_people(items[0], learner, layout.columns):
         layout.leave_out(items, "it may describe the learner")
         _lacks(layout, "item", f"Each learner has one {items[0].name!r}, so it may only say where they belong. ")
 
@@ -106,7 +108,7 @@ def _either(layout: Layout, role: str, columns: Sequence[Column]) -> None:
 
 
 def _choose_learner(layout: Layout) -> None:
-    ranked = identifiers.learners(layout.undecided())
+    ranked = learner_columns.named_learners(layout.undecided())
     for rank, column in ranked[:1]:
         layout.purposes[column] = "learner"
         for other_rank, other in ranked[1:]:
@@ -126,27 +128,26 @@ def _choose_by_values(layout: Layout, role: str, found: Sequence[Column]) -> Non
 
 
 def _choose_items(layout: Layout) -> None:
-    found = identifiers.items(layout.undecided(), layout.first("learner"))
+    found = item_columns.named_items(layout.undecided(), layout.first("learner"))
     if not found:
         layout.purposes |= dict.fromkeys(layout.having("resource"), "item")
         return
-    is_vague = identifiers.noun_of(found[0].header) in ("class", "topic")
-    if (
-        is_vague
-        and (learner := layout.first("learner"))
-        and found[0].depends_on(learner)
-        and course_columns(layout.undecided(), learner)
-    ):
+    learner = layout.first("learner")
+    is_vague = item_columns.noun_of(found[0].header) in ("class", "topic")
+    if is_vague and (learner is None or found[0].depends_on(learner)) and course_columns(layout.undecided(), learner):
         return  # a pupil's class, in a matrix
-    chosen = identifiers.subject_and_number(found[0], layout.undecided())
+    chosen = item_columns.subject_and_number(found[0], layout.undecided())
     layout.purposes |= dict.fromkeys(chosen, "item")
-    resources = [column for column in found if identifiers.is_resource(column)]
-    if identifiers.is_course(found[0]) and resources and not layout.first("resource"):
+    resources = [column for column in found if item_columns.is_resource(column)]
+    if item_columns.is_course(found[0]) and resources and not layout.first("resource"):
         layout.purposes[resources[0]] = "resource"
     _find_titles(layout)
     for other in (column for column in found if column not in layout.purposes):
         layout.leave_out([other], f"it could be the item too, and {chosen[0].name!r} is used")
-        if identifiers.item_rank(other.header) == identifiers.item_rank(chosen[0].header):
+        if re.sub(r"\d+", "0", other.name) == re.sub(r"\d+", "0", chosen[0].name):  # using one would lose the rest
+            problem = f"{layout.table.name} lists several items in a row, under {chosen[0].name!r} and {other.name!r}."
+            layout.problems.append(InputError(f"{problem} Give each item a row of its own."))
+        elif item_columns.item_rank(other.header) == item_columns.item_rank(chosen[0].header):
             message = "%s: the item could be %r or %r. The first is used."
             logger.warning(message, layout.table.name, chosen[0].name, other.name)
 
@@ -154,5 +155,5 @@ def _choose_items(layout: Layout) -> None:
 def _find_titles(layout: Layout) -> None:
     for role, title_role in (("item", "title"), ("resource", "resource_title")):
         for column in layout.having(role)[-1:]:
-            if not layout.first(title_role) and (title := identifiers.title_of(column, layout.undecided())):
+            if not layout.first(title_role) and (title := item_columns.title_of(column, layout.undecided())):
                 layout.purposes[title] = title_role

@@ -12,6 +12,7 @@ from nextlesson.sources.columns.vocabulary import NOT, season_vocabulary, tokens
 
 _MAX_TERMS, _AUTUMN = 2_000, 8
 _YEAR = re.compile(r"(?<!\d)((?:19|20)\d\d)(\d{1,2})?(?!\d)")
+_NUMBERED = re.compile(r"(?:20)?([0-3]\d)[- ]?[stST]([0-4])")
 _SPAN = re.compile(r"(?<!\d)((?:19|20)?\d\d) ?[-/\N{EN DASH}_]? ?((?:19|20)?\d\d)(?!\d)")
 
 
@@ -27,6 +28,16 @@ def is_term(column: Column) -> bool:
     needs_year = column.header.has("date")  # as in 2025-03
     readable = [cell for cell, term in terms.items() if term.year or (not needs_year and (term.month or term.numbers))]
     return bool(2 * column.sample.is_in(readable).sum() > len(column.sample)) and column.count <= _MAX_TERMS
+
+
+def names_terms(column: Column) -> bool:
+    """Whether the values alone show it: each is a season and a year, or is written as 2019S1 is."""
+
+    def is_plain(cell: str) -> bool:
+        is_season = len(tokens_of(cell)) <= 3 and _parse(cell).month and _YEAR.search(cell)
+        return bool(is_season or _NUMBERED.fullmatch(cell))
+
+    return bool(column.words) and all(map(is_plain, column.words))
 
 
 def best_terms(columns: Sequence[Column]) -> list[Column]:
@@ -56,6 +67,8 @@ def _parse(cell: str) -> Term:
     months = [int(min(word)) for word in season_vocabulary().words(cell) if word and word != NOT]
     if coded := re.fullmatch(r"((?:19|20)\d\d)([A-L])", cell):  # the letter is the month
         return Term(int(coded[1]), False, ord(coded[2]) - ord("A") + 1, ())
+    if coded := _NUMBERED.fullmatch(cell):
+        return Term(2000 + int(coded[1]), False, None, (int(coded[2]),))
     span = next((each for each in _SPAN.finditer(cell) if _is_span(each, bool(months))), None)
     found = span or _YEAR.search(cell) or (re.search(r"(?<!\d)(\d\d)()(?!\d)", cell) if months else None)
     rest = cell if found is None else f"{cell[: found.start()]} {'' if span else found[2] or ''} {cell[found.end() :]}"

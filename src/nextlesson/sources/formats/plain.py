@@ -8,7 +8,7 @@ import polars as pl
 from nextlesson.data.event_types import EVENT_TYPES
 from nextlesson.data.import_report import FileReport
 from nextlesson.errors import Option
-from nextlesson.sources.columns import identifiers
+from nextlesson.sources.columns import item_columns
 from nextlesson.sources.columns.column import Column
 from nextlesson.sources.columns.headerless import with_first_row_restored
 from nextlesson.sources.columns.layout import Layout, Unclear, Unused
@@ -126,13 +126,13 @@ def _holds_enrolments(layout: Layout, pairs: pl.DataFrame, report: FileReport) -
         return True
     names = [column.header for column in layout.columns if column is not layout.first("learner")]
     names += [layout.file_name] * (item.name != "item")
-    has_grades = layout.first("grade") or report.needs_pass_mark
-    if has_grades and identifiers.is_course(item) and not layout.first("resource"):
+    has_grades = (layout.first("grade") or report.needs_pass_mark) and not layout.first("resource")
+    if has_grades and item_columns.is_course(item):
         return True  # however many marks a learner has in a course, they took it
     hints = (
         layout.having("term", "role"),
         any(column.header.has("date") for column in layout.having("started")),
-        has_grades and not layout.first("resource") and identifiers.noun_of(item.header) != "task",
+        has_grades,
         any(name.has("enrolled", "completed", "withdrawn", "term") and not name.has("plural") for name in names),
     )
     return any(hints) and len(pairs) <= _MAX_REPEATS * pairs.n_unique()
