@@ -173,6 +173,9 @@ def _settle_dates(layout: Layout) -> None:
     if not any(each.is_dates for each in layout.having("time", "recorded", "ended", *MARKERS)):
         for column in (each for each in layout.columns if layout.purposes[each] is NO_ROLE and _is_unread_date(each)):
             layout.purposes[column] = Unclear(f"looks like a date, but {column.examples()} cannot be read as one")
+        is_log = not layout.having("term", "grade", *MARKERS)  # elsewhere it may be when the class meets
+        for column in (each for each in layout.inferred("clock") if is_log and each.header.is_just(*WHEN)):
+            layout.purposes[column] = Unclear(f"has no day, so times such as {column.examples()} cannot be read")
 
 
 def _imply_outcome(layout: Layout) -> None:
