@@ -82,6 +82,8 @@ def file_of(data):
         ("status,score", "Completed,0 / Not started,0 / Completed,90", "complete enrol complete"),
         ("term,Final Mark", "Fall 2024,0 / Fall 2024,0", "enrol enrol"),
         ("Présence,Résultat", "Présent,Validé / Absent,", "pass withdraw"),
+        ("Status,Certificate Status", "Completed,Pending / Completed,Awarded", "complete complete"),
+        ("completed_or_not", "1 / 0", "complete enrol"),
         ("verb", "completed / terminated", "complete view"),
         ("event", "quiz completed / login failed / Course module viewed", "view view view"),
     ],
@@ -169,7 +171,9 @@ def test_a_pass_mark_is_asked_for_only_where_it_would_change_a_result(read, capl
         ("student,course,start_date,end_date / 1,A,2025-01-13,2025-02-13 / 2,A,2025-01-13,", "completing, or of"),
         ("student_id,user_id,course / 1,7,A / 2,7,A / 3,8,A", "could be 'user_id' or 'student_id'"),
         ("student,course,status,drop_date" + " / 1,A,Completed,2025-02-13" * 10, "may be a deadline"),
-        ("Employee Name,Department,Course / Zed Quux,Ops,A / Zed Quux,Law,B", "'Employee Name' must be chosen"),
+        ("Employee Name,Course / Zed Quux,A", "'Employee Name' must be chosen"),
+        ("Student Name,Maths,Physics / Zed Quux,60,70 / Zed Quux,50,40", "'Student Name' must be chosen"),
+        ("Name,Zorped,Blicked / Big Shop,2025-01-13,2025-02-13", "no learner column"),
         ("student,course,status / 1,A,Completed / 2,A,Zorp", "'status' has words"),
         ("student,course,completed_on,status_id / 1,A,2025-01-13,3 / 2,A,2025-01-13,4", "'status_id' may hold"),
         ("student,course,survey_completed / 1,A,yes / 2,A,no", "'survey_completed' says yes or no"),
@@ -260,7 +264,6 @@ def test_days_from_the_start_of_term_are_not_dates(read, caplog, options):
         ("user,Title,status / 1,A,Passed / 1,B,Failed / 2,A,Passed", ["1 A pass", "1 B fail", "2 A pass"]),
         ("Roll No,Class,Maths,Physics / 7,10A,60,70", ["7 Maths enrol", "7 Physics enrol"]),
         ("aluno,curso,disciplina / 1,Law,A / 1,Art,B / 1,Art,C", ["1 A view", "1 B view", "1 C view"]),
-        ("Employee Name,Course / Zed Quux,A / Zed Quux,B", ["Zed Quux A view", "Zed Quux B view"]),
         (
             "nome,classe,storia,zorp,fisica / Ada,4A,8,7,6",
             [f"Ada {each} enrol" for each in ("storia", "zorp", "fisica")],
@@ -340,6 +343,8 @@ def test_a_matrix_of_statuses_accounts_for_its_rows_and_columns(read):
 
 def test_matrices_of_ticks_of_marks_and_of_a_spreadsheets_days(read):
     assert days(read("Employee ID,Welding,Lifting / 1,45729, / 2,,45730")) == ["2025-03-13", "2025-03-14"]
+    mixed = read("Employee ID,Welding,Lifting / 1,45729,Failed / 2,,45730 / 3,,Booked")
+    assert ("2 Lifting complete", "2025-03-14") in zip(said(mixed), days(mixed), strict=True)
     assert said(read("Employee ID,Welding,Lifting / 1,x, / 2,,✓")) == ["1 Welding complete", "2 Lifting complete"]
     assert said(read("student_id,age,Maths,CS101 / 1,20,35,70", pass_mark=50)) == ["1 Maths fail", "1 CS101 pass"]
 

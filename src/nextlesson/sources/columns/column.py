@@ -24,6 +24,7 @@ DATE = (
 NUMBER = r"^[-+]?\d+([.,]\d+)?([eE][-+]?\d+)? ?%?$"
 _SERIAL_DATE = r"^([2-7]\d{4}|\d{7,}|\d[.,]\d+[eE]\+?\d+)([.,]\d+)?$"  # Excel's days, 20260331, Unix time
 _SEVERAL_DATES = r"(\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4})\b.*[,;|] ?(\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4})"
+EXCEL_DAY = r"^4\d{4}([.,]\d+)?$"  # 2009 to 2036
 NO_DAY = r"^1899-12-3\d[ T]"  # the day that a spreadsheet gives to a time of day
 _CLOCK = r"^\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?$"
 _PERSONS_NAME = r"^\p{L}[\p{L}'.-]*(,? \p{L}[\p{L}'.-]*)+$"
@@ -182,8 +183,8 @@ class Column:
 
     @property
     def is_excel_days(self) -> bool:
-        """Numbers that all fall in 2009 to 2036, as a spreadsheet counts days."""
-        return self.share(r"^4\d{4}([.,]\d+)?$") == 1
+        """Whether it has numbers, and all of them are days as a spreadsheet counts them. Other cells may be words."""
+        return 0 < self.share(EXCEL_DAY) == self.share(NUMBER)
 
     @cached_property
     def is_clock(self) -> bool:

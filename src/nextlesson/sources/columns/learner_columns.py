@@ -6,7 +6,6 @@ from nextlesson.sources.columns.column import IDS, PEOPLE, Column, Header
 from nextlesson.sources.columns.identifiers import can_be_ids, has_outcomes, is_persons_name
 from nextlesson.sources.spellings import key_of
 
-_FEW_NAMES = 300  # among more people, two are likely to share a name
 _EMAIL = r"^[^@\s]+@[^@\s]+\.\w+$"
 
 
@@ -77,19 +76,13 @@ def unnamed_learners(columns: Sequence[Column], item: Column | None) -> list[Col
     ]
 
 
-def usable_name(columns: Sequence[Column], item: Column | None) -> Column | None:
-    """People's names, where nothing suggests that two people share one. Without `item`, the table is a matrix."""
+def usable_name(columns: Sequence[Column], file_name: Header) -> Column | None:
+    """In a matrix, names serve as ids if none repeats: each row is then one person."""
     names = [each for each in columns if is_persons_name(each) and not each.header.has("title") and each.count]
-    if len(names) != 1:
+    if len(names) != 1 or names[0].count < names[0].text.count():
         return None
-    name = names[0]
-    if item and not name.header.has(*PEOPLE):  # it could be the name of anything
-        is_of_item = not item.has_repeats or name.depends_on(item)
-        if is_of_item or not name.is_names or not has_outcomes(columns):
-            return None
-    if name.count == name.text.count():
-        return name
-    if item is None or name.count > _FEW_NAMES or name.header.has("personal"):
-        return None
-    of_person = [each for each in columns if each.header.has("personal", "other", "role") and not each.is_empty]
-    return name if all(each.depends_on(name, slips=0) for each in of_person) else None
+    headers = [file_name, *(column.header for column in columns)]
+    # A bare "Name" could be that of anything.
+    is_of_people = any(each.has(*PEOPLE, "personal", "role", "discipline", "class") for each in headers)
+    is_of_training = any(each.has("course", "other") for each in headers) and names[0].is_names
+    return names[0] if is_of_people or is_of_training else None

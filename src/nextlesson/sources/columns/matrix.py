@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from nextlesson.sources.columns.column import DATE, IDS, ITEMS, Column, flag_of
+from nextlesson.sources.columns.column import DATE, EXCEL_DAY, IDS, ITEMS, Column, flag_of
 from nextlesson.sources.columns.meanings import letter_grade, status_meanings
 
 _COURSE_CODE = re.compile(r"\b[A-Z]{2,5}[- _]?\d{3,4}[A-Z]?\b")
@@ -15,7 +15,7 @@ def course_columns(columns: Sequence[Column], learner: Column | None) -> list[Co
     if learner and learner.count < 0.8 * len(learner.text) and not any(map(_names_a_course, columns)):
         return []
     possible = [column for column in columns if _may_name_a_course(column) and not column.is_empty]
-    stated = [column for column in possible if column.is_excel_days or _has_dates_or_outcomes(column)]
+    stated = [column for column in possible if _has_dates_or_outcomes(column)]
     named = [column for column in possible if _names_a_course(column)]
     flags = [column for column in possible if column.is_flags]
     if len(flags) == len(possible) > _MIN_COURSES and not any(column.header.has("personal") for column in columns):
@@ -48,7 +48,7 @@ def _may_name_a_course(column: Column) -> bool:
 
 
 def _has_dates_or_outcomes(column: Column) -> bool:
-    others = column.sample.filter(~column.sample.str.contains(DATE))
+    others = column.sample.filter(~column.sample.str.contains(f"{DATE}|{EXCEL_DAY}" if column.is_excel_days else DATE))
     if column.is_flags:  # ticks, with blanks for no
         return all(flag_of(cell) for cell in column.words) and not column.is_numbers
     if others.n_unique() > 30:

@@ -140,7 +140,7 @@ def _marker(column: Column) -> Purpose | None:
     if column.is_numbers:
         if header.has("date") and role in ("withdrawn", "deleted", "completed", "enrolled", "started"):
             return role  # days from the start of a term
-        if role == "completed" and header.is_just("completed") and (column.numbers.max() or 0) == 100:
+        if role == "completed" and header.is_just("completed") and column.numbers.max() in (1, 100):
             return "progress"
         is_outcome = role in _OUTCOME_MARKERS and header.is_just(role, *COURSES)
         why = f"looks like an outcome, but has numbers such as {column.examples()}"

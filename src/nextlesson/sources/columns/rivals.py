@@ -3,7 +3,7 @@
 from nextlesson.sources.columns.column import COURSES, ITEMS, PEOPLE, WHEN, Column
 from nextlesson.sources.columns.item_columns import noun_of
 from nextlesson.sources.columns.layout import Layout, Unclear
-from nextlesson.sources.columns.meanings import MARKERS, states_outcomes, status_of
+from nextlesson.sources.columns.meanings import BAD_NEWS, MARKERS, states_outcomes, status_of
 from nextlesson.sources.columns.purposes import NO_ROLE, OF_GRADE, OF_LEARNER, OF_PART, OTHER_SCORE, OTHER_STATUS, PLAN
 from nextlesson.sources.mapping import MATRIX, SINGLE_ROLES
 from nextlesson.sources.spellings import key_of
@@ -73,6 +73,8 @@ def _settle_statuses(layout: Layout) -> None:
             layout.leave_out([column], "it describes the item")
         elif column in statuses and not column.header.has("status") and not any(map(status_of, column.distinct)):
             layout.leave_out([column], f"it has no event types, but {column.examples()}")
+        elif column in statuses and column.header.has("award") and _only_delays(column, layout):
+            layout.leave_out([column], "a certificate that is still to come does not deny a completion")
         elif column in statuses and (words := _spelt_out(column, layout)):
             layout.leave_out([column], f"{words.name!r} says the same in words")
     for column in layout.inferred("completed"):
@@ -86,6 +88,11 @@ def _settle_statuses(layout: Layout) -> None:
             layout.purposes[column] = Unclear(f"may hold outcomes, in words such as {column.examples()}")
     if stated := layout.having("type"):
         layout.leave_out(layout.inferred("progress"), f"{stated[0].name!r} says how far each learner is")
+
+
+def _only_delays(certificate: Column, layout: Layout) -> bool:
+    has_rival = any(states_outcomes(each) for each in layout.having("type", "grade") if each is not certificate)
+    return has_rival and not any(status_of(cell) in BAD_NEWS for cell in certificate.distinct)
 
 
 def _spelt_out(codes: Column, layout: Layout) -> Column | None:

@@ -64,7 +64,7 @@ def _find_ids(layout: Layout) -> None:
         _choose_by_values(layout, "item", found)
     if not layout.first("learner"):
         _choose_by_values(layout, "learner", learner_columns.unnamed_learners(layout.undecided(), layout.first("item")))
-    if not layout.first("learner") and layout.having("item", MATRIX):
+    if not layout.first("learner") and layout.first(MATRIX):
         _choose_name(layout)
     if not layout.first("learner"):
         names = [column.name for column in layout.undecided() if identifiers.is_persons_name(column)]
@@ -74,9 +74,9 @@ def _find_ids(layout: Layout) -> None:
 
 
 def _choose_name(layout: Layout) -> None:
-    if name := learner_columns.usable_name(layout.undecided(), layout.first("item")):
+    if (name := learner_columns.usable_name(layout.columns, layout.file_name)) and name not in layout.purposes:
         layout.purposes[name] = "learner"
-        message = "%s has no ids of learners, so %r is used. People who share a name count as one."
+        message = "%s has no ids of learners, so %r is used, in which no name repeats."
         logger.warning(message, layout.table.name, name.name)
 
 
