@@ -146,6 +146,16 @@ def test_a_bad_optional_cell_costs_only_that_cell(read, column, good, bad):
     assert file_of(data)["bad_cell_examples"] == [f"row 2: {column!r} is {bad!r}"]
 
 
+def test_a_completion_date_to_come_is_a_plan(read):
+    data = read("learner,course,completion_date / ana,A,2024-01-31 / bo,A,2099-01-31")
+    assert said(data) == ["ana A complete", "bo A enrol"]
+
+
+def test_a_word_for_unknown_among_spare_dates_is_a_blank(read):
+    rows = (f"s{number},A,2024-01-31,{'unk' if number % 2 else '2024-02-28'}" for number in range(60))
+    assert set(days(read(" / ".join(["learner,course,start_date,last_event", *rows])))) <= {"2024-01-31", "2024-02-28"}
+
+
 def test_a_pass_mark_is_asked_for_only_where_it_would_change_a_result(read, caplog):
     low, completed = "student,course,mark / 1,A,35 / 2,A,80", "student,course,status,mark / 1,A,completed,35"
     for text, options in ((low, {"prerequisites": NEEDS}), (completed, {})):

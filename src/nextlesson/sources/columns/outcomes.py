@@ -1,12 +1,14 @@
 """What each row says happened, from all of its statuses, grades, flags and dates. The worst news wins."""
 
 import logging
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import polars as pl
 
 from nextlesson.data.import_report import FileReport
+from nextlesson.data.item_usage import DAY
 from nextlesson.errors import InputError, Option
 from nextlesson.sources.columns.agreement import check_agreement
 from nextlesson.sources.columns.column import DATE, Column
@@ -126,6 +128,8 @@ class OutcomeReader:
             return said
         if self._timing.has_dates(column):
             is_set = self._timing.is_filled(column)
+            if role in ("completed", "passed"):  # a day that is still to come is a plan
+                is_set &= (self._timing.seconds(column) < time.time() + DAY).fill_null(True)
         else:
             is_set = column.numbers.is_not_null() & (role != MATRIX)
         if role in _ANY_TEXT_MEANS_YES:

@@ -120,6 +120,8 @@ class Timing:
             is_bad &= ~column.text.str.contains(_PLACEHOLDER)
             if self._layout.purposes[column] in MARKERS:  # its words are statuses
                 is_bad &= column.text.str.contains(DATE)
+            elif self._layout.purposes[column] != "time" and seconds.count():  # a word such as "unk" is a blank
+                is_bad &= column.text.str.contains(r"\d")
         return is_bad.fill_null(False)
 
     def _count_bad(self, column: Column, is_bad: pl.Series) -> None:
