@@ -55,9 +55,7 @@ def assignments() -> None:
         course = pl.DataFrame({"item": [altered_logs.COURSE], "title": ["Code of Conduct"]})
         items = None if clean.items is None else pl.concat([clean.items, course], how="diagonal")
         for label, events in altered(clean).items():
-            data = (
-                nl.read(events, items=items, learners=clean.learners) if cells.get("As it is", {}).get(name) else clean
-            )
+            data = nl.read(events, items=items, learners=clean.learners)
             cells.setdefault(label, {})[name] = "{} ({})".format(*map(short, ndcg(folder, data)))
             print(name, label, cells[label][name], flush=True)
     rows = [[label, *(own.get(name, "") for name in names)] for label, own in cells.items()]
