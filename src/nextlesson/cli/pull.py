@@ -47,7 +47,7 @@ def moodle(
 ) -> None:
     """Fetch Moodle's catalogue, so that hidden and deleted courses are not offered."""
     from nextlesson.cli.results import write_results
-    from nextlesson.sources.connectors.moodle_catalogue import pull_catalogue
+    from nextlesson.sources.connectors.moodle.catalogue import pull_catalogue
 
     options.check_output(output)
     catalogue = pull_catalogue(site, token, activities, timeout, counter("courses"))

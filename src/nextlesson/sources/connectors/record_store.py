@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode, urljoin, urlsplit
+from urllib.parse import urlencode
 
 import msgspec
 import urllib3
@@ -73,7 +73,7 @@ def pull_statements(
         new = {each.id or str(-at): each for at, each in enumerate(statements) if each and each.id not in seen}
         seen.update(each.id for each in new.values() if each.id)
         added, malformed = added + len(new), malformed + statements.count(None)
-        is_resumed, link = False, _on_site(site, page.more) if page.more else ""
+        is_resumed, link = False, site.path_of(page.more) if page.more else ""
         if link in visited:
             raise InputError(f"{site.origin} keeps sending the same page. What came before it is in {output}.")
         checkpoint.next, checkpoint.complete_until = (
@@ -141,11 +141,3 @@ def _stripped(raw: msgspec.Raw) -> Statement | None:
         return msgspec.structs.replace(statement, object=filtered(Activity, statement.object), context=context)
     except msgspec.MsgspecError:
         return None
-
-
-def _on_site(site: Site, more: str) -> str:
-    """`more` is a path from the host's root, not from the endpoint."""
-    link = urlsplit(urljoin(f"{site.origin}/", more))
-    if link.netloc != urlsplit(site.origin).netloc:
-        raise InputError(f"{site.origin} sent a link to another host, {link.netloc}. It was not followed.")
-    return f"{link.path}?{link.query}".rstrip("?")

@@ -1,0 +1,1 @@
+"""Moodle, through the web service functions that it ships with."""
