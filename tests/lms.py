@@ -57,6 +57,7 @@ class Platform:
         self.registration.set_oidc_login_url(f"{tool}/lti/login").set_launch_url(f"{tool}/lti/launch")
         self.configuration = _Configuration(registration=self.registration)
         self.claims, self.page, self.registered, self.issuer = {}, "", None, self.url
+        self.announced = {}  # more of its OpenID configuration
         self.change_keys()
         threading.Thread(target=self.server.serve_forever, daemon=True).start()
 
@@ -95,7 +96,8 @@ class Platform:
             return self.configuration.get_jwks()
         if path == "/configuration":
             endpoints = {"authorization_endpoint": "auth", "jwks_uri": "keys", "registration_endpoint": "register"}
-            return {"issuer": self.issuer} | {name: f"{self.url}/{each}" for name, each in endpoints.items()}
+            addresses = {name: f"{self.url}/{each}" for name, each in endpoints.items()}
+            return {"issuer": self.issuer} | addresses | self.announced
         if path == "/auth":
             form = self.launch_form(query)
             fields = "".join(f'<input name="{name}" value="{escape(form[name])}">' for name in ("id_token", "state"))

@@ -198,6 +198,21 @@ def test_dynamic_registration_needs_an_invitation_and_uses_it_up(console, unregi
     assert "used up" in httpx.get(address).text
 
 
+@pytest.mark.parametrize("issuer", ["https://canvas.instructure.com", "https://canvas.beta.instructure.com", None])
+def test_canvas_registers_in_a_frame_of_the_schools_own_host(console, unregistered, page, issuer):
+    school, shared = unregistered.url, unregistered.url.replace("localhost", "127.0.0.1")
+    unregistered.issuer = issuer or shared  # a self-hosted one may have its own
+    product = {"product_family_code": "canvas"}
+    unregistered.announced = {"https://purl.imsglobal.org/spec/lti-platform-configuration": product}
+    made = console.post("/connections/invite", once=field(console.http.get("/connections"), "once"))
+    address = re.search(r"http\S+invitation=\S+", text_of(made))[0]
+    page.goto(unregistered.framing(f"{address}&openid_configuration={shared}/configuration"))
+    expect(page).to_have_title("org.imsglobal.lti.close")
+    assert unregistered.registered[1][TOOL]["custom_parameters"] == {"user_id": "$Canvas.user.id"}
+    assert f"{school.removeprefix('http://')} client" in text_of(shown := console.http.get("/connections"))
+    console.post("/connections/claim", platform=field(shown, "platform"), remove="true")
+
+
 def test_a_launch_in_a_frame_with_third_party_cookies_blocked(platform, browser):
     with browser.browser_type.launch(executable_path=CHROMIUM, args=["--test-third-party-cookie-phaseout"]) as strict:
         page = strict.new_page()

@@ -10,6 +10,7 @@ import typer
 
 import nextlesson as nl
 from nextlesson.cli import imports, keys, pull
+from nextlesson.cli.connect import connect, disconnect, sync
 from nextlesson.cli.demo import demo
 from nextlesson.cli.evaluate import evaluate, tune
 from nextlesson.cli.inputs import expand_groups
@@ -34,6 +35,9 @@ for command in (
     tune,
     suggest_prerequisites,
     serve,
+    connect,
+    sync,
+    disconnect,
     export,
     backup,
     restore,

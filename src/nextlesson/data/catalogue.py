@@ -11,9 +11,9 @@ from nextlesson.data.arrays import Bools, Floats, Ints
 from nextlesson.forking import require_polars_threads
 
 TEXT_COLUMNS = ("title", "description")
-_ELIGIBILITY_COLUMNS = ("hidden", "opens", "closes", "audience")
+_ELIGIBILITY_COLUMNS = ("hidden", "opens", "closes", "audience", "joinable")
 _STRUCTURE_COLUMNS = ("parent", "availability", "listed_after", "run_of", "assigned")
-RESERVED_COLUMNS = ("item", *TEXT_COLUMNS, "url", *_ELIGIBILITY_COLUMNS, *_STRUCTURE_COLUMNS)
+RESERVED_COLUMNS = ("item", *TEXT_COLUMNS, "url", "image", *_ELIGIBILITY_COLUMNS, *_STRUCTURE_COLUMNS)
 
 
 def updated_rows(table: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
@@ -85,9 +85,17 @@ class Catalogue:
         return Catalogue(updated_rows(updated_rows(self.table, listed), before))
 
     def unavailable(self, start: float, end: float | None = None) -> Bools:
-        """Hidden, or not open at any time from `start` to `end`."""
-        is_unavailable: Bools = self.is_hidden | ((end or start) < self.opens) | (start >= self.closes)
-        return is_unavailable
+        """Not open at any time from `start` to `end`, or not something that learners can join by themselves."""
+        return self.not_open(start, end) | self.is_unjoinable
+
+    def not_open(self, start: float, end: float | None = None) -> Bools:
+        """Even to those who are enrolled."""
+        is_not_open: Bools = self.is_hidden | ((end or start) < self.opens) | (start >= self.closes)
+        return is_not_open
+
+    @cached_property
+    def is_unjoinable(self) -> Bools:
+        return self.column("joinable").str.to_lowercase().eq_missing("false").to_numpy()
 
     @cached_property
     def is_hidden(self) -> Bools:

@@ -1,6 +1,7 @@
 """The "continue" list: what a learner has touched or been given, and not finished."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -54,6 +55,12 @@ def unfinished(index: CatalogueIndex, learner: LearnerBatch, request: Request) -
         history, index.choices.marks(Queries(history, learner.queries.attributes)), index.rules.is_tracked
     ):
         by_course.setdefault(int(courses.of_item[attempt.run]), []).append(attempt)
+    # Whoever is enrolled has no need to join.
+    joined = [each.run for attempts in by_course.values() for each in attempts if each.progress != LOOKED]
+    is_member = np.isin(np.arange(len(index.catalogue)), joined) & index.catalogue.is_unjoinable
+    request = replace(
+        request, unavailable=np.where(is_member, index.catalogue.not_open(time.time()), request.unavailable)
+    )
     # What is assigned is due, even if the learner has dismissed it or lacks a prerequisite.
     is_eligible, is_visible = eligible_items(index, learner, request), index.rules.visible(learner, request.unavailable)
     found = []
@@ -91,16 +98,16 @@ def _attempts(history: Histories, marks: Ints, is_tracked: Bools) -> list[_Attem
     """Latest first. Being given a course long after finishing it begins a new attempt."""
     events, is_finished = history.events, finished_items(history, is_tracked)
     latest, finished_at = dict[int, tuple[int, int]](), dict[int, float]()
-    for item, kind, time, mark in zip(
+    for item, kind, when, mark in zip(
         *(each.tolist() for each in (events.items, events.types, events.times, marks)), strict=True
     ):
         progress, _ = latest.pop(item, (UNTOUCHED, CHOSEN))
         is_given = mark == ASSIGNED and AFTER[UNTOUCHED, kind] == ENROLLED
-        if is_given and time - finished_at.get(item, np.inf) >= MIN_RETAKE_GAP:
+        if is_given and when - finished_at.get(item, np.inf) >= MIN_RETAKE_GAP:
             progress = UNTOUCHED
             del finished_at[item]
         if AFTER[UNTOUCHED, kind] >= COMPLETED:
-            finished_at[item] = time
+            finished_at[item] = when
         latest[item] = int(AFTER[progress, kind]), mark
     return [
         _Attempt(item, progress, bool(is_finished[item]), mark, age)

@@ -19,6 +19,7 @@ class Obstacles:
     is_hidden: bool
     opens: float | None  # if that is still to come
     is_closed: bool
+    is_unjoinable: bool
     audience: str | None  # if the learner is outside it
     missing: list[list[int]]  # the groups of prerequisites that are not met
     out_of_reach: list[list[int]]  # those of them in which every course is hidden or closed
@@ -39,6 +40,7 @@ def obstacles(index: CatalogueIndex, learner: LearnerBatch, item: int, now: floa
         is_hidden=bool(catalogue.is_hidden[item]),
         opens=float(catalogue.opens[item]) if now < catalogue.opens[item] else None,
         is_closed=bool(now >= catalogue.closes[item]),
+        is_unjoinable=bool(catalogue.is_unjoinable[item]),
         audience=catalogue.column("audience")[item] if is_outside else None,
         missing=missing,
         out_of_reach=[group for group in missing if not is_offered[group].any()],

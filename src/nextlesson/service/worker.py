@@ -15,6 +15,7 @@ from nextlesson.service.retraining.scheduler import TrainingScheduler
 from nextlesson.service.serving.list_requests import list_batcher
 from nextlesson.service.serving.model_manager import ModelManager
 from nextlesson.service.settings import Settings
+from nextlesson.service.syncing.scheduler import SyncScheduler
 from nextlesson.store import learners, tickets, versions
 from nextlesson.store.database import Store, address_of
 from nextlesson.store.days import DAY
@@ -23,7 +24,7 @@ from nextlesson.store.state import current
 
 TICK_SECONDS = 0.25
 MAX_BUSY_SHARE = 0.05  # of the time, for following trends; answers get the rest
-UPKEEP_SECONDS, EXPIRY_SECONDS = 2, 3_600
+SYNC_SECONDS, UPKEEP_SECONDS, EXPIRY_SECONDS = 1, 2, 3_600
 
 
 class Worker:
@@ -32,8 +33,9 @@ class Worker:
         self.models, self.receivers = ModelManager(self.store), Receivers(self.store, settings)
         self.answers, self._retraining = list_batcher(self.store, self.models), TrainingScheduler(self.store, settings)
         self._is_ready, self._stopping, self._parent = False, threading.Event(), os.getppid()
-        self._truncated_at = -1
+        self._truncated_at, self._syncing = -1, SyncScheduler(self.store, settings)
         chores = [(self._follow, TICK_SECONDS), (self._retraining.tick, TICK_SECONDS), (self._tidy, UPKEEP_SECONDS)]
+        chores.append((self._syncing.tick, SYNC_SECONDS))
         if settings.retention_days is not None:
             chores.append((lambda: learners.expire(self.store, settings.oldest()), EXPIRY_SECONDS))
         self._threads = [threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores]
@@ -48,6 +50,8 @@ class Worker:
             thread.join(5)
         with suppress(StoreError):
             self._retraining.stop()
+        with suppress(StoreError):
+            self._syncing.stop()
         self.store.close()
         log("stopped")
 

@@ -61,6 +61,12 @@ def added(facts: Sequence[Fact], source: Source, cells: Cells, *, is_label: bool
     return _without_empty([*older, new])
 
 
+def replaced(facts: Sequence[Fact], source: Source, cells: Cells) -> list[Fact]:
+    """For a sync, which is one import that speaks many times. Only its latest statement on each cell is kept."""
+    kept = [_without_cells(each, cells) if each.sources == [source.id] else each for each in facts]
+    return [*(each for each in kept if each.cells or each.sources != [source.id]), Fact(FILE, [source.id], dict(cells))]
+
+
 def inherited(facts: Sequence[Fact], source: Source) -> list[Fact]:
     """For the id that these facts' own id is merged into. That a merged id was hidden by its platform stays behind."""
     kept = (_without_cells(each, _CHANGING * each.is_label) for each in facts)

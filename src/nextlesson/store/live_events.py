@@ -11,6 +11,7 @@ from nextlesson.store import activity, derived, intake, merging, staff
 from nextlesson.store.facts import Source
 from nextlesson.store.labels import put_labels
 from nextlesson.store.state import own_settings_in, put_own_settings, settings_in
+from nextlesson.store.syncing import giving_way
 
 
 def add(connection: sa.Connection, route: str, batches: Sequence[intake.Batch], oldest: float) -> list[Counter[str]]:
@@ -18,6 +19,7 @@ def add(connection: sa.Connection, route: str, batches: Sequence[intake.Batch], 
     new, outcomes = intake.add(connection, batches, oldest)
     if new:
         derived.update(connection, new)
+        giving_way.to_live_events(connection, new)
         merging.remember_addresses(connection, {row.learner for row in new})
     activity.count_arrivals(connection, ((route, outcome) for outcome in outcomes), time.time())
     return outcomes

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from nextlesson.errors import InputError, StoreError
 from nextlesson.store import (
     catalogue,
+    connections,
     derived,
     facts,
     identities,
@@ -116,7 +117,8 @@ def _restore_imports(source: sa.Connection, target: sa.Connection) -> set[str]:
 def _restore_rules(source: sa.Connection, target: sa.Connection, undone: Collection[str]) -> None:
     """Everything except imports, learners' data and models."""
     changes = 0
-    for table in (schema.voided, schema.keys, schema.platforms, schema.rejections, schema.prerequisites):
+    linked = [] if connections.find(target) else [schema.connections]
+    for table in (schema.voided, schema.keys, schema.platforms, schema.rejections, schema.prerequisites, *linked):
         present = set(map(tuple, target.execute(sa.select(table)))) if not table.primary_key else set()
         rows = (row for row in source.execute(sa.select(table)) if row._mapping.get("source") not in undone)
         changes += insert_new(target, table, [row for row in map(tuple, rows) if row not in present])

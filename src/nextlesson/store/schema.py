@@ -241,6 +241,23 @@ platforms = Table(
     Column("content", Text, nullable=False),  # JSON
 )
 
+# The platform that is synced. Its token is among the tickets.
+connections = Table(
+    "connections",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("content", Text, nullable=False),  # JSON
+)
+
+# Courses that a learner has only viewed, and in which a sync found no enrolment. Those views are on standby.
+glances = Table(
+    "glances",
+    metadata,
+    Column("learner", Text, primary_key=True),
+    Column("item", Text, primary_key=True),
+    Column("source", Text, nullable=False),
+)
+
 # For each claim of a platform's launches, how often it named a learner of the logs.
 matches = Table(
     "matches",
@@ -251,7 +268,7 @@ matches = Table(
     Column("matched", BigInteger, nullable=False),
 )
 
-# Whatever expires, or is secret: sessions, invitations, used nonces, uploads and signing keys. No backup holds them.
+# Whatever expires, or is secret: sessions, invitations, nonces, uploads, tokens and signing keys. No backup holds them.
 tickets = Table(
     "tickets",
     metadata,

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from nextlesson.data.staff import UNKNOWN_COURSE, Staff, StaffRule, spelling_of
 from nextlesson.sources.staff import with_ids
 from nextlesson.store import identities, schema, standby
-from nextlesson.store.database import among, as_json, bump, fetch, upsert
+from nextlesson.store.database import Store, among, as_json, bump, fetch, upsert
 from nextlesson.store.facts import Source
 from nextlesson.store.state import settings_in
 
@@ -36,6 +36,17 @@ def rules(connection: sa.Connection, people: Collection[str] | None = None) -> S
         StaffRule(person, course, bool(is_staff), bool(is_overrule)) for person, course, is_staff, is_overrule in rows
     ]
     return Staff(with_ids(found, {}, settings_in(connection).item_ids) if found else ())
+
+
+def courses_by_person(store: Store, people: Collection[str]) -> dict[str, list[str]]:
+    """The courses in which each of these canonical ids is staff. For the request path."""
+    rows = store.fetch_directly(_RULES_OF, *[as_json({*people, *map(spelling_of, people)})] * 2)
+    found: dict[str, list[str]] = {}
+    in_force = Staff(StaffRule(person, course, *map(bool, flags)) for person, course, *flags in rows)
+    for person, course, *_ in rows:
+        if in_force.includes(person, course):
+            found.setdefault(person, []).append(course)
+    return found
 
 
 def courses_of(connection: sa.Connection, places: Collection[Place]) -> dict[Place, str]:

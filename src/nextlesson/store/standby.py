@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from nextlesson.store import import_records, schema
 from nextlesson.store.database import among, copy_new, insert_new
-from nextlesson.store.events import EventRow
+from nextlesson.store.events import TYPES, EventRow
 
 _events, _standby = schema.events, schema.standby_events
 
@@ -45,12 +45,17 @@ def delete_source(connection: sa.Connection, source: str) -> set[str]:
     return named
 
 
+def is_glance(table: sa.Table) -> sa.ColumnElement[bool]:
+    """Whether an event is a view of a course in which the learner is not enrolled."""
+    is_pair = (schema.glances.c[name] == table.c[name] for name in ("learner", "item"))
+    return (table.c.type == TYPES.index("view")) & sa.exists().where(*is_pair)
+
+
 def promote(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> None:
     """The events on standby count from now on, if their source does and no other event has their place."""
     is_voided = _standby.c.id.is_not(None) & _standby.c.id.in_(sa.select(schema.voided.c.id))
     is_replaced = _standby.c.source.in_(import_records.ids(import_records.REPLACED))
-    copy_new(
-        connection, _standby, _events, sa.and_(~is_voided, ~is_replaced, _standby.c.staff_in.is_(None), *conditions)
-    )
+    is_held = _standby.c.staff_in.is_not(None) | is_glance(_standby)
+    copy_new(connection, _standby, _events, sa.and_(~is_voided, ~is_replaced, ~is_held, *conditions))
     is_same = [_events.c[name] == _standby.c[name] for name in ("learner", "digest", "source")]
     connection.execute(_standby.delete().where(sa.exists().where(*is_same), *conditions))

@@ -1,4 +1,4 @@
-"""Keys, what to paste into a platform, and everyone's lists as a file."""
+"""The platform that is synced, keys, what to paste into a platform, and everyone's lists as a file."""
 
 import os
 import secrets
@@ -21,8 +21,10 @@ from nextlesson.service.lti import registration
 from nextlesson.service.lti.claims import OWN_SITE
 from nextlesson.service.pages import origins
 from nextlesson.service.pages.rendering import own_url
-from nextlesson.store import keys, platforms, tickets
+from nextlesson.sources.connectors.registry import CONNECTORS
+from nextlesson.store import connections, keys, platforms, tickets
 from nextlesson.store.state import change_settings, settings_in
+from nextlesson.store.syncing import running
 
 router = section(prefix="/connections")
 Text = Annotated[str, Form(max_length=4_000)]
@@ -30,8 +32,41 @@ _downloading = threading.Lock()
 
 
 @router.get("")
-def connections(console: SignedIn) -> Response:
+def connections_page(console: SignedIn) -> Response:
     return _page(console)
+
+
+@router.post("/connect")
+def connect(
+    console: SignedIn,
+    platform: Annotated[Literal["Moodle", "Canvas"], Form()],
+    address: Text,
+    token: Text,
+    hours: Annotated[float, Form(ge=0, le=8_760)] = connections.DEFAULT_HOURS,
+) -> Response:
+    try:
+        site = running.checked_address(platform, address, token.strip())
+        with console.worker.store.writing() as connection:
+            link = connections.connect(connection, platform, site, token.strip(), hours)
+            connections.put(connection, replace(link, is_wanted=True))
+    except InputError as error:
+        return _page(console, refusal=str(error), typed=connections.Link("", platform, address, hours))
+    return back_to("/")
+
+
+@router.post("/sync")
+def sync_now(console: SignedIn) -> Response:
+    with console.worker.store.writing() as connection:
+        connections.put(connection, replace(connections.required(connection), is_wanted=True))
+    return back_to("/connections")
+
+
+@router.post("/disconnect")
+def disconnect(console: SignedIn) -> Response:
+    with console.worker.store.writing() as connection:
+        connections.disconnect(connection)
+    console.worker.store.truncate_wal()
+    return back_to("/connections", done="saved")
 
 
 @router.post("/keys")
@@ -122,13 +157,27 @@ def _is_repeat(console: Console, once: str) -> bool:
     return is_sent
 
 
-def _page(console: Console, secret: str | None = None, invitation: str | None = None) -> Response:
+def _page(
+    console: Console,
+    secret: str | None = None,
+    invitation: str | None = None,
+    refusal: str | None = None,
+    typed: connections.Link | None = None,
+) -> Response:
     store = console.worker.store
     with store.reading() as connection:
         registered = [(each, *platforms.matches(connection, each)) for each in platforms.listed(connection).values()]
         sites = settings_in(connection).origins
+        linked, has_token = connections.find(connection), connections.token(connection) is not None
+    blank = connections.Link("", *((linked.platform, linked.address) if linked else ("", "")))
     return console.page(
         "connections",
+        422 if refusal else 200,
+        linked=linked,
+        has_token=has_token,
+        connectors=CONNECTORS,
+        refusal=refusal,
+        typed=typed or (linked if has_token else blank),
         once=secrets.token_urlsafe(16),
         secret=secret,
         invitation=invitation,

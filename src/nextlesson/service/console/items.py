@@ -9,7 +9,7 @@ from nextlesson.service.console import graph
 from nextlesson.service.console.finding import FormId, PageNumber, Words, item_number, matching_items, paged
 from nextlesson.service.console.session import Console, SignedIn, back_to, section
 from nextlesson.service.http.schemas import Id
-from nextlesson.store import items, prerequisites, versions
+from nextlesson.store import connections, items, prerequisites, versions
 from nextlesson.store.catalogue import checked_listing
 from nextlesson.store.facts import BY_HAND
 
@@ -94,12 +94,20 @@ def suggestions(console: SignedIn, page: PageNumber = 1) -> Response:
     known = set(console.worker.models.now().artifact.index.prerequisites.select("item", "requires").rows())
     with console.worker.store.reading() as connection:
         rejected, found = prerequisites.rejected(connection), versions.insight(connection, "suggestions") or []
+        linked = connections.find(connection)
+    required = [{"item": item, "requires": other} for item, other in (linked.required if linked else ())]
+    found = [
+        *required,
+        *(each for each in found if {name: each[name] for name in ("item", "requires")} not in required),
+    ]
     pending = [
         each
         for each in found
         if (pair := (each["item"], each["requires"])) not in known and prerequisites.pair_digest(*pair) not in rejected
     ]
-    return console.page("suggestions", found=paged(pending, page))
+    return console.page(
+        "suggestions", found=paged(pending, page), catalogue=console.worker.models.now().engine.catalogue
+    )
 
 
 @router.post("/prerequisites")

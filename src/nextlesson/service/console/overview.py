@@ -12,7 +12,7 @@ from nextlesson.service.console.session import SignedIn, back_to, section
 from nextlesson.service.pages.rendering import ago
 from nextlesson.service.retraining.scheduler import ask_for_training
 from nextlesson.sources.inspection import MIN_ITEMS, MIN_LEARNERS
-from nextlesson.store import activity, import_records, versions
+from nextlesson.store import activity, connections, import_records, versions
 from nextlesson.store.days import DAY
 from nextlesson.store.import_records import INTERRUPTED, ImportRecord
 from nextlesson.store.state import State, state_in
@@ -28,14 +28,17 @@ def overview(console: SignedIn) -> Response:
     with console.worker.store.reading() as connection:
         state, runs, sources = state_in(connection), versions.listed(connection), activity.sources(connection)
         live, days = versions.find(connection, state.model), activity.events_per_day(connection, DAYS_CHARTED)
-        last_import = next(iter(import_records.listed(connection, limit=1)), None)
-    if not (state.last_seq or last_import) and not len(console.worker.models.now().engine.catalogue):
+        linked, records = connections.find(connection), import_records.listed(connection, limit=2)
+    last_import = next((each for each in records if not linked or each.id != linked.id), None)
+    if not (state.last_seq or last_import or linked) and not len(console.worker.models.now().engine.catalogue):
         return back_to("/import")
     quality = Quality(**live.figures["quality"]) if live else None
     running, index = versions.running(runs), console.worker.models.now().engine.index
+    names = SOURCES | ({activity.IMPORTS: "Syncs and imported files"} if linked else {})
     return console.page(
         "overview",
         live=live,
+        linked=linked,
         quality=quality,
         running=running,
         is_busy=bool(running or state.is_training_wanted or state.is_importing),
@@ -44,8 +47,8 @@ def overview(console: SignedIn) -> Response:
         unlisted=len(console.worker.models.now().unlisted),
         blocked=index.hidden_prerequisites(time.time()),
         index=index,
-        is_streamed=any(each["source"] != activity.IMPORTS for each in sources),
-        sources=[{**each, "source": SOURCES.get(each["source"], each["source"])} for each in sources],
+        is_streamed=linked or any(each["source"] != activity.IMPORTS for each in sources),
+        sources=[{**each, "source": names.get(each["source"], each["source"])} for each in sources],
         days=days,
         runs=[(run, Quality(**run.figures["quality"]) if run.figures else None) for run in runs[:RUNS_SHOWN]],
     )

@@ -24,8 +24,13 @@ from nextlesson.store.state import settings_in
 
 router = APIRouter(prefix="/lti", include_in_schema=False)
 INVITATION_SECONDS = 86_400
-CANVAS = "https://canvas.instructure.com"  # the issuer of every hosted Canvas, whatever its own address
+# Every hosted Canvas has one of these issuers, whatever its own address.
+HOSTED_CANVAS = [f"https://canvas.{stage}instructure.com" for stage in ("", "beta.", "test.")]
 _TOOL = "https://purl.imsglobal.org/spec/lti-tool-configuration"
+
+
+class _Product(msgspec.Struct):
+    product_family_code: str = ""
 
 
 class _Configuration(msgspec.Struct):
@@ -33,6 +38,13 @@ class _Configuration(msgspec.Struct):
     authorization_endpoint: str
     jwks_uri: str
     registration_endpoint: str
+    product: _Product = msgspec.field(
+        default_factory=_Product, name="https://purl.imsglobal.org/spec/lti-platform-configuration"
+    )
+
+    @property
+    def is_canvas(self) -> bool:
+        return self.product.product_family_code == "canvas"
 
 
 def register(
@@ -85,28 +97,46 @@ def dynamic(
         with worker.store.writing() as connection:
             if tickets.take(connection, f"invitation {invitation}") is None:
                 raise InputError("This invitation is used up or has expired. Make another in the console.")
-        found, reply = _exchange(openid_configuration, registration_token, own_url(request))
+        headers = _headers(registration_token)
+        found = _configuration(openid_configuration, headers)
+        if found.is_canvas:  # its configuration is on the issuer's host, and the rest is on the school's
+            framed_by.append(origins.origin_of(found.registration_endpoint, "registration_endpoint"))
+        site = Site(
+            origins.secure(found.registration_endpoint, "registration_endpoint"), TIMEOUT_SECONDS, headers, retry=0
+        )
+        reply = site.fetch(site.whole_path, dict[str, Any], json=_description(own_url(request), found.is_canvas))
         deployment = text_at(reply, _TOOL, "deployment_id") or text_at(reply, "deployment_id") or ""
         with worker.store.writing() as connection:
             client = text_at(reply, "client_id") or ""
             register(
-                connection, found.issuer, client, deployment, found.authorization_endpoint, found.jwks_uri, framed_by[0]
+                connection,
+                found.issuer,
+                client,
+                deployment,
+                found.authorization_endpoint,
+                found.jwks_uri,
+                " ".join(framed_by),
             )
     except InputError as error:
-        return render("registered.html", 400, framed_by, problem=str(error))
+        # The school's host may not be known yet, and this page has nothing to click on.
+        return render("registered.html", 400, [*framed_by, "https:"], problem=str(error))
     return render("registered.html", 200, framed_by, problem=None)
 
 
-def _exchange(address: str, token: str, own: str) -> tuple[_Configuration, dict[str, Any]]:
+def _headers(token: str) -> dict[str, str]:
     if not (token.isascii() and token.isprintable()):
         raise InputError("The registration token is not valid.")
-    headers = {"Accept": "application/json", **({"Authorization": f"Bearer {token}"} if token else {})}
+    return {"Accept": "application/json", **({"Authorization": f"Bearer {token}"} if token else {})}
+
+
+def _configuration(address: str, headers: dict[str, str]) -> _Configuration:
     site = Site(origins.secure(address, "openid_configuration"), TIMEOUT_SECONDS, headers, retry=0)
     found = site.fetch(site.whole_path, _Configuration)
-    if found.issuer != CANVAS and origins.origin_of(found.issuer, "issuer") != origins.origin_of(address, ""):
+    # A self-hosted Canvas keeps the hosted one's issuer, unless its operator changes it.
+    is_shared = found.is_canvas and found.issuer in HOSTED_CANVAS
+    if not is_shared and origins.origin_of(found.issuer, "issuer") != origins.origin_of(address, ""):
         raise InputError(f"The configuration at {site.origin} claims to be that of {found.issuer[:200]}.")
-    site = Site(origins.secure(found.registration_endpoint, "registration_endpoint"), TIMEOUT_SECONDS, headers, retry=0)
-    return found, site.fetch(site.whole_path, dict[str, Any], json=_description(own, found.issuer == CANVAS))
+    return found
 
 
 def _description(own: str, is_canvas: bool) -> dict[str, Any]:

@@ -1,16 +1,13 @@
 """When to train, and watching over the process that does. Of all workers on all machines, one trains at a time."""
 
-import json
 import os
 import signal
 import subprocess
-import sys
 import time
-from contextlib import suppress
-from dataclasses import asdict
 
 import sqlalchemy as sa
 
+from nextlesson.service.jobs import start_job
 from nextlesson.service.logs import log
 from nextlesson.service.settings import Settings
 from nextlesson.store import reading, versions
@@ -20,7 +17,6 @@ from nextlesson.store.state import State, state_in
 HEARTBEAT_SECONDS, DEAD_SECONDS = 2, 10
 RETRY_SECONDS = 600  # after a failure, unless someone asks
 MIN_NEW_EVENTS, NEW_SHARE = 500, 0.1
-NICENESS = 15
 
 
 class TrainingScheduler:
@@ -85,18 +81,7 @@ class TrainingScheduler:
     def _start(self, number: int, *, is_first: bool) -> subprocess.Popen[str]:
         """While a model is answering, training leaves it a core and gives way to it on the others."""
         threads = {} if is_first else {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) - 1))}
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "nextlesson.service.retraining.trainer"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env=threads | dict(os.environ),
-            process_group=0,  # Ctrl-C is for the service, which then stops the run
-        )
-        with suppress(OSError, AttributeError):
-            os.setpriority(os.PRIO_PROCESS, process.pid, NICENESS)
-        print(json.dumps({"run": number, "settings": asdict(self._settings)}), file=process.stdin, flush=True)
-        return process
+        return start_job("nextlesson.service.retraining.trainer", number, self._settings, threads)
 
     def _watch(self, number: int, process: subprocess.Popen[str]) -> None:
         if process.poll() is None:

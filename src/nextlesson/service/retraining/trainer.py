@@ -1,9 +1,6 @@
-"""One training run, as a process of its own. It reads its job from standard input, and ends when that closes."""
+"""One training run, as a process of its own."""
 
-import json
-import os
 import sys
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import asdict
@@ -14,7 +11,8 @@ import polars as pl
 from nextlesson.data.dataset import Dataset
 from nextlesson.errors import NextlessonError
 from nextlesson.pipeline.artifact import ModelArtifact
-from nextlesson.service.logs import log_failure, start_logging
+from nextlesson.service.jobs import received_job
+from nextlesson.service.logs import log_failure
 from nextlesson.service.retraining import challenger
 from nextlesson.service.retraining.insights import insights_of
 from nextlesson.service.settings import Settings
@@ -94,19 +92,11 @@ def _reporter(store: Store, number: int) -> Callable[[str, float], None]:
     return report
 
 
-def _end_with_the_service() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
 def main() -> None:
     """On failure, standard output says why."""
-    job = json.loads(sys.stdin.readline())
-    threading.Thread(target=_end_with_the_service, daemon=True).start()
-    start_logging()
-    settings = Settings(**job["settings"])
+    number, settings = received_job()
     try:
-        train(Store(address_of(settings.data, settings.database)), job["run"], settings)
+        train(Store(address_of(settings.data, settings.database)), number, settings)
     except Exception as error:
         log_failure("training failed", error)
         print(

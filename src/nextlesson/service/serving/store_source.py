@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import msgspec
 import polars as pl
 
 from nextlesson.data.catalogue import Catalogue
 from nextlesson.pipeline.artifact import ModelArtifact
 from nextlesson.pipeline.learners import LearnerRecords
-from nextlesson.store import preferences, reading
+from nextlesson.store import preferences, reading, staff
 from nextlesson.store.catalogue import Listing
 from nextlesson.store.database import Store
 from nextlesson.store.state import StoreSettings
@@ -29,7 +30,14 @@ class StoreSource:
         )
         if schema.attributes or index.rules.has_audiences:
             attributes = list(map(schema.readable, reading.attributes_of(self.store, learners)))
-        return LearnerRecords(histories, attributes, preferences.of(self.store, learners, self.settings.item_ids))
+        wishes = preferences.of(self.store, learners, self.settings.item_ids)
+        if self.settings.platforms and (taught := staff.courses_by_person(self.store, learners)):
+            # Their events there do not count, yet no one is to be offered the course that they teach.
+            wishes = [
+                msgspec.structs.replace(own, dismissed=[*own.dismissed, *taught.get(learner, ())])
+                for learner, own in zip(learners, wishes, strict=True)
+            ]
+        return LearnerRecords(histories, attributes, wishes)
 
 
 def with_listing(artifact: ModelArtifact, listing: Listing) -> ModelArtifact:

@@ -8,6 +8,7 @@ from nextlesson.errors import InputError
 from nextlesson.store import (
     activity,
     catalogue,
+    connections,
     derived,
     import_records,
     items,
@@ -52,6 +53,7 @@ def _undo(connection: sa.Connection, record: ImportRecord) -> None:
     named = standby.delete_source(connection, record.id) | learners.withdraw(connection, record.id)
     for table in (schema.voided, schema.prerequisites, schema.staff):
         connection.execute(table.delete().where(table.c.source == record.id))
+    connections.remove(connection, record.id)
     merging.unmerge(connection, record.id)
     standby.promote(connection)
     staff.apply_rules(connection)

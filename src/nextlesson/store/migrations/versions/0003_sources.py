@@ -1,4 +1,4 @@
-"""Format 3: every fact has a source, imports are recorded, and so are enrolments and staff."""
+"""Format 3: every fact has a source, imports are recorded, and so are enrolments, staff and syncs."""
 
 import json
 
@@ -58,6 +58,13 @@ def upgrade() -> None:
         Column("is_overrule", Boolean, primary_key=True),
         Column("is_staff", Boolean, nullable=False),
         Column("time", Double, nullable=False),
+    )
+    op.create_table("connections", Column("source", Text, primary_key=True), Column("content", Text, nullable=False))
+    op.create_table(
+        "glances",
+        Column("learner", Text, primary_key=True),
+        Column("item", Text, primary_key=True),
+        Column("source", Text, nullable=False),
     )
     for table in ("items", "learners", "aliases"):
         op.add_column(table, Column("facts", Text, nullable=False, server_default="[]"))

@@ -1,0 +1,1 @@
+"""Syncs with the connected platform, on its schedule."""

@@ -1,0 +1,1 @@
+"""Bringing the store into line with a connected platform."""
