@@ -209,7 +209,8 @@ def test_canvas_registers_in_a_frame_of_the_schools_own_host(console, unregister
     page.goto(unregistered.framing(f"{address}&openid_configuration={shared}/configuration"))
     expect(page).to_have_title("org.imsglobal.lti.close")
     assert unregistered.registered[1][TOOL]["custom_parameters"] == {"user_id": "$Canvas.user.id"}
-    assert f"{school.removeprefix('http://')} client" in text_of(shown := console.http.get("/connections"))
+    shown = console.http.get("/connections")
+    assert f"{school.removeprefix('http://')} client" in text_of(shown)
     console.post("/connections/claim", platform=field(shown, "platform"), remove="true")
 
 

@@ -86,6 +86,8 @@ def items_of(table: Table, match: Match, options: Options) -> pl.DataFrame:
     others = [name for name in table.names if name not in taken and key_of(name) != "item"]
     others = [name for name in others if not names_people(table.text(name))]
     columns = {"item": ids, **{role: table.text(name) for role, name in named.items()}, **_normalised(table, others)}
+    if "joinable" in named:
+        columns["joinable"] = _flags(table, named["joinable"]).cast(pl.String)
     if "hidden" in named or visible:
         flags = _flags(table, named.get("hidden") or visible[0])
         columns["hidden"] = (flags if "hidden" in named else ~flags).cast(pl.String)

@@ -64,7 +64,10 @@ def added(facts: Sequence[Fact], source: Source, cells: Cells, *, is_label: bool
 def replaced(facts: Sequence[Fact], source: Source, cells: Cells) -> list[Fact]:
     """For a sync, which is one import that speaks many times. Only its latest statement on each cell is kept."""
     kept = [_without_cells(each, cells) if each.sources == [source.id] else each for each in facts]
-    return [*(each for each in kept if each.cells or each.sources != [source.id]), Fact(FILE, [source.id], dict(cells))]
+    return [
+        *(each for each in kept if each.cells or each.sources != [source.id]),
+        Fact(FILE, [source.id], dict(cells), time=0.0),
+    ]
 
 
 def inherited(facts: Sequence[Fact], source: Source) -> list[Fact]:

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from nextlesson.data.dataset import Dataset
-from nextlesson.store import activity, derived, intake, merging, staff
+from nextlesson.store import activity, derived, intake, merging, staff, synced_copies
 from nextlesson.store.facts import Source
 from nextlesson.store.labels import put_labels
 from nextlesson.store.state import own_settings_in, put_own_settings, settings_in
-from nextlesson.store.syncing import giving_way
 
 
 def add(connection: sa.Connection, route: str, batches: Sequence[intake.Batch], oldest: float) -> list[Counter[str]]:
@@ -19,7 +18,7 @@ def add(connection: sa.Connection, route: str, batches: Sequence[intake.Batch], 
     new, outcomes = intake.add(connection, batches, oldest)
     if new:
         derived.update(connection, new)
-        giving_way.to_live_events(connection, new)
+        synced_copies.replace_by_live_events(connection, new)
         merging.remember_addresses(connection, {row.learner for row in new})
     activity.count_arrivals(connection, ((route, outcome) for outcome in outcomes), time.time())
     return outcomes

@@ -26,6 +26,7 @@ from nextlesson.store import (
     schema,
     staff_changes,
     standby,
+    synced_copies,
     versions,
 )
 from nextlesson.store.database import Store, bump
@@ -36,7 +37,6 @@ from nextlesson.store.importing.applying import apply
 from nextlesson.store.importing.preparing import Incoming
 from nextlesson.store.repeats import OtherImports
 from nextlesson.store.state import state_in
-from nextlesson.store.syncing import giving_way
 
 CHUNK = 20_000
 LEASE_SECONDS = 15
@@ -176,7 +176,7 @@ def _commit(
     staff_changes.change(connection, record.source, incoming.data.report.staff)
     if record.details.replaces:
         derived.rebuild(connection)
-    giving_way.to_other_sources(connection)
+    synced_copies.remove(connection)
     if outcome:
         activity.count_arrivals(connection, [(activity.IMPORTS, outcome)], record.started)
 

@@ -25,6 +25,7 @@ from nextlesson.store import (
     reading,
     schema,
     staff,
+    synced_copies,
     versions,
 )
 from nextlesson.store.connections import Link
@@ -33,8 +34,8 @@ from nextlesson.store.events import STORED
 from nextlesson.store.facts import FILE, Cells, Fact, Source
 from nextlesson.store.import_records import DONE, FULL, Details, ImportRecord
 from nextlesson.store.state import change_settings, refresh_settings, settings_in
-from nextlesson.store.syncing import giving_way, glances
-from nextlesson.store.syncing.statuses import StoredIds, missing_events
+from nextlesson.store.syncing import glances
+from nextlesson.store.syncing.missing_events import StoredIds, missing_events
 
 
 def apply(connection: sa.Connection, link: Link, snapshot: Snapshot, started: float, oldest: float) -> Counter[str]:
@@ -51,7 +52,7 @@ def apply(connection: sa.Connection, link: Link, snapshot: Snapshot, started: fl
     events = missing_events(connection, snapshot, ids, link.synced, started)
     new, [outcome] = intake.add(connection, [intake.Batch(link.source, events)], oldest)
     derived.update(connection, new)
-    giving_way.to_other_sources(connection)
+    synced_copies.remove(connection)
     enrolled = {ids.pair(each.learner, each.item) for each in snapshot.enrolments}
     glances.update(connection, link.id, ids, enrolled, started)
     changes["event"], changes["erasure"] = outcome[STORED], len(gone)

@@ -8,7 +8,7 @@ from nextlesson.sources.connectors.contract import Pair
 from nextlesson.store import derived, schema, standby
 from nextlesson.store.database import among, bump, insert_new
 from nextlesson.store.events import TYPES
-from nextlesson.store.syncing.statuses import StoredIds
+from nextlesson.store.syncing.missing_events import StoredIds
 
 _events, _glances = schema.events, schema.glances
 
@@ -17,7 +17,7 @@ def update(connection: sa.Connection, source: str, ids: StoredIds, enrolled: Set
     """Whoever did more than view a course was enrolled in it once, though the platform no longer says so."""
     is_glance = (_events.c.type == TYPES.index("view")) & (sa.func.coalesce(_events.c.time, 0) < started)
     only_viewed = sa.func.min(sa.case((is_glance, 1), else_=0))
-    counting = connection.execute(sa.select(*_events.c["learner", "item"], only_viewed).group_by("learner", "item"))
+    counting = connection.execute(sa.select(_events.c.learner, _events.c.item, only_viewed).group_by("learner", "item"))
     viewed, taken = set[Pair](), set(enrolled)
     for learner, item, is_only_viewed in counting:
         if learner in ids.learners and item in ids.items:

@@ -18,8 +18,8 @@ from nextlesson.store.connections import Link
 from nextlesson.store.database import Store
 from nextlesson.store.events import TYPES
 from nextlesson.store.importing.running import BusyError, check_idle
+from nextlesson.store.statuses import COMPLETIONS
 from nextlesson.store.syncing.applying import apply
-from nextlesson.store.syncing.statuses import COMPLETIONS
 
 HEARTBEAT_SECONDS, LEASE_SECONDS = 2, 45
 _NO_TOKEN = "The store has no token for the site, as after a restore or a disconnection. Connect it again."
@@ -102,7 +102,7 @@ def _known(connection: sa.Connection, link: Link) -> Known:
     events = schema.events
     is_completion = events.c.type.in_([TYPES.index(name) for name in COMPLETIONS])
     given = (sa.func.coalesce(events.c[f"given_{name}"], events.c[name]) for name in ("learner", "item"))
-    completed = {(learner, item) for learner, item in connection.execute(sa.select(*given).where(is_completion))}
+    completed = {(row[0], row[1]) for row in connection.execute(sa.select(*given).where(is_completion))}
     others = sa.union(sa.select(schema.aliases.c.alias), sa.select(schema.staff.c.learner))
     return Known(link.synced, {*learners.everyone(connection), *connection.scalars(others)}, completed)
 

@@ -1,40 +1,17 @@
 """The events of a sync. A platform reports states, so an event is written only where the stored ones disagree."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from nextlesson.data import enrolments
-from nextlesson.data.enrolments import BEGINNINGS, ENDINGS
+from nextlesson.data.enrolments import BEGINNINGS
 from nextlesson.sources.connectors.contract import Enrolment, Pair, Snapshot
 from nextlesson.store import identities, schema
 from nextlesson.store.events import TYPES, Event
 from nextlesson.store.state import settings_in
-
-COMPLETIONS = ("complete", "pass")
-STATUS_TYPES = [TYPES.index(name) for name in (*BEGINNINGS, *ENDINGS, *COMPLETIONS)]
-
-
-class Status(NamedTuple):
-    time: float | None
-    type: str
-    enrolment: str | None
-    source: str
-    seq: int
-
-
-def stored_statuses(
-    connection: sa.Connection, table: sa.Table, *which: sa.ColumnElement[bool]
-) -> dict[Pair, list[Status]]:
-    """In time order."""
-    query = sa.select(*table.c["learner", "item", *Status._fields]).where(table.c.type.in_(STATUS_TYPES), *which)
-    found = defaultdict(list)
-    for learner, item, when, kind, *rest in connection.execute(query.order_by(table.c.time.nulls_first(), table.c.seq)):
-        found[learner, item].append(Status(when, TYPES[kind], *rest))
-    return found
+from nextlesson.store.statuses import COMPLETIONS, Status, stored_statuses
 
 
 class StoredIds:

@@ -1,4 +1,4 @@
-"""A log or a stream knows an event's exact time and actor, so a sync's copy of that event gives way to it."""
+"""A log or a stream knows an event's exact time and actor, so a sync's copy of that event is then removed."""
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
@@ -10,17 +10,17 @@ from nextlesson.store import activity, connections, schema, standby
 from nextlesson.store.database import among
 from nextlesson.store.days import DAY
 from nextlesson.store.events import EventRow
-from nextlesson.store.syncing.statuses import COMPLETIONS, STATUS_TYPES, Status, stored_statuses
+from nextlesson.store.statuses import COMPLETIONS, STATUS_TYPES, Status, stored_statuses
 
 _events = schema.events
 
 
-def to_live_events(connection: sa.Connection, new: Sequence[EventRow]) -> None:
+def replace_by_live_events(connection: sa.Connection, new: Sequence[EventRow]) -> None:
     if learners := {row.learner for row in new if row.type in STATUS_TYPES}:
-        to_other_sources(connection, learners)
+        remove(connection, learners)
 
 
-def to_other_sources(connection: sa.Connection, learners: Collection[str] | None = None) -> None:
+def remove(connection: sa.Connection, learners: Collection[str] | None = None) -> None:
     """If the other source is undone, the next sync writes the event again."""
     if (link := connections.find(connection)) is None:
         return
