@@ -10,6 +10,7 @@ from pages import Console, text_of
 from servers import Service, wait_for
 from sites import MANUAL, SELF, T0, TOKEN, Canvas, Moodle, StandIn
 
+import nextlesson as nl
 from nextlesson.errors import InputError
 from nextlesson.sources.connectors.moodle import participants
 from nextlesson.store import backups, catalogue, connections, import_records, items, learners, restoring, schema
@@ -284,3 +285,9 @@ def test_the_console_connects_and_the_service_offers_only_what_can_be_joined(moo
         assert offered("20") == {3}
         console.post("/connections/disconnect")
         assert "has expired" not in console.text("/")
+
+
+def test_an_items_table_can_say_what_cannot_be_joined(write):
+    log = write("learner,item\nana,a\nben,b\ncy,c\n", "log.csv")
+    data = nl.read(log, items=write("item,title,Joinable\na,A,Yes\nb,B,No\nc,C,\n", "items.csv"))
+    assert {each.item for each in nl.train(data, "popular").recommend()} == {"a", "c"}
