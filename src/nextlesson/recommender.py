@@ -170,7 +170,7 @@ class Recommender:
         """
         require_polars_threads()
         ids = self._artifact.learner_table["learner"].to_list() if learners is None else as_ids(learners, "learners")
-        request = Request(k, self._index.catalogue.unavailable(time.time(), math.inf))
+        request = Request(k, self._index.catalogue.not_open(time.time(), math.inf))
         number, load = self._queries.number(item), self._queries.learners
         return learners_for(self._scorer, self._index, list(dict.fromkeys(ids)), load, request, number, language)
 

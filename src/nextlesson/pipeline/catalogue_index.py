@@ -21,7 +21,7 @@ from nextlesson.pipeline.item_cold_start import NewItems, find_new
 from nextlesson.pipeline.log_statistics import LogStatistics
 from nextlesson.pipeline.topics import topics_in
 
-_NOT_TEXT = ("hidden", "opens", "closes", "audience", "url", "run_of", "assigned")
+_NOT_TEXT = ("hidden", "opens", "closes", "audience", "url", "run_of", "assigned", "joinable", "image")
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class CatalogueIndex:
 
     def hidden_prerequisites(self, now: float) -> dict[int, list[int]]:
         """The courses that are locked for good for whoever lacks one of their prerequisites, with that group."""
-        return hidden_prerequisites(self.rules.needs, self.courses, self.catalogue.unavailable(now, np.inf))
+        return hidden_prerequisites(self.rules.needs, self.courses, self.catalogue.not_open(now, np.inf))
 
     @cached_property
     def title_numbers(self) -> Ints:

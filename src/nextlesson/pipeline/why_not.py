@@ -33,7 +33,7 @@ def obstacles(index: CatalogueIndex, learner: LearnerBatch, item: int, now: floa
     is_taken = index.courses.in_any_run(progress_of(learner.recorded, len(catalogue)) != UNTOUCHED)
     is_done, is_outside = rules.met_by(learner), rules.locked(learner, audiences_only=True)[0, item]
     missing = [group for group in rules.needs_by_run.get(item, ()) if not is_done[group].any()]
-    is_offered = index.courses.in_any_run(~catalogue.unavailable(now, np.inf))
+    is_offered = index.courses.in_any_run(~catalogue.not_open(now, np.inf))
     return Obstacles(
         is_taken=bool(is_taken[item]),
         is_dismissed=bool(dismissed_items(index, learner)[0, item]),
