@@ -20,7 +20,7 @@ def create(
     store_options: StoreOptions,
     name: Annotated[str, typer.Option(help="What the key is for.")] = "unnamed",
     scope: Annotated[
-        list[str] | None, typer.Option(help="read, write, embed or admin. Repeatable. Default: admin.")
+        list[str] | None, typer.Option(help="read, write, embed, plugin or admin. Repeatable. Default: admin.")
     ] = None,
 ) -> None:
     """Make a key and print it. It cannot be shown again."""

@@ -21,7 +21,7 @@ from nextlesson.service import page_routes as pages
 from nextlesson.service import server
 from nextlesson.service.http.auth import Failures
 from nextlesson.service.http.middleware import Middleware
-from nextlesson.service.http.routes import admin, events, lists, operations, tables
+from nextlesson.service.http.routes import admin, events, lists, operations, preferences, tables
 from nextlesson.service.limits import MAX_BODY_BYTES
 from nextlesson.service.logs import log_failure, start_logging
 from nextlesson.service.settings import Settings
@@ -66,8 +66,20 @@ def application(worker: Worker) -> FastAPI:
         },
     )
     app.state.worker, app.state.failures = worker, Failures()
-    with_keys = events.router, lists.router, lists.admin_router, tables.router, admin.router, operations.router
-    for router in (*with_keys, events.open_router, operations.health):
+    for router in (
+        events.router,
+        events.standards_router,
+        events.open_router,
+        lists.router,
+        lists.admin_router,
+        preferences.read_router,
+        preferences.write_router,
+        tables.router,
+        admin.router,
+        admin.records_router,
+        operations.health,
+        operations.router,
+    ):
         app.include_router(router)
     pages.add_to(app)
     return app

@@ -13,7 +13,7 @@ from nextlesson.errors import InputError
 from nextlesson.store import schema
 from nextlesson.store.database import Store, bump
 
-Scope = Literal["read", "write", "embed", "admin"]
+Scope = Literal["read", "write", "embed", "plugin", "admin"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 FROM_ENVIRONMENT = "NEXTLESSON_ADMIN_KEY"
 _keys = schema.keys
@@ -27,8 +27,9 @@ class Key:
     created: float
     revoked: float | None
 
-    def allows(self, scope: Scope) -> bool:
-        return scope in self.scopes or "admin" in self.scopes
+    def allows(self, *scopes: Scope) -> bool:
+        """Whether it has any of them."""
+        return any(scope in self.scopes for scope in (*scopes, "admin"))
 
 
 def digest_of(secret: str) -> str:

@@ -63,7 +63,8 @@ def secret_of(authorization: str) -> str:
     return password or user
 
 
-def checked_key(request: Request, secret: str, scope: Scope | None) -> Key:
+def checked_key(request: Request, secret: str, *scopes: Scope) -> Key:
+    """The key needs one of the scopes, if any are given."""
     worker: Worker = request.app.state.worker
     request.state.store_state = current(worker.store)
     key = worker.models.key(secret, request.state.store_state)
@@ -71,8 +72,8 @@ def checked_key(request: Request, secret: str, scope: Scope | None) -> Key:
         if request.app.state.failures.are_too_many_after_one_from(request.client.host if request.client else ""):
             raise HTTPException(429, "Too many wrong keys from this address. Wait a minute.", {"Retry-After": "60"})
         raise HTTPException(401, "Give a valid key, as in `Authorization: Bearer KEY`.", {"WWW-Authenticate": "Bearer"})
-    if scope and not key.allows(scope):
-        raise HTTPException(403, f"This needs a key with the scope {scope!r}.")
+    if scopes and not key.allows(*scopes):
+        raise HTTPException(403, f"This needs a key with the scope {' or '.join(map(repr, scopes))}.")
     return key
 
 
@@ -81,8 +82,8 @@ def source_of(request: Request) -> Source:
     return Source(KEY, request.state.key.id)
 
 
-def guarded(scope: Scope | None, tag: str) -> APIRouter:
-    """A router whose routes need a key with this scope, or with None any key."""
+def guarded(*scopes: Scope, tag: str) -> APIRouter:
+    """A router whose routes need a key with one of these scopes. With none, any key will do."""
 
     class Guarded(APIRoute):
         def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -93,7 +94,7 @@ def guarded(scope: Scope | None, tag: str) -> APIRouter:
             handle = super().get_route_handler()
 
             async def check_and_handle(request: Request) -> Response:
-                request.state.key = checked_key(request, secret_of(request.headers.get("authorization", "")), scope)
+                request.state.key = checked_key(request, secret_of(request.headers.get("authorization", "")), *scopes)
                 return await handle(_JsonRequest(request.scope, request.receive))
 
             return check_and_handle

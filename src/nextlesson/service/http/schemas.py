@@ -1,16 +1,25 @@
 """The JSON that the API takes and gives."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    WithJsonSchema,
+    model_validator,
+)
 
 from nextlesson.data.event_types import EVENT_TYPES, event_type
 from nextlesson.pipeline.results import Recommendation
 from nextlesson.pipeline.wording import wording
 from nextlesson.service import limits
 from nextlesson.store.identities import MAX_ID_BYTES, checked_id
-from nextlesson.store.keys import Scope
+from nextlesson.store.keys import SCOPES, Scope
 
 T = TypeVar("T")
 EARLIEST_YEAR, LATEST_YEAR = 1970, 2190
@@ -54,6 +63,8 @@ Moment = Annotated[
 ]
 Length = Annotated[int, Field(ge=1, le=limits.MAX_K)]
 Language = Annotated[str, Field(max_length=20, examples=["en"]), AfterValidator(_known_language)]
+Shown = Annotated[bool, Field(description="The learner is about to see this list: count it on the Impact page.")]
+Interests = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)]
 Text = Annotated[str, Field(max_length=limits.MAX_CELL_CHARACTERS)]
 Cell = Text | bool | int | float | Annotated[list[Text | int | float], Field(max_length=limits.MAX_FIELDS)] | None
 Cells = Annotated[dict[Text, Cell], Field(max_length=limits.MAX_FIELDS)]
@@ -115,13 +126,43 @@ class RecommendationRequest(BaseModel):
     learner: Id | None = None
     history: Ids = []
     attributes: Cells | None = None
-    interests: Annotated[str, Field(max_length=500)] | None = None
+    interests: Interests | None = None
     k: Length = 10
     only: Ids | None = None
     exclude: Ids = []
     where: Cells | None = None
     variety: Annotated[float, Field(ge=0, le=1)] = 0
     language: Language = "en"
+    shown: Shown = False
+
+    @model_validator(mode="after")
+    def _shown_to_someone(self) -> Self:
+        if self.shown and not self.learner:
+            raise ValueError("`shown` needs a `learner`")
+        return self
+
+
+class Opened(BaseModel):
+    model_config = _strict({"learner": "ana", "item": "sql-2"})
+
+    learner: Id
+    item: Id
+
+
+class PreferenceChanges(BaseModel):
+    """A field that is left out keeps its value, and null empties it."""
+
+    model_config = _strict({"interests": "sql, charts", "dismissed": []})
+
+    interests: Interests | None = None
+    goal: Id | Literal[""] | None = None
+    dismissed: Ids | None = None
+
+
+class Preferences(BaseModel):
+    interests: str
+    goal: str = Field(description="An item's id, or empty.")
+    dismissed: list[str] = Field(description="Items that stay off the learner's lists.")
 
 
 class EmbedRequest(BaseModel):
@@ -136,7 +177,7 @@ class NewKey(BaseModel):
     model_config = _strict({"name": "Moodle", "scopes": ["write"]})
 
     name: Annotated[Id, Field(max_length=100)]
-    scopes: Annotated[list[Scope], Field(min_length=1, max_length=4)]
+    scopes: Annotated[list[Scope], Field(min_length=1, max_length=len(SCOPES))]
 
 
 class Recommendations(BaseModel):

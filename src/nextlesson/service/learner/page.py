@@ -18,7 +18,7 @@ from nextlesson.service.serving.engine import Engine
 from nextlesson.service.worker import Worker
 from nextlesson.store import identities, impact, preferences
 
-router, api = APIRouter(include_in_schema=False), guarded("embed", "lists")
+router, api = APIRouter(include_in_schema=False), guarded("embed", tag="lists")
 PAGE_SECONDS = 2 * 3_600
 LISTED, RESUMED, MAX_GOALS, MAX_DISMISSED_SHOWN = 6, 3, 300, 50
 Field = Annotated[str, Form(max_length=4_000)]

@@ -27,7 +27,7 @@ def list_batcher(store: Store, models: ModelManager) -> Batcher[ListRequest, byt
     async def answer(requests: list[ListRequest]) -> list[bytes | None]:
         state = current(store)
         may_read = {
-            secret: (key := models.key(secret, state)) is not None and key.allows("read")
+            secret: (key := models.key(secret, state)) is not None and key.allows("read", "plugin")
             for secret in {request.secret for request in requests}
         }
         alike: defaultdict[tuple[int, str], list[int]] = defaultdict(list)

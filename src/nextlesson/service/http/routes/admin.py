@@ -11,16 +11,16 @@ from nextlesson.store import import_records, keys, learners, versions
 from nextlesson.store.importing import undoing
 from nextlesson.store.state import state_in
 
-router = guarded("admin", "administration")
+router, records_router = guarded("admin", tag="administration"), guarded("plugin", "admin", tag="administration")
 
 
-@router.get("/v1/learners")
+@records_router.get("/v1/learners")
 def learner_record(worker: CurrentWorker, learner: Id) -> dict[str, Any]:
     """All that is held on a learner. For an unknown one, `events` is empty."""
     return learners.record(worker.store, learner)
 
 
-@router.delete("/v1/learners")
+@records_router.delete("/v1/learners")
 def erase_learner(worker: CurrentWorker, learner: Id) -> dict[str, int]:
     """Erase a learner, for good. Their earlier events are refused if they come again."""
     return {"erased_events": learners.erase(worker.store, learner)}

@@ -16,7 +16,8 @@ from nextlesson.sources.receiving import statements_in
 from nextlesson.store import events as stored
 from nextlesson.store import intake
 
-router, open_router = guarded("write", "events"), APIRouter(tags=["events"])
+router, standards_router = guarded("write", "plugin", tag="events"), guarded("write", tag="events")
+open_router = APIRouter(tags=["events"])
 XAPI_VERSION = "1.0.3"
 _CODES = {name: code for code, name in enumerate(stored.TYPES)}
 _STATEMENT = {
@@ -61,15 +62,15 @@ async def events(request: Request, worker: CurrentWorker, sent: Batch[Event]) ->
     return Receipt(stored=outcome.pop(stored.STORED, 0), skipped=+outcome)
 
 
-@router.post("/xapi/statements", openapi_extra=_taking([_STATEMENT], "array", "object"))
-@router.post("/xapi/statements/", include_in_schema=False)
+@standards_router.post("/xapi/statements", openapi_extra=_taking([_STATEMENT], "array", "object"))
+@standards_router.post("/xapi/statements/", include_in_schema=False)
 async def post_statements(request: Request, worker: CurrentWorker) -> list[str | None]:
     """One statement or a list. Gives their ids, also for those that were known or say nothing about learning."""
     return await _take_statements(request, worker, None)
 
 
-@router.put("/xapi/statements", status_code=204, openapi_extra=_taking(_STATEMENT, "object"))
-@router.put("/xapi/statements/", status_code=204, include_in_schema=False)
+@standards_router.put("/xapi/statements", status_code=204, openapi_extra=_taking(_STATEMENT, "object"))
+@standards_router.put("/xapi/statements/", status_code=204, include_in_schema=False)
 async def put_statement(
     request: Request, worker: CurrentWorker, given_id: Annotated[Id | None, Query(alias="statementId")] = None
 ) -> None:
@@ -83,7 +84,7 @@ async def about() -> dict[str, list[str]]:
     return {"version": [XAPI_VERSION]}
 
 
-@router.post("/caliper", response_class=Response, openapi_extra=_taking(_ENVELOPE, "object"))
+@standards_router.post("/caliper", response_class=Response, openapi_extra=_taking(_ENVELOPE, "object"))
 async def caliper(request: Request, worker: CurrentWorker) -> None:
     """A Caliper 1.1 or 1.2 envelope."""
     envelope = await request.json()

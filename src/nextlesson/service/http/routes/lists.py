@@ -12,22 +12,23 @@ from nextlesson.service.http.schemas import (
     Invitees,
     Language,
     Length,
+    Opened,
     Problem,
     RecommendationRequest,
     Recommendations,
+    Shown,
 )
 from nextlesson.service.limits import MAX_INVITEES, MAX_STEPS
 from nextlesson.service.serving.engine import Answer, Engine
 from nextlesson.service.serving.list_requests import ListRequest
 from nextlesson.service.serving.model_manager import Snapshot
+from nextlesson.store import impact
 from nextlesson.store.identities import canonical_id
-from nextlesson.store.impact import Impression
 from nextlesson.store.state import current
 
-router, admin_router = guarded("read", "lists"), guarded("admin", "lists")
+router, admin_router = guarded("read", "plugin", tag="lists"), guarded("admin", tag="lists")
 Learner = Annotated[Id, Query(examples=["ana"])]
 Item = Annotated[Id, Query(examples=["sql-2"])]
-Shown = Annotated[bool, Query(description="The learner is about to see this list: count it on the Impact page.")]
 _NO_ITEM: dict[int | str, dict[str, Any]] = {404: {"model": Problem, "description": "There is no such item."}}
 
 
@@ -47,7 +48,7 @@ async def recommendations(
     if shown:
         snapshot, answer = await worker.models.fresh(current(worker.store)), msgspec.json.decode(body, type=Answer)
         await worker.receivers.impressions.submit(
-            Impression(learner, answer.model, snapshot.experiment, [each.item for each in answer.items])
+            impact.Impression(learner, answer.model, snapshot.experiment, [each.item for each in answer.items])
         )
     return Response(body, media_type="application/json")
 
@@ -59,11 +60,24 @@ def recommendations_for(request: Request, worker: CurrentWorker, sent: Recommend
     Posted attributes open an item's audience only for a key that could store them: one with the scope `write`.
     """
     snapshot, learner = worker.models.now(), sent.learner and canonical_id(worker.store, sent.learner)
-    engine, asked = snapshot.engine_for(learner), dict(sent)
+    engine, asked = snapshot.engine_for(learner), {name: value for name, value in sent if name != "shown"}
     asked["learner"] = learner
     asked |= {name: list(map(snapshot.item_id, asked[name])) for name in ("history", "only", "exclude") if asked[name]}
     recommender = engine.recommender if request.state.key.allows("write") else engine.read_only_recommender
-    return _reply(engine, recommender.recommend(**asked))
+    found = recommender.recommend(**asked)
+    if sent.shown and learner:
+        worker.receivers.show(
+            [impact.Impression(learner, engine.model, snapshot.experiment, [each.item for each in found])]
+        )
+    return _reply(engine, found)
+
+
+@router.post("/v1/opened", status_code=204)
+def opened(worker: CurrentWorker, sent: Opened) -> None:
+    """The learner followed the link to an item that they were `shown`. It counts on the Impact page only."""
+    learner, item = canonical_id(worker.store, sent.learner), worker.models.now().item_id(sent.item)
+    with worker.store.writing() as connection:
+        impact.opened(connection, learner, item)
 
 
 @router.get("/v1/continue", response_model=Recommendations)

@@ -9,7 +9,7 @@ from nextlesson.service import metrics
 from nextlesson.service.http.auth import CurrentWorker, guarded
 from nextlesson.service.http.schemas import Problem
 
-health, router = APIRouter(tags=["operations"]), guarded("read", "operations")
+health, router = APIRouter(tags=["operations"]), guarded("read", tag="operations")
 
 
 @health.get("/healthz")

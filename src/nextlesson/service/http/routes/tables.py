@@ -19,7 +19,7 @@ from nextlesson.sources.reading import in_audiences
 from nextlesson.sources.side_tables import timestamps_of
 from nextlesson.store import catalogue, items, learners, merging, prerequisites
 
-router = guarded("write", "tables")
+router = guarded("write", tag="tables")
 Changes = dict[str, dict[str, str | None]]
 
 
