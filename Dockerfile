@@ -7,6 +7,7 @@ COPY constraints.txt /app/
 RUN pip install --no-cache-dir --constraint /app/constraints.txt ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch
 COPY pyproject.toml README.md LICENSE /app/
 COPY src /app/src
+COPY integrations /app/integrations
 RUN pip install --no-cache-dir --constraint /app/constraints.txt '/app[postgres]' \
     && useradd --system --create-home --home-dir /data nextlesson
 

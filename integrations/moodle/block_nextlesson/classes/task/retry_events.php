@@ -1,0 +1,36 @@
+<?php
+// This file is part of Moodle - https://moodle.org/
+//
+// Moodle is free software: you can redistribute it and/or modify
+// it under the terms of the GNU General Public License as published by
+// the Free Software Foundation, either version 3 of the License, or
+// (at your option) any later version.
+//
+// Moodle is distributed in the hope that it will be useful,
+// but WITHOUT ANY WARRANTY; without even the implied warranty of
+// MERCHANTABILITY or FITNESS FOR A PARTICULAR PURPOSE.  See the
+// GNU General Public License for more details.
+//
+// You should have received a copy of the GNU General Public License
+// along with Moodle.  If not, see <https://www.gnu.org/licenses/>.
+
+namespace block_nextlesson\task;
+
+/**
+ * Sends what an outage has left in the queue.
+ *
+ * @package    block_nextlesson
+ * @copyright  The nextlesson contributors
+ * @license    https://www.gnu.org/copyleft/gpl.html GNU GPL v3 or later
+ */
+class retry_events extends \core\task\scheduled_task {
+    /** Its name in the list of scheduled tasks. */
+    public function get_name(): string {
+        return get_string('retryevents', 'block_nextlesson');
+    }
+
+    /** Sends the whole queue. */
+    public function execute(): void {
+        \block_nextlesson\local\event_queue::try_to_send();
+    }
+}

@@ -1,0 +1,31 @@
+<?php
+// This file is part of Moodle - https://moodle.org/
+//
+// Moodle is free software: you can redistribute it and/or modify
+// it under the terms of the GNU General Public License as published by
+// the Free Software Foundation, either version 3 of the License, or
+// (at your option) any later version.
+//
+// Moodle is distributed in the hope that it will be useful,
+// but WITHOUT ANY WARRANTY; without even the implied warranty of
+// MERCHANTABILITY or FITNESS FOR A PARTICULAR PURPOSE.  See the
+// GNU General Public License for more details.
+//
+// You should have received a copy of the GNU General Public License
+// along with Moodle.  If not, see <https://www.gnu.org/licenses/>.
+
+/**
+ * What happens when the block is installed.
+ *
+ * @package    block_nextlesson
+ * @copyright  The nextlesson contributors
+ * @license    https://www.gnu.org/copyleft/gpl.html GNU GPL v3 or later
+ */
+
+/** Puts one shared block on every Dashboard, so that no one's Dashboard has to be reset. */
+function xmldb_block_nextlesson_install(): void {
+    $page = new moodle_page();
+    $page->set_context(context_system::instance());
+    $page->blocks->add_region('content');
+    $page->blocks->add_block('nextlesson', 'content', -1, true, 'my-index');
+}
