@@ -38,8 +38,11 @@ class observer {
                  WHERE e.courseid = ? AND ue.userid = ?
               ORDER BY ue.id DESC';
         if ($enrolment = $DB->get_record_sql($sql, [$event->courseid, $event->relateduserid], IGNORE_MULTIPLE)) {
-            $ischosen = $enrolment->modifierid == $event->relateduserid && !\core\session\manager::is_loggedinas();
-            event_queue::add($event->relateduserid, $event->courseid, $ischosen ? 'enrol' : 'assign', $enrolment->timecreated);
+            // Cohort sync and the like own the roles that they give, and may run in the student's own session.
+            $isautomatic = !empty($event->other['component']);
+            $isown = $enrolment->modifierid == $event->relateduserid && !\core\session\manager::is_loggedinas();
+            $type = $isown && !$isautomatic ? 'enrol' : 'assign';
+            event_queue::add($event->relateduserid, $event->courseid, $type, $enrolment->timecreated);
         }
     }
 
@@ -50,11 +53,10 @@ class observer {
         }
     }
 
-    /** Moodle may notice a completion later than it happened. */
+    /** It has the event's time, as in the log and in xAPI, so the service knows them for one completion. */
     public static function course_completed(\core\event\course_completed $event): void {
         if (self::is_student($event)) {
-            $completion = $event->get_record_snapshot('course_completions', $event->objectid);
-            event_queue::add($event->relateduserid, $event->courseid, 'complete', $completion->timecompleted);
+            event_queue::add($event->relateduserid, $event->courseid, 'complete', $event->timecreated);
         }
     }
 

@@ -27,8 +27,24 @@ class sync_account {
     /** The role's short name, the account's user name, and the service's short name. */
     private const NAME = 'nextlesson';
 
-    /** What the sync needs. */
+    /** What the sync needs. Moodle says what is hidden only to those who may change it, but the service only reads. */
     private const CAPABILITIES = [
+        'enrol/self:enrolself',
+        'moodle/category:manage',
+        'moodle/category:viewhiddencategories',
+        'moodle/cohort:view',
+        'moodle/course:enrolreview',
+        'moodle/course:update',
+        'moodle/course:view',
+        'moodle/course:viewhiddencourses',
+        'moodle/course:viewhiddenuserfields',
+        'moodle/course:viewparticipants',
+        'moodle/role:review',
+        'moodle/site:accessallgroups',
+        'moodle/user:viewalldetails',
+        'moodle/user:viewdetails',
+        'moodle/user:viewhiddendetails',
+        'report/completion:view',
         'webservice/rest:use',
     ];
 
