@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest --dist loadfile --no-loadscope-reorder
 # Only the modules that are used get compiled, on first import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test lint programs compiled bench papers
+.PHONY: demo check test test-moodle block-script lint programs compiled bench papers
 
 demo: .venv/product
 	$(BIN)/nextlesson demo
@@ -19,7 +19,16 @@ check: lint compiled
 test: programs lint compiled
 	OMP_NUM_THREADS=1 nice -n 15 $(PYTEST) --numprocesses 3
 
-# Chromium and PostgreSQL. Where there is no Chromium to be had from the system, Playwright fetches its own.
+# Fills and changes the newly installed site in MOODLE_ROOT. See docs/moodle.md.
+test-moodle: programs compiled
+	$(BIN)/pytest --exitfirst --verbose -rP tests/real_moodle
+
+# Moodle serves a plugin's scripts from amd/build.
+block-script:
+	cd integrations/moodle/block_nextlesson/amd/build && npx --yes terser@5 ../src/list.js --mangle --comments false \
+		--source-map includeSources,url=list.min.js.map --output list.min.js
+
+# Chromium, PostgreSQL and PHP. Where there is no Chromium to be had from the system, Playwright fetches its own.
 programs: .venv/installed
 	tests/install_programs.sh $(BIN)/playwright
 

@@ -10,6 +10,7 @@ if (!is_file(getenv('MOODLE_ROOT') . '/config.php')) {
     exit(1);
 }
 require(getenv('MOODLE_ROOT') . '/config.php');
+require_once($CFG->libdir . '/adminlib.php');
 require_once($CFG->libdir . '/clilib.php');
 require_once($CFG->libdir . '/completionlib.php');
 require_once($CFG->dirroot . '/cohort/lib.php');

@@ -22,6 +22,7 @@ if ($DB->count_records('course') > 1 || $DB->count_records('user') > 2) {
 
 mt_srand(1);
 \core\session\manager::set_user(get_admin());
+$DB->set_field('tool_usertours_tours', 'enabled', 0); // A tour would cover the page at each first login.
 filter_set_global_state('multilang', TEXTFILTER_ON);
 filter_set_applies_to_strings('multilang', true);
 
@@ -30,6 +31,7 @@ $people = new generated_people($courses);
 $people->add_students((int) $options['students']);
 $courses->restrict($people->cohorts);
 $people->add_special_cases();
+admin_apply_default_settings(null, false); // Profile fields and cohorts bring settings, which Moodle would ask about.
 purge_all_caches();
 
 printf(
