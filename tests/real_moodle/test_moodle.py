@@ -102,7 +102,8 @@ def types(service, learner, item):
 def enrol(moodle, learner, item, role="student"):
     moodle.php(f"""
         $method = $DB->get_record('enrol', ['enrol' => 'manual', 'courseid' => {item.removeprefix("course-")}]);
-        enrol_get_plugin('manual')->enrol_user($method, {learner}, $DB->get_field('role', 'id', ['shortname' => '{role}']));
+        $role = $DB->get_field('role', 'id', ['shortname' => '{role}']);
+        enrol_get_plugin('manual')->enrol_user($method, {learner}, $role);
     """)
 
 

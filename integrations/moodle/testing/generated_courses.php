@@ -106,7 +106,8 @@ final class generated_courses {
         $methods = $DB->get_records_menu('enrol', ['courseid' => $course->id], '', 'enrol, id');
         [$course->self, $course->manual] = [$methods['self'], $methods['manual']];
         $DB->update_record('enrol', ['id' => $course->self, 'status' => ENROL_INSTANCE_ENABLED, 'customint4' => 0]);
-        $DB->insert_record('course_completion_criteria', ['course' => $course->id, 'criteriatype' => COMPLETION_CRITERIA_TYPE_SELF]);
+        $criterion = ['course' => $course->id, 'criteriatype' => COMPLETION_CRITERIA_TYPE_SELF];
+        $DB->insert_record('course_completion_criteria', $criterion);
         if ($place === 0) {
             $this->add_image($course);
         }

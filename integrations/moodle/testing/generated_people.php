@@ -95,7 +95,8 @@ final class generated_people {
     private function user(string $username, string $department): array {
         global $CFG;
         return [
-            'username' => $username, 'password' => $this->passwordhash, 'firstname' => 'Generated', 'lastname' => ucfirst($username),
+            'username' => $username, 'password' => $this->passwordhash,
+            'firstname' => ucfirst($username), 'lastname' => 'Generated',
             'email' => "$username@example.org", 'department' => $department, 'confirmed' => 1, 'lang' => 'en',
             'mnethostid' => $CFG->mnet_localhost_id, 'timecreated' => time() - 400 * DAYSECS,
         ];

@@ -39,7 +39,8 @@ class event_queue {
     public static function add(int $userid, int $courseid, string $type, int $time): void {
         global $DB;
         if (service::is_configured()) {
-            $DB->insert_record(self::TABLE, ['userid' => $userid, 'courseid' => $courseid, 'type' => $type, 'timehappened' => $time]);
+            $row = ['userid' => $userid, 'courseid' => $courseid, 'type' => $type, 'timehappened' => $time];
+            $DB->insert_record(self::TABLE, $row);
             \core\task\manager::queue_adhoc_task(new \block_nextlesson\task\send_events(), true);
         }
     }

@@ -113,7 +113,8 @@ class sync_account {
         global $DB;
         $id = (int) get_config('block_nextlesson', 'roleid');
         if (!$DB->record_exists('role', ['id' => $id])) {
-            $id = create_role('nextlesson sync', self::unused_name('role', 'shortname'), get_string('role_desc', 'block_nextlesson'));
+            $description = get_string('role_desc', 'block_nextlesson');
+            $id = create_role('nextlesson sync', self::unused_name('role', 'shortname'), $description);
             set_role_contextlevels($id, [CONTEXT_SYSTEM]);
             set_config('roleid', $id, 'block_nextlesson');
         }

@@ -85,7 +85,8 @@ class course_list implements \renderable, \templatable {
 
     /** As plain text, which the templates escape. */
     private static function name(\stdClass $course): string {
-        $html = format_string(get_course_display_name_for_list($course), true, ['context' => \context_course::instance($course->id)]);
+        $context = \context_course::instance($course->id);
+        $html = format_string(get_course_display_name_for_list($course), true, ['context' => $context]);
         return html_entity_decode(strip_tags($html), ENT_QUOTES | ENT_HTML5);
     }
 }
