@@ -48,11 +48,6 @@ def install_plugin(admin, path):
     admin.wait_for_load_state("networkidle")
 
 
-def enter_secret(admin, setting, secret):
-    admin.locator(f"#admin-{setting}").get_by_text("Click to enter text").click()
-    admin.locator(f"#admin-{setting} input").fill(secret)
-
-
 def install_block(admin, console, service, folder):
     console.goto(f"{service.url}/connections")
     with console.expect_download() as download:
@@ -61,7 +56,7 @@ def install_block(admin, console, service, folder):
     press(console, "Make a key for the block")
     install_plugin(admin, path)
     admin.get_by_label("Address of nextlesson").fill(service.url)
-    enter_secret(admin, "key", console.locator("#secret").inner_text())
+    admin.locator("#admin-key input").fill(console.locator("#secret").inner_text())
     save(admin)
 
 
@@ -69,19 +64,13 @@ def allow_private_address(admin, service):
     """For a service on loopback."""
     follow(admin, "General", "HTTP security")
     hosts, ports = admin.get_by_label("cURL blocked hosts list"), admin.get_by_label("cURL allowed ports list")
-    hosts.fill("\n".join(each for each in hosts.input_value().split() if each not in ("127.0.0.1", "127.0.0.0/8")))
+    hosts.fill("\n".join(each for each in hosts.input_value().split() if not each.startswith(("127.", "localhost"))))
     ports.fill(f"{ports.input_value()}\n{urlsplit(service.url).port}")
     save(admin)
 
 
 def open_status(admin):
     follow(admin, "Plugins", "nextlesson status and token")
-
-
-def choose(admin, label, text):
-    """In one of Moodle's fields with suggestions."""
-    admin.get_by_role("combobox", name=label).fill(text)
-    admin.get_by_role("option", name=text).first.click()
 
 
 def token_by_hand(admin, functions):
@@ -112,14 +101,16 @@ def token_by_hand(admin, functions):
     admin.get_by_label("Enabled").check()
     press(admin, "Add service")
     admin.get_by_role("link", name="Add functions").click()
-    for name in functions:
-        choose(admin, "Name", f"{name}:")
+    admin.wait_for_load_state("networkidle")
+    offered = {each.partition(":")[0]: each for each in admin.locator("#id_fids option").all_text_contents()}
+    admin.locator("#id_fids").select_option(label=[offered[name] for name in functions], force=True)
     with admin.expect_navigation():
         admin.locator("#id_submitbutton").click()
 
     follow(admin, "Server", "Manage tokens")
     press(admin, "Create token")
-    choose(admin, "User", "nextlesson reader")
+    admin.get_by_role("combobox", name="User").fill("nextlesson reader")
+    admin.get_by_role("option", name="nextlesson reader").first.click()
     admin.locator("#id_service").select_option(label="nextlesson sync")
     admin.locator("#id_validuntil_enabled").uncheck()
     save(admin)
@@ -166,7 +157,8 @@ def install_logstore(admin, service, key, path):
     install_plugin(admin, path)
     admin.get_by_label("LRS endpoint").fill(f"{service.url}/xapi")
     admin.get_by_label("LRS auth key").fill("moodle")
-    enter_secret(admin, "password", key)
+    admin.locator("#admin-password").get_by_text("Click to enter text").click()
+    admin.locator("#admin-password input").fill(key)
     admin.get_by_label("Maximum batch size", exact=True).fill("1000")
     admin.get_by_label("Set the actor name field").uncheck()
     save(admin)

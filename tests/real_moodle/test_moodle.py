@@ -43,7 +43,7 @@ def service(tmp_path_factory):
 def window(browser):
     def window(**options):
         context = browser.new_context(viewport={"width": 1200, "height": 900}, **options)
-        context.set_default_timeout(90_000)
+        context.set_default_timeout(30_000)
         return context.new_page()
 
     return window
