@@ -27,11 +27,12 @@ class Moodle:
         return result.stdout
 
     def php(self, body):
-        """What the body of a function returns, when the administrator runs it. It must print nothing."""
+        """What the body of a function returns, when the administrator runs it."""
         start = f"require('{SCRIPTS}/bootstrap.php'); \\core\\session\\manager::set_user(get_admin());"
-        printed = self.run("-r", f"{start} echo json_encode((function () {{ global $CFG, $DB; {body} }})());")
-        assert re.match(r'[\[{"\d]|null|true|false', printed), printed
-        return json.loads(printed)
+        code = f"{start} $result = (function () {{ global $CFG, $DB; {body} }})(); echo PHP_EOL, json_encode($result);"
+        printed, _, result = self.run("-r", code).rpartition("\n")
+        assert "/blocks/nextlesson/" not in printed, printed  # a warning that names one of the block's files
+        return json.loads(result)
 
     def task(self, name):
         """One scheduled task. A whole run of cron would call out to moodle.org."""

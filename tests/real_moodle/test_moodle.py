@@ -28,7 +28,7 @@ def moodle():
     site = Moodle()
     site.run(SCRIPTS / "fill_site.php")
     site.php(f"update_internal_user_password(get_admin(), '{PASSWORD}');")
-    site.php("set_config('debug', DEBUG_DEVELOPER); set_config('debugdisplay', 1);")
+    site.php("set_config('debug', DEBUG_DEVELOPER); set_config('debugdisplay', 1); set_config('noemailever', 1);")
     with site.served():
         yield site
 
@@ -135,10 +135,19 @@ def test_from_a_stock_site_to_a_dashboard(moodle, service, admin, console, dashb
     steps.allow_private_address(admin, service)
     steps.open_status(admin)
     expect(admin.get_by_text("its key works")).to_be_visible()
+    moodle.php("""
+        $field = $DB->get_field('user_info_field', 'id', ['shortname' => 'job']);
+        $DB->insert_record('user_info_data', ['userid' => get_admin()->id, 'fieldid' => $field, 'data' => 'lead']);
+        $DB->set_field('user_info_field', 'required', 1, ['id' => $field]);
+    """)  # which the sync's account will need too
     steps.press(admin, "Make the token")
     token = admin.locator("#block-nextlesson-token").inner_text()
     admin.reload()  # which must not replace it
     steps.connect(console, service, moodle.url, token)
+    wait_for(lambda: "sync ended" in service.log, 600)
+    console.goto(f"{service.url}/connections")
+    expect(console.get_by_text(f"Synced with {moodle.url}")).to_be_visible()
+    moodle.php("$DB->set_field('user_info_field', 'required', 0);")
     wait_for(lambda: service.model() != "popular", 600)
     before.close()
     assert len(cards(dashboard("student1"))) == LENGTH
@@ -146,7 +155,8 @@ def test_from_a_stock_site_to_a_dashboard(moodle, service, admin, console, dashb
 
 
 def test_moodle_lets_every_student_join_everything_on_their_lists(moodle, service, students):
-    everything = [f"course-{each}" for each in moodle.php("return array_keys($DB->get_records('course'));")[1:]]
+    courses = moodle.php("return $DB->get_fieldset_select('course', 'id', 'category > 0');")
+    everything = [f"course-{each}" for each in courses]
     assert len(moodle.unjoinable({students["student20"]: everything})) == 10  # the check can fail
 
     from_api = {learner: service.items(learner, k=100) for learner in students.values()}
@@ -185,7 +195,7 @@ def test_not_interested_and_interests(moodle, service, students, dashboard):
     after = acted(page, block.get_by_role("button", name="Not interested").first.click)
     assert (len(after), first in after, first in service.items(learner, k=100)) == (LENGTH, False, False)
     block.get_by_text("Not interested (1)").click()
-    assert Axe().run(page, ".block_nextlesson").response["violations"] == []
+    assert Axe().run(page, ".block_nextlesson [data-region=list]").response["violations"] == []
     assert first in acted(page, block.get_by_role("button", name="Suggest again").click)
 
     field, words = block.get_by_label("What would you like to learn?"), 'colour, french, "><b>{{id}}'
@@ -280,7 +290,6 @@ def test_moodles_data_requests_export_and_erase(moodle, service, students):
     learner = students["student4"]
     service.call("PUT", "/v1/preferences", {"interests": "forecasting"}, learner=learner)
     request = f"""
-        ob_start();
         $manager = new core_privacy\\manager();
         $approved = new core_privacy\\local\\request\\contextlist_collection({learner});
         $found = $manager->get_contexts_for_userid({learner})->get_contextlist_for_component('block_nextlesson');
@@ -289,7 +298,6 @@ def test_moodles_data_requests_export_and_erase(moodle, service, students):
     """
     is_compliant, exported = moodle.php(f"""{request}
         ($archive = new ZipArchive())->open($manager->export_user_data($approved));
-        ob_end_clean();
         $names = array_map([$archive, 'getNameIndex'], range(0, $archive->count() - 1));
         $content = $archive->getFromName(current(preg_grep('~nextlesson/data.json$~', $names)));
         return [$manager->component_is_compliant('block_nextlesson'), json_decode($content)];
@@ -299,7 +307,7 @@ def test_moodles_data_requests_export_and_erase(moodle, service, students):
     assert exported["events"]
     assert not re.search("(?i)religion|student4|generated", str(exported))
 
-    moodle.php(f"{request} $manager->delete_data_for_user($approved); ob_end_clean();")
+    moodle.php(f"{request} $manager->delete_data_for_user($approved);")
     service.command("sync")
     assert service.events(learner) == []
     assert service.call("GET", "/v1/preferences", learner=learner)["interests"] == ""

@@ -41,6 +41,7 @@ class sync_account {
         'moodle/course:viewparticipants',
         'moodle/role:review',
         'moodle/site:accessallgroups',
+        'moodle/site:viewfullnames',
         'moodle/user:viewalldetails',
         'moodle/user:viewdetails',
         'moodle/user:viewhiddendetails',

@@ -59,7 +59,11 @@ class MoodleConnector:
         enrolled = {user for roster in students.values() for user in roster}
         if len(enrolled & users.attributes.keys()) < len(enrolled) / 2:
             raise InputError(
-                access.lacking_capability("who its users are", "View user profiles", "moodle/user:viewdetails")
+                access.lacking_capability(
+                    "who its users are",
+                    "View user profiles” or “Always see full names of users",
+                    "moodle/user:viewdetails, moodle/site:viewfullnames",
+                )
             )
         snapshot.enrolments = self._enrolments(listed, students)
         tracked = {
