@@ -116,14 +116,26 @@ def waiting(moodle):
     return moodle.php("return $DB->count_records('block_nextlesson_queue');")
 
 
-def test_a_token_made_by_hand_syncs_a_site_that_has_no_block(moodle, admin, students, tmp_path, monkeypatch):
+def records(service, students):
+    found = (service.call("GET", "/v1/learners", learner=each) for each in students.values())
+    return [(own["attributes"], sorted((each["item"], each["type"]) for each in own["events"])) for own in found]
+
+
+@pytest.fixture(scope="module")
+def synced_by_hand(moodle, admin, students, tmp_path_factory):
+    """The students' records, from a site with no block. Web services are then off again."""
     functions = re.search(r"```text\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1].split()
-    monkeypatch.setenv("NEXTLESSON_PLATFORM_TOKEN", steps.token_by_hand(admin, functions))
-    with Service(tmp_path) as other:
+    with pytest.MonkeyPatch.context() as patch, Service(tmp_path_factory.mktemp("by-hand")) as other:
+        patch.setenv("NEXTLESSON_PLATFORM_TOKEN", steps.token_by_hand(admin, functions))
         other.command("connect", "moodle", moodle.url)
-        assert other.events(students["student1"])
+        found = records(other, students)
     moodle.php("set_config('enablewebservices', 0); set_config('webserviceprotocols', '');")
     moodle.php("unassign_capability('webservice/rest:use', $DB->get_field('role', 'id', ['shortname' => 'manager']));")
+    return found
+
+
+def test_a_token_made_by_hand_syncs_a_site_that_has_no_block(synced_by_hand):
+    assert {kind for _, events in synced_by_hand for _, kind in events} == {"enrol", "assign", "complete", "suspend"}
 
 
 def test_from_a_stock_site_to_a_dashboard(moodle, service, admin, console, dashboard, tmp_path):
@@ -152,6 +164,10 @@ def test_from_a_stock_site_to_a_dashboard(moodle, service, admin, console, dashb
     before.close()
     assert len(cards(dashboard("student1"))) == LENGTH
     print(f"From the download to the first Dashboard took {time.monotonic() - started:.0f} s.")
+
+
+def test_the_blocks_token_reads_all_that_a_managers_does(service, students, synced_by_hand):
+    assert records(service, students) == synced_by_hand
 
 
 def test_moodle_lets_every_student_join_everything_on_their_lists(moodle, service, students):
