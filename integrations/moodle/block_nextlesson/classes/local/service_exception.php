@@ -26,6 +26,8 @@ namespace block_nextlesson\local;
 class service_exception extends \moodle_exception {
     /** The cause is the end of a string's name, after "error:". */
     public function __construct(string $cause, string $detail = '') {
-        parent::__construct("error:$cause", 'block_nextlesson', '', s($detail));
+        // The detail may name an internal address, and a student's browser receives the message.
+        $isadmin = CLI_SCRIPT || has_capability('moodle/site:config', \context_system::instance());
+        parent::__construct("error:$cause", 'block_nextlesson', '', $isadmin ? s($detail) : '-');
     }
 }
