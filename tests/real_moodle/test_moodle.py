@@ -156,6 +156,7 @@ def test_from_a_stock_site_to_a_dashboard(moodle, service, admin, console, dashb
     token = admin.locator("#block-nextlesson-token").inner_text()
     admin.reload()  # which must not replace it
     steps.connect(console, service, moodle.url, token)
+    assert console.get_by_role("alert").all_inner_texts() == []
     wait_for(lambda: "sync ended" in service.log, 600)
     console.goto(f"{service.url}/connections")
     expect(console.get_by_text(f"Synced with {moodle.url}")).to_be_visible()

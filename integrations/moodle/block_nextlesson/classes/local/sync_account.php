@@ -100,10 +100,10 @@ class sync_account {
             ], false);
             set_config('userid', $id, 'block_nextlesson');
         }
-        // Moodle refuses the calls of an account that lacks a required profile field.
+        // Moodle refuses the calls of an account that lacks a required profile field. Every type of field can hold a 1.
         foreach ($DB->get_records('user_info_field', ['required' => 1]) as $field) {
             if (!$DB->record_exists('user_info_data', ['userid' => $id, 'fieldid' => $field->id])) {
-                $DB->insert_record('user_info_data', ['userid' => $id, 'fieldid' => $field->id, 'data' => '']);
+                $DB->insert_record('user_info_data', ['userid' => $id, 'fieldid' => $field->id, 'data' => '1']);
             }
         }
         return $id;
