@@ -39,6 +39,7 @@ class sync_account {
         'moodle/course:viewhiddencourses',
         'moodle/course:viewhiddenuserfields',
         'moodle/course:viewparticipants',
+        'moodle/course:viewsuspendedusers',
         'moodle/role:review',
         'moodle/site:accessallgroups',
         'moodle/site:viewfullnames',
