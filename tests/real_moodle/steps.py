@@ -139,6 +139,7 @@ def register_tool(admin, console, service):
 
 def add_tool_to_home(admin):
     admin.get_by_role("menuitem", name="Home").click()
+    admin.wait_for_load_state("networkidle")
     with admin.expect_navigation():
         admin.get_by_label("Edit mode").click()
     admin.wait_for_load_state("networkidle")
