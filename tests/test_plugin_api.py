@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import subprocess
 import zipfile
@@ -12,6 +13,8 @@ import pytest
 from conftest import lacking
 from pages import Console, text_of, visit
 from servers import Service
+
+from nextlesson.sources.connectors.moodle.access import FUNCTIONS
 
 INTEGRATION = Path(__file__).parents[1] / "integrations" / "moodle"
 BLOCK = INTEGRATION / "block_nextlesson"
@@ -110,6 +113,11 @@ def test_the_php_has_no_syntax_errors():
     for path in files:
         result = subprocess.run(["php", "-n", "-d", "error_reporting=-1", "-l", path], capture_output=True, text=True)
         assert result.stdout + result.stderr == f"No syntax errors detected in {path}\n"
+
+
+@pytest.mark.parametrize("path", [BLOCK / "db/services.php", INTEGRATION.parents[1] / "docs/moodle.md"])
+def test_the_blocks_service_and_the_guide_have_every_function_that_the_sync_calls(path):
+    assert set(FUNCTIONS) <= set(re.findall(r"\w+", path.read_text()))
 
 
 def test_the_blocks_script_was_built_from_its_source():
