@@ -14,7 +14,7 @@ from servers import wait_for
 
 import nextlesson as nl
 from nextlesson import persistence
-from nextlesson.demo.academy import generate_academy
+from nextlesson.demo.academy import ASSIGNED_ITEM, BULK_ITEM, RUNS, generate_academy
 
 
 @pytest.fixture(scope="module")
@@ -25,10 +25,11 @@ def cluster():
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """The log in three files that split learners, without each learner's last new item."""
+    """The log in three files that split learners, without each learner's last choice."""
     folder, academy = tmp_path_factory.mktemp("cluster"), generate_academy(learners=900)
     events = academy.events.with_row_index()
-    last = events.unique(["learner", "item"], keep="first", maintain_order=True).filter(pl.len().over("learner") > 1)
+    chosen = events.filter(~pl.col("item").is_in([BULK_ITEM[0], ASSIGNED_ITEM[0], *(run for run, _, _ in RUNS)]))
+    last = chosen.unique(["learner", "item"], keep="first", maintain_order=True).filter(pl.len().over("learner") > 1)
     last = last.unique("learner", keep="last")
     known = events.join(last.select("learner", cut="index"), on="learner", how="left", maintain_order="left")
     known = known.filter(pl.col("cut").is_null() | (pl.col("index") < pl.col("cut"))).drop("index", "cut")

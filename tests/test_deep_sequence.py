@@ -75,7 +75,7 @@ def network(academy_data):
 
 def test_layers_are_64_32_16_and_the_output_is_a_softmax_over_the_items(network):
     scorer, log = network
-    assert [len(scorer.arrays[name]) for name in ("layer0", "layer1", "layer2", "output")] == [64, 32, 16, 51]
+    assert [len(scorer.arrays[name]) for name in ("layer0", "layer1", "layer2", "output")] == [64, 32, 16, 56]
     assert scorer.score(log.learners).sum(axis=1) == pytest.approx(1, abs=1e-5)
 
 
