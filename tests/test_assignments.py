@@ -224,7 +224,8 @@ def test_a_course_that_everyone_rates_one_star_comes_last(chosen, name):
     events = pl.concat(
         [chosen.with_columns(rating=4), firsts.with_columns(item=pl.lit(COURSE), rating=1)], how="diagonal"
     )
-    found = nl.train(read(events), name).recommend(k=41)
+    found = (model := nl.train(read(events), name)).recommend(k=41)
     assert (found[-1].item, found[-1].reason) == (COURSE, "Also in the catalogue")
+    assert model.recommend(history=[each.item for each in found]) == []
     liked = events.with_columns(rating=pl.col("rating").replace({1: 4, 4: 5}))
     assert items(nl.train(read(liked), name).recommend(k=1)) == [COURSE]

@@ -19,9 +19,8 @@ def poorly_rated(log: Log) -> Ints:
     lowest, highest = group.span(ratings)
     lowest = min(lowest, 1)  # a log whose ratings are all 4 or 5 has no bad ones
     takers = group.sum(np.bincount(log.steps.items, minlength=count))
-    if highest == 1 == lowest and 2 * np.count_nonzero(
-        group.sum(np.bincount(rated, minlength=count))
-    ) < np.count_nonzero(takers):
+    raters = group.sum(np.bincount(rated, minlength=count))
+    if highest == 1 == lowest and 2 * np.count_nonzero(raters) < np.count_nonzero(takers):
         highest = STARS  # a 1 on most courses is a tick, and on a few it is one star
     is_low = (ratings <= lowest + BOTTOM * (highest - lowest)) & (highest > lowest)
     rows, at = histories.flat()

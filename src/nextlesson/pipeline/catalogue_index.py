@@ -55,19 +55,8 @@ class CatalogueIndex:
         new = find_new(catalogue, courses, popularity, statistics)
         new_items = NewItems(new, catalogue, popularity, content, statistics.order_strength)
         topics = topics_in(catalogue, statistics.topic_column or "")
-        return cls(
-            catalogue,
-            popularity,
-            prerequisites,
-            statistics,
-            schema,
-            courses,
-            choices,
-            rules,
-            content,
-            new_items,
-            *topics,
-        )
+        given = catalogue, popularity, prerequisites, statistics, schema
+        return cls(*given, courses, choices, rules, content, new_items, *topics)
 
     def updated(self, catalogue: Catalogue, prerequisites: pl.DataFrame, statistics: LogStatistics) -> "CatalogueIndex":
         """The slow work on the items' texts is kept as far as it still holds."""

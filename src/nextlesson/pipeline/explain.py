@@ -24,23 +24,9 @@ KINDS = (
     "after", "together", "both", "series", "similar", "unlocked", "step",
 )  # fmt: skip
 (
-    POPULAR,
-    LISTED,
-    LIKE_YOU,
-    HISTORY,
-    NEW,
-    RISING,
-    INTEREST,
-    TOPIC,
-    GROUP,
-    AFTER,
-    TOGETHER,
-    BOTH,
-    SERIES,
-    SIMILAR,
-    UNLOCKED,
-    STEP,
-) = range(len(KINDS))
+    POPULAR, LISTED, LIKE_YOU, HISTORY, NEW, RISING, INTEREST, TOPIC, GROUP,
+    AFTER, TOGETHER, BOTH, SERIES, SIMILAR, UNLOCKED, STEP,
+) = range(len(KINDS))  # fmt: skip
 KIND_COUNT = len(KINDS)
 TOPIC_EVENTS = 20
 _KIND_OF_CAUSE = np.array([HISTORY if cause is Cause.UNKNOWN else KINDS.index(cause.name.lower()) for cause in Cause])

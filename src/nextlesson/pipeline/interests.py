@@ -67,6 +67,7 @@ def _matches(
                 found.append(Match(item, topic))
             elif item != NONE and router:
                 found += [Match(step, goal=item) for step in router.steps_to(item) or () if is_open[step]][:1]
+    # A step that is a match itself keeps that as its reason.
     matched = {each.item: each for each in found[::-1] if each.topic}
     return [matched.get(each.item, each) for each in found]
 

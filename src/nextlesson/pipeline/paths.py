@@ -27,17 +27,12 @@ def path_to(scorer: AnyScorer, index: CatalogueIndex, learner: LearnerBatch, una
         raise InputError(
             f"There is no path to {ids[goal]!r}: it, or something it requires, is not open to this learner."
         )
-    runs = dict(
-        zip(
-            steps,
-            own_runs(courses, np.array([[*steps]], np.int32), is_visible, learner.recorded)[0].tolist(),
-            strict=True,
-        )
-    )
+    listed = own_runs(courses, np.array([[*steps]], np.int32), is_visible, learner.recorded)[0].tolist()
+    runs = dict(zip(steps, listed, strict=True))
     reasons = [
         Reason("goal") if step == purpose else Reason("needed", ids[runs[purpose]]) for step, purpose in steps.items()
     ]
-    return Lists.of_one([*runs.values()], np.where(scores == -np.inf, 0, scores)[[*steps]].tolist(), reasons)
+    return Lists.of_one(listed, np.where(scores == -np.inf, 0, scores)[[*steps]].tolist(), reasons)
 
 
 class Router:

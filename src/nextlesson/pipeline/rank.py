@@ -42,10 +42,10 @@ def rank(candidates: Candidates, shortlist: Ints, index: CatalogueIndex, is_elig
 
 def _demote(scores: Floats, items: Ints) -> None:
     """Below every other item, however many have taken them."""
-    lowest = np.where(scores > -np.inf, scores, np.inf).min(axis=1, keepdims=True)
-    scores[:, items] = np.where(
-        scores[:, items] > -np.inf, lowest - np.abs(lowest) / 2 - _TINY * (lowest <= 0), -np.inf
-    )
+    is_untaken = scores > -np.inf
+    lowest = scores.min(axis=1, keepdims=True, where=is_untaken, initial=np.finfo(np.float32).max)
+    below = lowest - np.abs(lowest) / 2 - _TINY * (lowest <= 0)
+    scores[:, items] = np.where(is_untaken[:, items], below, -np.inf)
 
 
 @compiled

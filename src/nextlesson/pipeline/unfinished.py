@@ -50,26 +50,22 @@ class _Attempt:
 def unfinished(index: CatalogueIndex, learner: LearnerBatch, request: Request) -> Lists:
     """Effort already spent counts, and so does being recent. A course is listed once, with the learner's own run."""
     courses, history = index.courses, learner.recorded.compacted()
+    marks = index.choices.marks(Queries(history, learner.queries.attributes))
     touches, by_course = np.bincount(courses.of_item[history.events.items]), dict[int, list[_Attempt]]()
-    for attempt in _attempts(
-        history, index.choices.marks(Queries(history, learner.queries.attributes)), index.rules.is_tracked
-    ):
+    unavailable, not_open = request.unavailable.copy(), index.catalogue.not_open(time.time())
+    for attempt in _attempts(history, marks, index.rules.is_tracked):
         by_course.setdefault(int(courses.of_item[attempt.run]), []).append(attempt)
-    # Whoever is enrolled has no need to join.
-    joined = [each.run for attempts in by_course.values() for each in attempts if each.progress != LOOKED]
-    is_member = np.isin(np.arange(len(index.catalogue)), joined) & index.catalogue.is_unjoinable
-    request = replace(
-        request, unavailable=np.where(is_member, index.catalogue.not_open(time.time()), request.unavailable)
-    )
+        if attempt.progress != LOOKED:  # whoever is enrolled has no need to join
+            unavailable[attempt.run] = not_open[attempt.run]
+    request = replace(request, unavailable=unavailable)
     # What is assigned is due, even if the learner has dismissed it or lacks a prerequisite.
     is_eligible, is_visible = eligible_items(index, learner, request), index.rules.visible(learner, request.unavailable)
     found = []
     for course, attempts in by_course.items():
         if (current := _to_continue(attempts)) is None:
             continue
-        kind, is_open = (
-            ("assigned", is_visible) if current.mark == ASSIGNED else (_KINDS[current.progress], is_eligible)
-        )
+        kind = "assigned" if current.mark == ASSIGNED else _KINDS[current.progress]
+        is_open = is_visible if kind == "assigned" else is_eligible
         run = current.run if is_open[0, current.run] else newest_runs(courses, np.array([[course]]), is_open).item()
         if run != NONE and not any(each.run == run and each.progress in _LEFT for each in attempts):
             found.append((_WORTH[kind] * (1 + np.log(touches[course])) / np.sqrt(1 + current.age), run, kind))
@@ -98,9 +94,8 @@ def _attempts(history: Histories, marks: Ints, is_tracked: Bools) -> list[_Attem
     """Latest first. Being given a course long after finishing it begins a new attempt."""
     events, is_finished = history.events, finished_items(history, is_tracked)
     latest, finished_at = dict[int, tuple[int, int]](), dict[int, float]()
-    for item, kind, when, mark in zip(
-        *(each.tolist() for each in (events.items, events.types, events.times, marks)), strict=True
-    ):
+    columns = (each.tolist() for each in (events.items, events.types, events.times, marks))
+    for item, kind, when, mark in zip(*columns, strict=True):
         progress, _ = latest.pop(item, (UNTOUCHED, CHOSEN))
         is_given = mark == ASSIGNED and AFTER[UNTOUCHED, kind] == ENROLLED
         if is_given and when - finished_at.get(item, np.inf) >= MIN_RETAKE_GAP:
