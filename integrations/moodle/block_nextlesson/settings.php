@@ -36,8 +36,8 @@ if ($ADMIN->fulltree) {
         new lang_string("setting:$name", 'block_nextlesson'),
         new lang_string("setting:{$name}_desc", 'block_nextlesson'),
     ];
-    $settings->add(new admin_setting_configtext(...$text('url'), defaultsetting: '', paramtype: PARAM_URL, size: 50));
+    $settings->add(new admin_setting_configtext(...$text('url'), ...['', PARAM_URL, 50]));
     $settings->add(new admin_setting_encryptedpassword(...$text('key')));
     $lengths = array_combine(range(1, 12), range(1, 12));
-    $settings->add(new admin_setting_configselect(...$text('length'), defaultsetting: 6, choices: $lengths));
+    $settings->add(new admin_setting_configselect(...$text('length'), ...[6, $lengths]));
 }

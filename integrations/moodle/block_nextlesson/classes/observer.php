@@ -26,13 +26,16 @@ use block_nextlesson\local\event_queue;
  * @license    https://www.gnu.org/copyleft/gpl.html GNU GPL v3 or later
  */
 class observer {
-    /** The student chose the course only if they enrolled themselves. */
+    /** The methods by which a student pays or applies, though someone else may confirm it. */
+    private const REQUESTED = ['paypal', 'fee', 'stripepayment', 'coursepayment', 'apply', 'waitlist'];
+
+    /** The student chose the course only if they enrolled themselves, paid or applied. */
     public static function role_assigned(\core\event\role_assigned $event): void {
         global $DB;
         if (!self::is_student_role($event)) {
             return;
         }
-        $sql = 'SELECT ue.timecreated, ue.modifierid
+        $sql = 'SELECT ue.timecreated, ue.modifierid, e.enrol
                   FROM {user_enrolments} ue
                   JOIN {enrol} e ON e.id = ue.enrolid
                  WHERE e.courseid = ? AND ue.userid = ?
@@ -41,8 +44,10 @@ class observer {
             // Cohort sync and the like own the roles that they give, and may run in the student's own session.
             $isautomatic = !empty($event->other['component']);
             $isown = $enrolment->modifierid == $event->relateduserid && !\core\session\manager::is_loggedinas();
-            $type = $isown && !$isautomatic ? 'enrol' : 'assign';
-            event_queue::add($event->relateduserid, $event->courseid, $type, $enrolment->timecreated);
+            $type = ($isown && !$isautomatic) || in_array($enrolment->enrol, self::REQUESTED) ? 'enrol' : 'assign';
+            // A role that is given back on an old enrolment must come after the withdrawal that its removal was.
+            $isnew = $event->timecreated - $enrolment->timecreated < MINSECS;
+            event_queue::add($event->relateduserid, $event->courseid, $type, ($isnew ? $enrolment : $event)->timecreated);
         }
     }
 

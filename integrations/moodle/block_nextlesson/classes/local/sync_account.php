@@ -29,7 +29,6 @@ class sync_account {
 
     /** What the sync needs. Moodle says what is hidden only to those who may change it, but the service only reads. */
     private const CAPABILITIES = [
-        'enrol/self:enrolself',
         'moodle/category:manage',
         'moodle/category:viewhiddencategories',
         'moodle/cohort:view',
