@@ -82,7 +82,7 @@ def test_a_plugins_key_opens_these_routes_and_no_others(service):
         assert http.get("/v1/recommendations?learner=ana").status_code == 200
         assert http.post("/sign-in", data={"key": http.headers["Authorization"].split()[1]}).status_code == 403
     assert allowed - {"GET /xapi/about"} == {
-        *("GET /v1/recommendations", "POST /v1/recommendations", "GET /v1/continue", "GET /v1/similar", "GET /v1/path"),
+        *("GET /v1/recommendations", "POST /v1/recommendations"),
         *("POST /v1/opened", "POST /v1/events", "GET /v1/preferences", "PUT /v1/preferences"),
         *("GET /v1/learners", "DELETE /v1/learners"),
     }

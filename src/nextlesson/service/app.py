@@ -71,6 +71,7 @@ def application(worker: Worker) -> FastAPI:
         events.standards_router,
         events.open_router,
         lists.router,
+        lists.read_router,
         lists.admin_router,
         preferences.read_router,
         preferences.write_router,

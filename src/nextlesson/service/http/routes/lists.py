@@ -26,7 +26,8 @@ from nextlesson.store import impact
 from nextlesson.store.identities import canonical_id
 from nextlesson.store.state import current
 
-router, admin_router = guarded("read", "plugin", tag="lists"), guarded("admin", tag="lists")
+router = guarded("read", "plugin", tag="lists")
+read_router, admin_router = guarded("read", tag="lists"), guarded("admin", tag="lists")
 Learner = Annotated[Id, Query(examples=["ana"])]
 Item = Annotated[Id, Query(examples=["sql-2"])]
 _NO_ITEM: dict[int | str, dict[str, Any]] = {404: {"model": Problem, "description": "There is no such item."}}
@@ -80,14 +81,14 @@ def opened(worker: CurrentWorker, sent: Opened) -> None:
         impact.opened(connection, learner, item)
 
 
-@router.get("/v1/continue", response_model=Recommendations)
+@read_router.get("/v1/continue", response_model=Recommendations)
 def unfinished(worker: CurrentWorker, learner: Learner, k: Length = 10, language: Language = "en") -> Response:
     """What the learner was assigned, or has looked at, started or failed, most worth resuming first."""
     engine, learner = worker.models.now().engine, canonical_id(worker.store, learner)
     return _reply(engine, engine.recommender.unfinished(learner, k=k, language=language))
 
 
-@router.get("/v1/similar", response_model=Recommendations, responses=_NO_ITEM)
+@read_router.get("/v1/similar", response_model=Recommendations, responses=_NO_ITEM)
 def similar(
     worker: CurrentWorker, item: Item, learner: Id | None = None, k: Length = 10, language: Language = "en"
 ) -> Response:
@@ -107,7 +108,7 @@ def learners_for(
     return {"learners": found.to_dicts(), "model": snapshot.engine.model}
 
 
-@router.get("/v1/path", response_model=Recommendations, responses=_NO_ITEM)
+@read_router.get("/v1/path", response_model=Recommendations, responses=_NO_ITEM)
 def path(
     worker: CurrentWorker,
     learner: Learner,
