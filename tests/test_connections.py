@@ -13,12 +13,24 @@ from sites import MANUAL, SELF, T0, TOKEN, Canvas, Moodle, StandIn
 import nextlesson as nl
 from nextlesson.errors import InputError
 from nextlesson.sources.connectors.moodle import participants
-from nextlesson.store import backups, catalogue, connections, import_records, items, learners, restoring, schema
+from nextlesson.sources.connectors.registry import site_address
+from nextlesson.store import (
+    backups,
+    catalogue,
+    connections,
+    import_records,
+    items,
+    learners,
+    restoring,
+    schema,
+    versions,
+)
 from nextlesson.store.database import Store, address_of
 from nextlesson.store.facts import BY_HAND
 from nextlesson.store.importing import preparing, undoing
 from nextlesson.store.importing import running as importing
 from nextlesson.store.importing.files import Files
+from nextlesson.store.state import state_in
 from nextlesson.store.syncing import running
 
 
@@ -73,9 +85,9 @@ def contents(store):
         return {table.name: set(connection.execute(sa.select(table))) for table in tables}
 
 
-def import_log(store, write, *rows):
+def import_log(store, write, *rows, **more):
     path = write("\n".join(["learner,item,type,time", *rows]))
-    incoming = preparing.prepare(store, Files([path]), "test")
+    incoming = preparing.prepare(store, Files([path], **more), "test")
     return importing.finish(store, importing.begin(store, incoming), incoming, 0)
 
 
@@ -130,9 +142,85 @@ def test_a_log_of_the_same_site_doubles_nothing(store, moodle, write, is_log_fir
     expected = [("course-2", "enrol"), ("course-5", "assign"), ("course-2", "complete")]
     assert (history(store, "20"), sync(store)) == (expected, {})
     undoing.undo(store, record.id)
-    moodle.visitors = {(20, 2)}
-    sync(store)
+    if is_log_first:
+        moodle.visitors = {(20, 2)}
+        sync(store)
     assert history(store, "20") == expected
+
+
+@pytest.mark.parametrize("is_log_first", [True, False])
+def test_the_platform_says_which_enrolments_were_assigned(store, moodle, write, is_log_first):
+    if not is_log_first:
+        connect(store, moodle)
+    import_log(store, write, f"20,course-5,enrol,{T0 + 70}")
+    connect(store, moodle)
+    assert ([kind for item, kind in history(store, "20") if item == "course-5"], sync(store)) == (["assign"], {})
+    undoing.undo(store, link_of(store).id)
+    assert history(store, "20") == [("course-5", "enrol")]
+
+
+def test_a_teacher_stays_staff_after_leaving_but_not_as_a_student(store, moodle, write):
+    import_log(store, write, f"23,course-4,complete,{T0}")
+    connect(store, moodle)
+    moodle.teachers.clear()
+    del moodle.enrolled[23, 4]
+    assert (sync(store), history(store, "23")) == ({}, [])
+    moodle.enrolled[23, 4] = (T0 - 60, SELF, True)
+    sync(store)
+    assert ("course-4", "complete") in history(store, "23")
+
+
+def test_deleting_one_of_two_joined_accounts_erases_nothing(store, moodle, write):
+    id_map = write("kind,from,to\nlearner,21,20", "ids.csv")
+    import_log(store, write, f"21,course-3,enrol,{T0}", options={"id_map": id_map})
+    connect(store, moodle)
+    before, moodle.deleted = history(store, "20"), {21}
+    sync(store)
+    assert history(store, "20") == before != []
+
+
+def test_a_new_token_keeps_the_schedule_off(store, moodle):
+    with store.writing() as connection:
+        connections.connect(connection, "Moodle", moodle.url, TOKEN, 0)
+        assert connections.connect(connection, "Moodle", moodle.url, TOKEN, None).hours == 0
+        connections.disconnect(connection)
+        assert connections.connect(connection, "Moodle", moodle.url, TOKEN, None).hours == 1
+
+
+def test_a_store_with_one_sites_records_refuses_another(store, moodle, write):
+    import_log(store, write, f"21,course-3,enrol,{T0}", options={"home": "other.example.org"})
+    with pytest.raises(InputError, match=r"other\.example\.org, whose ids would clash"):
+        connect(store, moodle)
+
+
+@pytest.mark.parametrize(
+    ("platform", "typed", "root"),
+    [
+        ("Moodle", "example.org/courses", "https://example.org/courses"),
+        ("Moodle", "example.org/courses/course/view.php?id=2", "https://example.org/courses"),
+        ("Canvas", "example.org/courses/12/modules", "https://example.org"),
+    ],
+)
+def test_the_address_of_any_page_gives_the_sites(platform, typed, root):
+    assert site_address(platform, typed) == root
+
+
+def test_reasons_in_a_connected_store_quote_no_cohort(tmp_path, moodle, write):
+    people = [(f"p{each}", *[("At risk", "Sales", "a"), ("Gifted", "Design", "b")][each % 2]) for each in range(200)]
+    rows = [
+        f"{who},{own}{step},enrol,{T0 + 9_000 * (number + 500 * step)}"
+        for number, (who, *_, own) in enumerate(people)
+        for step in range(3)
+    ]
+    table = write("learner,cohort,department\n" + "\n".join(",".join(each[:3]) for each in people), "learners.csv")
+    with closing(Store(address_of(tmp_path / "data", None))) as store:
+        import_log(store, write, *rows, learners=table)
+        connect(store, moodle)
+    with Service(tmp_path) as service:
+        wait_for(lambda: service.items("p0"))
+    with closing(Store(address_of(tmp_path / "data", None))) as store, store.reading() as connection:
+        model = versions.load(store, state_in(connection).model)
+    assert {*model.index.statistics.groups} == {None, "Sales", "Design"}
 
 
 def test_a_guests_glance_counts_only_once_they_enrol_and_an_undo_brings_it_back(store, moodle, write):

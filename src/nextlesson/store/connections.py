@@ -73,7 +73,8 @@ def put(connection: sa.Connection, link: Link) -> None:
 
 def connect(connection: sa.Connection, platform: str, address: str, token: str, hours: float | None) -> Link:
     """Connecting the same site again only changes its token and schedule."""
-    if settings_in(connection).level == "resource":
+    settings = settings_in(connection)
+    if settings.level == "resource":
         raise InputError("A sync brings courses, and this store recommends resources. Use another store for courses.")
     link = find(connection)
     if link and (link.platform, site_of(link.address)) != (platform, site_of(address)):
@@ -84,8 +85,15 @@ def connect(connection: sa.Connection, platform: str, address: str, token: str, 
             )
         remove(connection, link.id)
         link = None
+    if platform == "Moodle" and settings.home and settings.home != site_of(address):
+        raise InputError(
+            f"This store holds the records of {settings.home}, whose ids would clash with another site's. "
+            "Connect that address, or use another store."
+        )
     link = link or Link(secrets.token_hex(4), platform, address)
-    link.address, link.hours, link.problem = address, (link.hours or DEFAULT_HOURS) if hours is None else hours, None
+    if hours is None:
+        hours = link.hours if tickets.get(connection, _TOKEN) else link.hours or DEFAULT_HOURS
+    link.address, link.hours, link.problem = address, hours, None
     tickets.put(connection, _TOKEN, tickets.FOR_EVER, token.encode())
     put(connection, link)
     return link

@@ -1,4 +1,4 @@
-"""A log or a stream knows an event's exact time and actor, so a sync's copy of that event is then removed."""
+"""Of a sync's event and another source's copy of it, the one that says more counts, and the other stands by."""
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
@@ -21,29 +21,38 @@ def replace_by_live_events(connection: sa.Connection, new: Sequence[EventRow]) -
 
 
 def remove(connection: sa.Connection, learners: Collection[str] | None = None) -> None:
-    """If the other source is undone, the next sync writes the event again."""
     if (link := connections.find(connection)) is None:
         return
     whose = [] if learners is None else [among(_events.c.learner, learners)]
     stored = stored_statuses(connection, _events, *whose)
-    copies = {each.seq: (pair[0], each.time) for pair, own in stored.items() for each in _copies(own, link.id)}
-    if copies:
-        connection.execute(_events.delete().where(among(_events.c.seq, copies)))
-        activity.count_events(connection, [(when, -1) for _, when in copies.values() if when is not None])
-        standby.promote(connection, among(schema.standby_events.c.learner, {learner for learner, _ in copies.values()}))
+    kept_for = {copy.seq: kept.seq for own in stored.values() for copy, kept in _copies(own, link.id)}
+    if not kept_for:
+        return
+    found = connection.execute(_events.select().where(among(_events.c.seq, {*kept_for, *kept_for.values()})))
+    rows = {row.seq: EventRow(*row) for row in found}
+    copies = [rows[seq] for seq in kept_for]
+    connection.execute(_events.delete().where(among(_events.c.seq, kept_for)))
+    standby.keep_duplicates(connection, [(copy, rows[kept_for[copy.seq]]) for copy in copies])
+    activity.count_events(connection, [(copy.time, -1) for copy in copies if copy.time is not None])
+    standby.promote(connection, among(schema.standby_events.c.learner, {copy.learner for copy in copies}))
 
 
-def _copies(statuses: Sequence[Status], sync: str) -> Iterator[Status]:
-    """The sync's events on one learner and course that another source has too."""
+def _copies(statuses: Sequence[Status], sync: str) -> Iterator[tuple[Status, Status]]:
+    """For one learner and course: each copy, with the event that is kept.
+
+    A log or a stream knows the exact time, but it may not know that an enrolment was assigned.
+    """
     completions = [each for each in statuses if each.type in COMPLETIONS]
-    if any(each.source != sync for each in completions):
-        yield from (each for each in completions if each.source == sync)
+    if other := next((each for each in completions if each.source != sync), None):
+        yield from ((each, other) for each in completions if each.source == sync)
     for earlier, later in pairwise(each for each in statuses if each.type not in COMPLETIONS):
         are_beginnings = earlier.type in BEGINNINGS and later.type in BEGINNINGS
         if (earlier.source == sync) == (later.source == sync) or not (are_beginnings or earlier.type == later.type):
             continue
-        if later.source == sync:
-            yield later
+        synced, other = (earlier, later) if earlier.source == sync else (later, earlier)
         # An enrolment that comes much later is a second one. A day allows for a log that was read in the wrong zone.
-        elif not are_beginnings or earlier.time is None or (later.time or 0) - earlier.time < DAY:
-            yield earlier
+        is_same_day = earlier.time is None or (later.time or 0) - earlier.time < DAY
+        if (synced.type, other.type) == ("assign", "enrol") and is_same_day:
+            yield other, synced
+        elif synced is later or not are_beginnings or is_same_day:
+            yield synced, other

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import polars as pl
@@ -16,7 +16,8 @@ from nextlesson.service.logs import log_failure
 from nextlesson.service.retraining import challenger
 from nextlesson.service.retraining.insights import insights_of
 from nextlesson.service.settings import Settings
-from nextlesson.store import catalogue, identities, import_records, reading, schema, versions
+from nextlesson.sources.connectors.contract import VISIBLE_ATTRIBUTES
+from nextlesson.store import catalogue, connections, identities, import_records, reading, schema, versions
 from nextlesson.store.database import Store, address_of
 from nextlesson.store.import_records import REPLACED, UNDONE
 from nextlesson.store.state import state_in
@@ -30,6 +31,7 @@ def train(store: Store, number: int, settings: Settings) -> None:
     with store.reading() as connection:
         [run] = versions.listed(connection, schema.models.c.id == number)
         live = versions.find(connection, state_in(connection).model)
+        is_synced = connections.find(connection) is not None
         erased_at = max(
             identities.latest_erasure(connection), import_records.latest_withdrawal(connection, UNDONE, REPLACED)
         )
@@ -50,6 +52,8 @@ def train(store: Store, number: int, settings: Settings) -> None:
         seen = known.events.filter(pl.col("seq") <= champion.last_seq)["learner"].value_counts(name="events")
         earlier = PreviousModel(live_model, seen)
     artifact = fit(known, "auto", None, settings.text_model, new_run(known, 0, _reporter(store, number)), earlier)
+    if is_synced:
+        artifact = _naming_only_visible_attributes(artifact)
     until = known.events["time"].quantile(0.999)  # not the latest, which may be a wrong date
     figures: dict[str, Any] = {
         "events": len(known.events),
@@ -72,6 +76,16 @@ def train(store: Store, number: int, settings: Settings) -> None:
     with store.writing() as connection:
         versions.save_insights(connection, number, found)
         versions.finish(connection, number, status, note, figures)
+
+
+def _naming_only_visible_attributes(model: ModelArtifact) -> ModelArtifact:
+    """The others still steer lists, but no reason quotes them."""
+    statistics = model.index.statistics
+    groups = [
+        value if attribute in VISIBLE_ATTRIBUTES else None
+        for (attribute, _), value in zip(model.index.schema.tokens, statistics.groups, strict=True)
+    ]
+    return replace(model, index=replace(model.index, statistics=replace(statistics, groups=groups)))
 
 
 def _uses_only_allowed_attributes(model: ModelArtifact, data: Dataset) -> bool:

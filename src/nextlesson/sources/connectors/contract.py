@@ -8,6 +8,8 @@ Progress = Callable[[str, float], None]  # the step, and the share of the whole 
 Pair = tuple[str, str]  # a learner and a course
 State = Literal["active", "suspended", "ended"]
 COHORT = "cohort"  # the attribute that a course's `cohorts` are looked up in
+# Learners see these in their own profiles. A cohort or a custom field may be meant for staff alone, as "At risk" is.
+VISIBLE_ATTRIBUTES = ("department", "institution", "language")
 
 
 @dataclass

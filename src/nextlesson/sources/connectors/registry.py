@@ -12,8 +12,11 @@ from nextlesson.sources.connectors.web import Site
 
 CONNECTORS: dict[str, type[Connector]] = {"Moodle": MoodleConnector, "Canvas": CanvasConnector}
 TIMEOUT_SECONDS = 120
-# People paste the address of whichever page they have open.
-_PAGE = re.compile(r"/(my|admin|login|course|user|webservice|courses|accounts|profile|api|index\.php)(/.*)?$")
+# People paste the address of whichever page they have open. Moodle can be installed in a folder, and Canvas cannot.
+_PAGES = {
+    "Moodle": re.compile(r"/(my|admin|login|course|user|webservice|blocks|index\.php)(/.*)?$"),
+    "Canvas": re.compile(r"/.*"),
+}
 _LOCAL_NAME = re.compile(r"[^.:]+|.+\.(localhost|local|internal|test)")
 
 
@@ -23,13 +26,13 @@ def connector_for(platform: str, address: str, token: str) -> Connector:
     return CONNECTORS[platform](address, token, TIMEOUT_SECONDS)
 
 
-def site_address(typed: str) -> str:
+def site_address(platform: str, typed: str) -> str:
     """The address of the site's root."""
     typed = typed.strip()
     site = Site(typed if "://" in typed else f"https://{typed}", TIMEOUT_SECONDS)
     if site.origin.startswith("http:") and not _is_local(urlsplit(site.origin).hostname or ""):
         raise InputError("The address must start with https://, or the token would cross the internet unencrypted.")
-    return site.origin + _PAGE.sub("", site.path)
+    return site.origin + _PAGES[platform].sub("", site.path)
 
 
 def _is_local(host: str) -> bool:

@@ -37,14 +37,15 @@ from nextlesson.store.state import change_settings, refresh_settings, settings_i
 from nextlesson.store.syncing import glances
 from nextlesson.store.syncing.missing_events import StoredIds, missing_events
 
+_BY = "sync"
+
 
 def apply(connection: sa.Connection, link: Link, snapshot: Snapshot, started: float, oldest: float) -> Counter[str]:
     """Fills in the link, and returns what has changed."""
     if not snapshot.courses and link.counts.get("course"):
         raise InputError(f"{link.address} listed no courses, though it had some. Check the rights of the token's user.")
     record, ids = _record(connection, link), StoredIds(connection, snapshot)
-    gone = identities.resolved(connection, snapshot.deleted)
-    identities.forget(connection, {*gone, *filter(None, gone.values())}, time.time())
+    erasures = _erase_deleted(connection, snapshot)
     changes = Counter({"course": _put_courses(connection, link.source, snapshot.courses, ids)})
     changes["learner"] = _put_learners(connection, link.source, snapshot.learners, ids)
     _put_staff(connection, link.source, snapshot)
@@ -55,7 +56,7 @@ def apply(connection: sa.Connection, link: Link, snapshot: Snapshot, started: fl
     synced_copies.remove(connection)
     enrolled = {ids.pair(each.learner, each.item) for each in snapshot.enrolments}
     glances.update(connection, link.id, ids, enrolled, started)
-    changes["event"], changes["erasure"] = outcome[STORED], len(gone)
+    changes["event"], changes["erasure"] = outcome[STORED], erasures
     record.details.events += outcome[STORED]
     import_records.put(connection, record)
     activity.count_arrivals(connection, [(activity.IMPORTS, Counter({STORED: outcome[STORED]}))], time.time())
@@ -77,13 +78,22 @@ def _record(connection: sa.Connection, link: Link) -> ImportRecord:
     brought = {"level": "course", "platforms": [link.platform], "site_url": link.address}
     if link.platform == "Moodle" and settings.home in (None, site_of(link.address)):
         brought["home"] = site_of(link.address)  # so that the accounts in its xAPI statements keep their plain ids
-    details = Details([f"Sync with {link.address}"], "sync", link.id, None, {}, brought, [], None, FULL)
+    details = Details([f"Sync with {link.address}"], _BY, link.id, None, {}, brought, [], None, FULL)
     record, earlier = import_records.new(connection, details), import_records.find(connection, link.id)
     record.id, record.status, record.level = link.id, DONE, "course"
     record.details.events = earlier.details.events if earlier else 0
     import_records.put(connection, record)
     refresh_settings(connection)
     return record
+
+
+def _erase_deleted(connection: sa.Connection, snapshot: Snapshot) -> int:
+    """Returns how many. Someone whose accounts an id map has joined stays for as long as one of them does."""
+    staying = set(identities.resolved(connection, snapshot.learners.keys() - snapshot.deleted).values()) - {None}
+    deleted = identities.resolved(connection, snapshot.deleted)
+    gone = {given: stored for given, stored in deleted.items() if stored not in staying}
+    identities.forget(connection, {*gone, *filter(None, gone.values())}, time.time())
+    return len(gone)
 
 
 def _put_courses(connection: sa.Connection, source: Source, courses: Sequence[Course], ids: StoredIds) -> int:
@@ -153,14 +163,17 @@ def _restated(known: Sequence[Fact], source: Source, cells: Cells) -> list[Fact]
 
 
 def _put_staff(connection: sa.Connection, source: Source, snapshot: Snapshot) -> None:
+    """A teacher who has left a course stays its staff, or their old visits would count, unless they now study it."""
     table = schema.staff
-    is_own = table.c.source == source.id
+    # A restored backup may have brought the rules of another connection's syncs.
+    is_own = among(table.c.source, {each.id for each in import_records.listed(connection) if each.details.by == _BY})
     before = {
         (person, item) for person, item in connection.execute(sa.select(*table.c["learner", "course"]).where(is_own))
     }
-    if people := {person for person, _ in before ^ snapshot.staff}:
+    after = snapshot.staff | (before - {(each.learner, each.item) for each in snapshot.enrolments})
+    if people := {person for person, _ in before ^ after}:
         connection.execute(table.delete().where(is_own, among(table.c.learner, people)))
-        staff.put(connection, source, [StaffRule(*pair) for pair in sorted(snapshot.staff) if pair[0] in people])
+        staff.put(connection, source, [StaffRule(*pair) for pair in sorted(after) if pair[0] in people])
         if staff.apply_rules(connection, set(filter(None, identities.resolved(connection, people).values()))):
             derived.rebuild(connection)
             bump(connection, "rules")

@@ -9,6 +9,7 @@ from nextlesson.data import enrolments
 from nextlesson.data.enrolments import BEGINNINGS
 from nextlesson.sources.connectors.contract import Enrolment, Pair, Snapshot
 from nextlesson.store import identities, schema
+from nextlesson.store.days import DAY
 from nextlesson.store.events import TYPES, Event
 from nextlesson.store.state import settings_in
 from nextlesson.store.statuses import COMPLETIONS, Status, stored_statuses
@@ -81,9 +82,18 @@ def _changes(
         first = min(deciding, key=lambda each: (each.is_assigned, each.began or 0))
         yield "assign" if first.is_assigned else "enrol", after_stored(first.began)
         has_begun = True
+    elif last and last.type == "enrol" and deciding and all(_assigned_it(each, last) for each in deciding):
+        yield "assign", last.time
     ending = "suspend" if state == "suspended" else "withdraw"
     if state != "active" and not is_completed and (has_begun or (last and last.type != ending)):
         yield ending, after_stored(max((each.changed or now for each in deciding), default=now))
+
+
+def _assigned_it(reported: Enrolment, stored: Status) -> bool:
+    """Whether the platform says that this stored enrolment was an assignment, which a stream may not know."""
+    if reported.began is None or stored.time is None:
+        return False
+    return reported.is_assigned and abs(reported.began - stored.time) < DAY
 
 
 def _last_change(stored: Sequence[Status]) -> Status | None:

@@ -28,7 +28,7 @@ _NO_TOKEN = "The store has no token for the site, as after a restore or a discon
 def checked_address(platform: str, typed: str, token: str) -> str:
     """The site's address, once the token has been found to work there."""
     with _without(token):
-        connector_for(platform, address := site_address(typed), token).check()
+        connector_for(platform, address := site_address(platform, typed), token).check()
     return address
 
 
