@@ -20,6 +20,11 @@ def follow(admin, tab, link):
     admin.wait_for_load_state("networkidle")
 
 
+def settle(admin):
+    """Moodle lists its scripts' unfinished work, for its own browser tests."""
+    admin.wait_for_function("!M.util.pending_js.length")
+
+
 def save(admin):
     with admin.expect_navigation():
         press(admin, "Save changes")
@@ -109,8 +114,11 @@ def token_by_hand(admin, functions):
 
     follow(admin, "Server", "Manage tokens")
     press(admin, "Create token")
+    admin.wait_for_load_state("networkidle")
     admin.get_by_role("combobox", name="User").fill("nextlesson reader")
+    settle(admin)
     admin.get_by_role("option", name="nextlesson reader").first.click()
+    settle(admin)
     admin.locator("#id_service").select_option(label="nextlesson sync")
     admin.locator("#id_validuntil_enabled").uncheck()
     save(admin)
