@@ -15,8 +15,8 @@ from nextlesson.data.arrays import NONE, Bools, Floats, Ints
 from nextlesson.data.assignments import MIN_LEARNERS, Assignment
 from nextlesson.data.bulk_enrolments import MIN_REACH_OF_VISITS, FirstEvents, bulk_enrolments
 from nextlesson.data.event_types import EVENT_TYPES
-from nextlesson.data.item_usage import DAY
 from nextlesson.data.log import Log
+from nextlesson.days import DAY
 
 GROUP_PERIOD, GROUP_MARGIN, STILL_AROUND = 60 * DAY, 15 * DAY, 365 * DAY
 MIN_COVERAGE = 0.8  # of the group's members at the time

@@ -10,7 +10,7 @@ import polars as pl
 from nextlesson.data.arrays import Bools, Floats, Ints
 from nextlesson.data.assignments import MIN_LEARNERS, Assignment
 from nextlesson.data.event_types import EVENT_TYPES
-from nextlesson.data.item_usage import DAY
+from nextlesson.days import DAY
 
 MINUTE, HOUR = 60, 3_600
 # A burst of other events than enrolments must reach this share of learners, as a class may open a page together.

@@ -5,8 +5,8 @@ import polars as pl
 
 from nextlesson.data.log import Log
 from nextlesson.data.term_names import as_words, without_term
+from nextlesson.days import DAY
 
-DAY = 86_400
 # `start` and `end` are the days between which most of an item's learners began it.
 # Its `returners` had already taken another item with the same title, apart from the term.
 USAGE_SCHEMA = pl.Schema(

@@ -3,8 +3,8 @@
 import polars as pl
 
 from nextlesson.data.catalogue import Catalogue
-from nextlesson.data.item_usage import DAY
 from nextlesson.data.term_names import as_words, names_season, without_term, year_in
+from nextlesson.days import DAY
 
 YEAR = 365.25 * DAY
 MIN_LEARNERS = 5  # outside the largest run; the times of fewer may follow each other by chance

@@ -103,12 +103,15 @@ class CatalogueIndex:
         return np.isin(np.arange(len(self.catalogue)), self.poorly_rated)
 
     @cached_property
+    def is_assigned(self) -> Bools:
+        """By course: it was assigned to someone before training."""
+        assigned = [self.catalogue.numbers[item] for item in self.statistics.assigned]
+        return np.isin(np.arange(len(self.catalogue)), assigned)
+
+    @cached_property
     def may_be_popular(self) -> Bools:
         """By course: someone has chosen it, and it is not poorly rated."""
-        is_assigned = np.isin(
-            np.arange(len(self.catalogue)), [self.catalogue.numbers[item] for item in self.statistics.assigned]
-        )
-        is_only_assigned = is_assigned & (self.popularity_of_all == 0)
+        is_only_assigned = self.is_assigned & (self.popularity_of_all == 0)
         may_be: Bools = self.courses.in_any_run(self.statistics.is_taken) & ~is_only_assigned & ~self.is_poorly_rated
         return may_be
 

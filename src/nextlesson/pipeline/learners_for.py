@@ -9,7 +9,7 @@ import polars as pl
 from nextlesson.batches import in_batches
 from nextlesson.data.arrays import NONE, Bools, Floats, Ints
 from nextlesson.data.histories import Histories
-from nextlesson.data.item_usage import DAY
+from nextlesson.days import DAY
 from nextlesson.errors import InputError
 from nextlesson.models.base import AnyScorer
 from nextlesson.pipeline.catalogue_index import CatalogueIndex

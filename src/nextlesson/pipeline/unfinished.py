@@ -8,7 +8,6 @@ import numpy as np
 from nextlesson.data.arrays import NONE, Bools, Ints
 from nextlesson.data.choices import ASSIGNED, CHOSEN, UNWANTED
 from nextlesson.data.histories import Histories
-from nextlesson.data.item_usage import DAY
 from nextlesson.data.log import Queries
 from nextlesson.data.progress import (
     AFTER,
@@ -22,6 +21,7 @@ from nextlesson.data.progress import (
     WITHDRAWN,
     finished_items,
 )
+from nextlesson.days import DAY
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
 from nextlesson.pipeline.filter import eligible_items
 from nextlesson.pipeline.learners import LearnerBatch

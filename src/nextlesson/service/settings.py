@@ -5,8 +5,8 @@ import time
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from nextlesson.days import DAY
 from nextlesson.errors import InputError
-from nextlesson.store.days import DAY
 
 SHORTEST_NETWORK_KEY = 20
 

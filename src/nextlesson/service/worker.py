@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from nextlesson.days import DAY
 from nextlesson.errors import StoreError
 from nextlesson.service.ingest.receivers import Receivers
 from nextlesson.service.logs import log, log_failure
@@ -18,7 +19,6 @@ from nextlesson.service.settings import Settings
 from nextlesson.service.syncing.scheduler import SyncScheduler
 from nextlesson.store import learners, tickets, versions
 from nextlesson.store.database import Store, address_of
-from nextlesson.store.days import DAY
 from nextlesson.store.importing import running
 from nextlesson.store.state import current
 

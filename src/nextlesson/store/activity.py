@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import sqlalchemy as sa
 
+from nextlesson.days import DAY
 from nextlesson.store import schema
 from nextlesson.store.database import upsert
-from nextlesson.store.days import DAY
 from nextlesson.store.events import STORED
 
 IMPORTS = "import"  # among the sources

@@ -7,8 +7,8 @@ import polars as pl
 import sqlalchemy as sa
 
 from nextlesson.data.event_types import OUTCOMES
+from nextlesson.days import DAY
 from nextlesson.store import activity, impact, items, schema
-from nextlesson.store.days import DAY
 from nextlesson.store.events import TYPES, EventRow
 
 _OUTCOMES = {TYPES.index(name) for name in OUTCOMES}

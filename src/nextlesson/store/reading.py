@@ -12,6 +12,7 @@ from nextlesson.data import enrolments
 from nextlesson.data.dataset import EVENT_SCHEMA, Dataset
 from nextlesson.data.event_types import event_weights
 from nextlesson.data.histories import Histories
+from nextlesson.days import DAY
 from nextlesson.errors import InputError
 from nextlesson.sources.assembling import undo_completions
 from nextlesson.sources.import_buffer import UNCOMPLETE, ActivityType
@@ -19,7 +20,6 @@ from nextlesson.sources.inspection import MIN_ITEMS, MIN_LEARNERS
 from nextlesson.sources.ordering import UNDONE_BY, with_dates_after_times
 from nextlesson.store import catalogue, identities, learners, schema
 from nextlesson.store.database import Row, Store, among, as_json
-from nextlesson.store.days import DAY
 from nextlesson.store.events import IN_MODELS, TYPES
 from nextlesson.store.state import IS_COMMITTED, settings_in
 

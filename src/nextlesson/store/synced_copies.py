@@ -6,9 +6,9 @@ from itertools import pairwise
 import sqlalchemy as sa
 
 from nextlesson.data.enrolments import BEGINNINGS
+from nextlesson.days import DAY
 from nextlesson.store import activity, connections, schema, standby
 from nextlesson.store.database import among
-from nextlesson.store.days import DAY
 from nextlesson.store.events import EventRow
 from nextlesson.store.statuses import COMPLETIONS, STATUS_TYPES, Status, stored_statuses
 

@@ -8,12 +8,12 @@ import sqlalchemy as sa
 from fastapi import Form, Response
 
 from nextlesson.data.quality import Quality
+from nextlesson.days import DAY
 from nextlesson.service.console.session import SignedIn, back_to, section
 from nextlesson.service.pages.rendering import ago
 from nextlesson.service.retraining.scheduler import ask_for_training
 from nextlesson.sources.inspection import MIN_ITEMS, MIN_LEARNERS
 from nextlesson.store import activity, connections, import_records, versions
-from nextlesson.store.days import DAY
 from nextlesson.store.import_records import INTERRUPTED, ImportRecord
 from nextlesson.store.state import State, state_in
 

@@ -30,14 +30,14 @@ class StoreSource:
         )
         if schema.attributes or index.rules.has_audiences:
             attributes = list(map(schema.readable, reading.attributes_of(self.store, learners)))
-        wishes = preferences.of(self.store, learners, self.settings.item_ids)
+        stated = preferences.of(self.store, learners, self.settings.item_ids)
         if self.settings.platforms and (taught := staff.courses_by_person(self.store, learners)):
             # Their events there do not count, yet no one is to be offered the course that they teach.
-            wishes = [
+            stated = [
                 msgspec.structs.replace(own, dismissed=[*own.dismissed, *taught.get(learner, ())])
-                for learner, own in zip(learners, wishes, strict=True)
+                for learner, own in zip(learners, stated, strict=True)
             ]
-        return LearnerRecords(histories, attributes, wishes)
+        return LearnerRecords(histories, attributes, stated)
 
 
 def with_listing(artifact: ModelArtifact, listing: Listing) -> ModelArtifact:

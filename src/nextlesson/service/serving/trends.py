@@ -14,12 +14,12 @@ from nextlesson.data.dataset import positions
 from nextlesson.data.event_types import EventType, event_weights
 from nextlesson.data.histories import Histories
 from nextlesson.data.log import RecentSteps, Steps
+from nextlesson.days import DAY
 from nextlesson.models.signals.starters import FIRST_ITEMS
 from nextlesson.pipeline.catalogue_index import CatalogueIndex
 from nextlesson.sources.import_buffer import UNCOMPLETE, ActivityType
 from nextlesson.store import reading
 from nextlesson.store.database import Store
-from nextlesson.store.days import DAY
 from nextlesson.store.events import TYPES
 
 MAX_STEPS = 50_000
@@ -96,7 +96,7 @@ class Trends:
 
     def _without_earlier_assignments(self, events: pl.DataFrame, index: CatalogueIndex) -> pl.DataFrame:
         """Working through a course that was assigned before training is no new choice."""
-        is_assigned = index.courses.in_any_run(index.catalogue.ids.is_in([*index.statistics.assigned]).to_numpy())
+        is_assigned = index.courses.in_any_run(index.is_assigned)
         assigned, courses = index.catalogue.ids.filter(is_assigned), index.courses.of_item[is_assigned]
         if (doubtful := events.filter(pl.col("item").is_in(assigned.implode()))).is_empty():
             return events

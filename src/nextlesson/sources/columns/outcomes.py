@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from nextlesson.data.import_report import FileReport
-from nextlesson.data.item_usage import DAY
+from nextlesson.days import DAY
 from nextlesson.errors import InputError, Option
 from nextlesson.sources.columns.agreement import check_agreement
 from nextlesson.sources.columns.column import DATE, Column

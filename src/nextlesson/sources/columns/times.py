@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from nextlesson.days import DAY
 from nextlesson.errors import InputError
 from nextlesson.sources.columns.written_dates import read_written
 from nextlesson.sources.io.tables import on_all_cores
@@ -12,7 +13,7 @@ from nextlesson.sources.options import Options
 
 logger = logging.getLogger(__name__)
 ADVICE = "Write times as ISO 8601, like 2026-03-31 09:30, or as Unix seconds."
-_EXCEL_EPOCH_DAYS, _DAY = 25_569, 86_400
+_EXCEL_EPOCH_DAYS = 25_569
 _RUN_TOGETHER = r"^([0-3]?\d)([0-3]\d)(20[0-9]\d)$"  # 31032026
 _ISO_YEAR = r"^[0-9]{4}-"  # polars would put 14-03-26 in the year 14
 _ISO_FORMATS = ("%+", "%F %T%.f%#z", "%F %T%.f", "%FT%T%.f", "%F %R", "%FT%R", "%F")
@@ -92,7 +93,7 @@ def _from_numbers(numbers: pl.Series, timezone: str) -> pl.Series:
     dated = numbers.filter(~is_zero) if is_zero.any() else numbers
     lowest, highest = (float(end) if isinstance(end, float) else 0.0 for end in (dated.min(), dated.max()))
     if lowest > 20_000 and highest < 80_000:  # Excel's days, from 1954 to 2119
-        return _local_to_unix(((numbers - _EXCEL_EPOCH_DAYS) * _DAY).round(), timezone)
+        return _local_to_unix(((numbers - _EXCEL_EPOCH_DAYS) * DAY).round(), timezone)
     for zeros, spelling in ((1, "%Y%m%d"), (10**6, "%Y%m%d%H%M%S")):
         if lowest > 19_000_000 * zeros and highest < 21_000_000 * zeros:
             dates = numbers.cast(pl.Int64).cast(pl.String).str.to_datetime(spelling, time_unit="us", strict=False)

@@ -7,9 +7,9 @@ import sqlalchemy as sa
 
 from nextlesson.data import enrolments
 from nextlesson.data.enrolments import BEGINNINGS
+from nextlesson.days import DAY
 from nextlesson.sources.connectors.contract import Enrolment, Pair, Snapshot
 from nextlesson.store import identities, schema
-from nextlesson.store.days import DAY
 from nextlesson.store.events import TYPES, Event
 from nextlesson.store.state import settings_in
 from nextlesson.store.statuses import COMPLETIONS, Status, stored_statuses

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from nextlesson.days import DAY
 from nextlesson.errors import InputError
 from nextlesson.sources.connectors.markup import plain_text
 from nextlesson.sources.connectors.moodle import access
 from nextlesson.sources.connectors.moodle.api import Api, Call
 
 PAGE_SIZE = 2_000
-DAY = 86_400
 _NONE, _ANY, _ALL = 0, 1, 2  # how a filter's values, or the filters, are joined
 _ASCENDING = 4
 _STAFF_CAPABILITY = "moodle/grade:viewall"  # teachers and managers have it, whatever their roles are called

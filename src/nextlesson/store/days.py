@@ -1,3 +1,0 @@
-"""Apart from the rest of the store, so that reading the settings loads no heavy library."""
-
-DAY = 86_400
